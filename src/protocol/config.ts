@@ -1,0 +1,98 @@
+import * as s from "./schema.ts";
+
+export const FORMAT = 1;
+
+/** A path inside the repository: a file, or a folder and everything under it. */
+export const RepoPath = s.stringThat(
+  "a relative path inside the repository, with forward slashes",
+  (path) => path !== "" && !/^\/|[\0\\]/.test(path) && !path.split("/").includes(".."),
+);
+
+export const ModelName = s.stringThat("a model written as PROVIDER/ID", (name) => /^[^/\s]+\/\S+$/.test(name));
+
+/** Dollars per million tokens. */
+const Prices = s.object({
+  input: s.number,
+  output: s.number,
+  cacheRead: s.defaulted(s.number, 0),
+  cacheWrite: s.defaulted(s.number, 0),
+});
+
+const Provider = s.object({
+  baseUrl: s.optional(s.stringThat("an http or https URL", (url) => /^https?:\/\//.test(url) && URL.canParse(url))),
+  api: s.optional(s.text),
+  apiKeyEnv: s.optional(s.stringThat("the name of a variable", (name) => /^[A-Za-z_]\w*$/.test(name))),
+  stallTimeoutMs: s.optional(s.integer(1)),
+  models: s.optional(
+    s.record(
+      s.object({
+        contextWindow: s.optional(s.integer(1)),
+        maxTokens: s.optional(s.integer(1)),
+        cost: s.optional(Prices),
+      }),
+    ),
+  ),
+});
+export type Provider = s.Infer<typeof Provider>;
+
+const Setup = s.object({
+  run: s.text,
+  inputs: s.list(RepoPath),
+  keep: s.list(RepoPath),
+  network: s.defaulted(s.boolean, false),
+});
+export type Setup = s.Infer<typeof Setup>;
+
+const SandboxSettings = s.object({
+  mode: s.defaulted(s.oneOf("auto", "required", "bubblewrap", "landlock", "off"), "auto"),
+  network: s.defaulted(s.boolean, false),
+  /** Absolute, or under `~/`. */
+  write: s.list(s.text),
+  env: s.list(s.text),
+});
+export type SandboxSettings = s.Infer<typeof SandboxSettings>;
+
+export const SandboxName = s.oneOf("bubblewrap", "landlock", "none");
+export type SandboxName = s.Infer<typeof SandboxName>;
+
+/** `env` names variables to pass through, or gives them values. */
+const CommandHost = s.object({
+  run: s.text,
+  env: s.defaulted(s.union(s.array(s.text), s.record(s.string)), []),
+  write: s.list(s.text),
+});
+export type CommandHost = s.Infer<typeof CommandHost>;
+
+export const Config = s.object({
+  format: s.defaulted(s.integer(1), FORMAT),
+  base: s.defaulted(s.text, "main"),
+  test: s.optional(s.union(s.text, s.record(s.text))),
+  checks: s.defaulted(s.record(s.text), {}),
+  setup: s.optional(s.union(s.text, Setup)),
+  carry: s.list(RepoPath),
+  testPaths: s.optional(s.array(s.text)),
+  changedTests: s.defaulted(s.oneOf("hold", "land"), "hold"),
+  flakyRetries: s.defaulted(s.integer(), 0),
+  commandTimeoutMs: s.defaulted(s.integer(1), 1_800_000),
+  checkJobs: s.optional(s.integer(1)),
+  writable: s.optional(s.array(RepoPath)),
+  protected: s.list(RepoPath),
+  context: s.list(RepoPath),
+  models: s.list(ModelName),
+  providers: s.defaulted(s.record(Provider), {}),
+  sandbox: s.defaulted(SandboxSettings, {}),
+  hosts: s.defaulted(s.record(CommandHost), {}),
+});
+export type Config = s.Infer<typeof Config>;
+
+export type Suite = "run_tests" | "run_checks";
+
+/** The named commands behind `run_tests` or `run_checks`. */
+export function commandsOf({ test, checks }: Config, suite: Suite): [name: string, script: string][] {
+  if (suite === "run_checks") return Object.entries(checks);
+  return typeof test === "string" ? [["test", test]] : Object.entries(test ?? {});
+}
+
+/** A setup given as a string keeps nothing, so it runs every time. */
+export const setupOf = ({ setup, sandbox }: Config): Setup | undefined =>
+  typeof setup === "string" ? { run: setup, inputs: [], keep: [], network: sandbox.network } : setup;

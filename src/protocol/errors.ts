@@ -1,0 +1,21 @@
+export const EXIT = { done: 0, failed: 1, badInput: 2, waiting: 3 } as const;
+export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
+
+/** An error that is no bug of ours: it names its cause and what to do next. */
+export class Problem extends Error {
+  constructor(
+    message: string,
+    readonly remedy: string,
+    readonly exitCode: ExitCode = EXIT.failed,
+  ) {
+    super(message);
+  }
+}
+
+export const badInput = (message: string, remedy: string): Problem => new Problem(message, remedy, EXIT.badInput);
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** The `errno` name of a failed system call, such as `ENOENT`. */
+export const codeOf = (error: unknown): string | undefined =>
+  error instanceof Error && "code" in error ? String(error.code) : undefined;
