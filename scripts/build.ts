@@ -1,0 +1,48 @@
+// Compiles src/main.ts into one binary: bun scripts/build.ts [--outfile PATH]
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { PI_ASSETS, patchPi } from "./pi-patches.ts";
+
+export const ROOT = resolve(import.meta.dir, "..");
+
+export interface BuildOptions {
+  outfile: string;
+  entrypoint?: string;
+  /** Another platform's name and its Bun runtime; this machine's unless given. */
+  cross?: { target: Bun.Build.CompileTarget; executablePath: string };
+}
+
+/** Writes the binary, and returns the paths of the modules whose code is in it. */
+export async function build({ outfile, entrypoint, cross }: BuildOptions): Promise<string[]> {
+  const compile = {
+    ...cross,
+    outfile: resolve(outfile),
+    assets: [join(ROOT, "seeds"), join(ROOT, "fixtures"), ...PI_ASSETS].filter(existsSync),
+    // The binary runs inside repositories that it does not trust, so nothing there may configure it.
+    autoloadDotenv: false,
+    autoloadBunfig: false,
+    autoloadTsconfig: false,
+    autoloadPackageJson: false,
+    // Also refuses BUN_OPTIONS=--preload.
+    disallowCodeGenerationFromStrings: "strict",
+  };
+  const { metafile } = await Bun.build({
+    entrypoints: [entrypoint ?? join(ROOT, "src/main.ts")],
+    compile,
+    plugins: [patchPi],
+    // Split bytecode lets a command load only what it uses, without parsing it.
+    format: "esm",
+    splitting: true,
+    bytecode: true,
+    minify: true,
+    metafile: true,
+  });
+  const inputs = Object.values(metafile?.outputs ?? {}).flatMap((output) => Object.entries(output.inputs));
+  return inputs.filter(([, input]) => input.bytesInOutput > 0).map(([path]) => resolve(path));
+}
+
+if (import.meta.main) {
+  const { values } = parseArgs({ options: { outfile: { type: "string", default: join(ROOT, "dist/regulator") } } });
+  await build(values);
+}

@@ -1,0 +1,11 @@
+import { afterAll, setDefaultTimeout } from "bun:test";
+import { rmSync } from "node:fs";
+
+setDefaultTimeout(120_000);
+
+/** Folders to remove once every test file has run. */
+export const leftovers: string[] = [];
+
+afterAll(() => {
+  for (const folder of leftovers) rmSync(folder, { recursive: true, force: true });
+});
