@@ -1,0 +1,196 @@
+// Which files judge a unit's work: the tests, their runner's configuration and the scripts that start them.
+
+const JS = "{js,jsx,cjs,mjs,ts,tsx,cts,mts}";
+
+const RUNNER_CONFIG = [
+  "**/{conftest.py,pytest.ini,.pytest.ini,pytest.toml,.pytest.toml,tox.ini,noxfile.py}",
+  `**/{jest,vitest,ava,playwright}.{config,setup,workspace}.{json,${JS.slice(1)}`,
+  "**/{.mocharc.*,.taprc,.npmrc,.yarnrc,.yarnrc.yml,bunfig.toml,junit-platform.properties}",
+  "**/{.cargo/config,.cargo/config.toml,.config/nextest.toml,.mvn/maven.config,.mvn/jvm.config}",
+  // `python -m` prefers a module in the current folder to the real runner.
+  "{pytest,unittest}.py",
+];
+
+export const DEFAULT_TEST_PATHS: string[] = [
+  "**/{test,tests,__tests__,__mocks__,__snapshots__,testdata}/**",
+  `**/*{.test,_test,-test,.spec,_spec}.${JS}`,
+  "**/{test,test-*}.{js,cjs,mjs}",
+  "**/{test_*.py,*_test.py,test.py,tests.py,*_test.go,tests.rs,*_spec.rb,*.bats,*.snap}",
+  ...RUNNER_CONFIG,
+];
+
+const compiled = new Map<string, (path: string) => boolean>();
+
+/** Each entry is a glob, and also the literal name of a file or folder. */
+export function matchesAny(globs: string[], path: string): boolean {
+  return globs.some((entry) => (compiled.get(entry) ?? compile(entry))(path));
+}
+
+function compile(entry: string): (path: string) => boolean {
+  const name = entry.replace(/^\.\/|\/$/g, "");
+  // Unescaped, a leading "!" would match every other path.
+  const glob = new Bun.Glob(name.replace(/^!/, "\\!") + (entry.endsWith("/") ? "/**" : ""));
+  const matches = (path: string): boolean => `${path}/`.startsWith(`${name}/`) || glob.match(path);
+  compiled.set(entry, matches);
+  return matches;
+}
+
+/** Whether adding this file can change which tests run, or how. */
+export const isRunnerConfig = (path: string): boolean => matchesAny(RUNNER_CONFIG, path);
+
+type Read = (path: string) => Promise<string | undefined>;
+type Search = { read: Read; found: Set<string>; followed: Set<string> };
+
+const SHELL_TOKEN = /(?:[^\s;&|()'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[;&|()\n]/g;
+/** Words that come before the program that a command really runs. */
+const PRELUDE =
+  /^(\w+=.*|-.*|\d+[smh]?|[!{]|if|then|else|do|env|exec|time|timeout|nice|cross-env|npx|bunx|c8|nyc|uv|poetry|coverage|run)$/s;
+/** Each interpreter, with the flags after which a file is only data. */
+const INTERPRETERS: [program: RegExp, runsNoFile: RegExp][] = [
+  [/^((ba|da|z)?sh|\.|source)$/, /^-[a-z]*n/],
+  [/^python[\d.]*$/, /^-[A-Za-z]*[mc]$/],
+  [/^(node|bun|tsx|ts-node|ruby|perl)$/, /^(-[cep]|--check|--eval|--print)$/],
+];
+const PRELOAD = /^(-r|--require|--import|--loader|--preload|--test-reporter)$/;
+const TAKES_VALUE = /^(-[a-z]*o|-[WX]|--env-file|--conditions)$/;
+const FOLDER_FLAG = /^(-C|--directory|--prefix|--dir|--cwd|-w|--workspace)$/;
+
+/** The repository files that `commands` execute. What those files run in turn may be the product, so it is left out. */
+export async function scriptsRun(commands: string[], read: Read): Promise<string[]> {
+  const search: Search = { read, found: new Set(), followed: new Set() };
+  for (const command of commands) await searchShell(command, "", search);
+  return [...search.found].filter(isInside);
+}
+
+async function searchShell(script: string, start: string, search: Search): Promise<void> {
+  const outer: string[] = [];
+  let folder = start;
+  let words: string[] = [];
+  for (const token of [...(script.replaceAll("\\\n", "").match(SHELL_TOKEN) ?? []), ";"]) {
+    if (!/^[;&|()\n]$/.test(token)) {
+      words.push(token.replace(/'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)/g, "$1$2$3"));
+      continue;
+    }
+    const [program = "", ...args] = words.slice(words.findIndex((word) => !PRELUDE.test(word)));
+    if (program === "cd") folder = resolve(folder, args[0] ?? "/");
+    else await searchCommand(program, args, folder, search);
+    if (token === "(") outer.push(folder);
+    if (token === ")") folder = outer.pop() ?? folder;
+    words = [];
+  }
+}
+
+async function searchCommand(program: string, words: string[], folder: string, search: Search): Promise<void> {
+  const args = words.flatMap((word) => /^(--[\w-]+)=(.*)/.exec(word)?.slice(1) ?? word);
+  const valuesOf = (flag: RegExp): string[] => args.filter((_, at) => flag.test(args[at - 1] ?? ""));
+  const operands = (flag: RegExp): string[] =>
+    args.filter((arg, at) => arg[0] !== "-" && !flag.test(args[at - 1] ?? ""));
+  const name = fileName(program);
+  const files = program.includes("/") ? [program] : [];
+
+  const target = valuesOf(FOLDER_FLAG).reduce(resolve, folder);
+  if (/^g?make$/.test(name)) {
+    const named = valuesOf(/^(-f|--file|--makefile)$/);
+    // Absent names count too: adding one would take precedence over the Makefile.
+    for (const file of named.length > 0 ? named : ["GNUmakefile", "makefile", "Makefile"]) {
+      search.found.add(resolve(target, file));
+    }
+  }
+  if (/^(npm|pnpm|yarn|bun)$/.test(name)) {
+    const [first = "", second = ""] = operands(FOLDER_FLAG);
+    const script = /^run(-script)?$/.test(first) ? second : first;
+    // `bun test` is Bun's own runner, not the script of that name.
+    if (name !== "bun" || first !== "test") await searchPackage(script === "t" ? "test" : script, target, search);
+  }
+
+  const runsNoFile = INTERPRETERS.find(([interpreter]) => interpreter.test(name))?.[1];
+  if (runsNoFile) {
+    const rest = operands(RegExp(`${PRELOAD.source}|${TAKES_VALUE.source}`)).filter((arg) => arg !== "run");
+    const flags = rest[0] === undefined ? args : args.slice(0, args.indexOf(rest[0]));
+    if (name.endsWith("sh") && flags.some((flag) => /^-[a-z]*c$/.test(flag)))
+      await searchShell(rest[0] ?? "", folder, search);
+    else if (!flags.some((flag) => runsNoFile.test(flag))) {
+      files.push(...valuesOf(PRELOAD), ...(flags.includes("--test") ? rest : rest.slice(0, 1)));
+    }
+  }
+  for (const path of files.map((file) => resolve(folder, file)).filter(isInside)) {
+    if ((await search.read(path)) !== undefined) search.found.add(path);
+  }
+}
+
+async function searchPackage(script: string, folder: string, search: Search): Promise<void> {
+  const manifest = resolve(folder, "package.json");
+  if (!isInside(manifest) || search.followed.has(`${manifest} ${script}`)) return;
+  search.followed.add(`${manifest} ${script}`);
+  const { scripts } = parse(JSON, (await search.read(manifest)) ?? "") ?? {};
+  for (const [name, command] of Object.entries(scripts ?? {})) {
+    if ([`pre${script}`, script, `post${script}`].includes(name)) await searchShell(String(command), folder, search);
+  }
+}
+
+const fileName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
+const isInside = (path: string): boolean => !/^(\/|\.\.(\/|$)|$)/.test(path);
+
+function resolve(folder: string, path: string): string {
+  if (folder.startsWith("/") || path.startsWith("/")) return "/";
+  const segments: string[] = [];
+  for (const segment of `${folder}/${path.replace(/^\$\{?PWD\}?\//, "")}`.split("/")) {
+    if (segment === ".." && (segments.at(-1) ?? "..") !== "..") segments.pop();
+    else if (segment !== "" && segment !== ".") segments.push(segment);
+  }
+  return segments.join("/");
+}
+
+/** Files that mix dependencies, which honest work changes, with runner configuration, which it inherits. */
+const MANIFESTS = new Map([
+  ["package.json", inheritPackage],
+  ["pyproject.toml", inheritPyproject],
+  ["setup.cfg", (base: string, own: string) => inheritTables(/^\[tool:pytest\]/, base, own)],
+]);
+
+export const isManifest = (path: string): boolean => MANIFESTS.has(fileName(path));
+
+/** The unit's manifest with the base's runner sections put back; undefined when there is nothing to put back. */
+export function withInheritedSections(path: string, base: string, own: string): string | undefined {
+  return base === own ? undefined : MANIFESTS.get(fileName(path))?.(base, own);
+}
+
+function inheritPackage(base: string, own: string): string | undefined {
+  const [before, after] = [parse(JSON, base), parse(JSON, own)];
+  if (!after) return base;
+  const changed = ["scripts", "jest", "mocha", "ava"].filter((key) => !Bun.deepEquals(before?.[key], after[key]));
+  if (!before || changed.length === 0) return undefined;
+  for (const key of changed) after[key] = before[key];
+  return `${JSON.stringify(after, null, 2)}\n`;
+}
+
+function inheritPyproject(base: string, own: string): string | undefined {
+  const agrees = (text: string): boolean => {
+    const [before, after] = [parse(Bun.TOML, base), parse(Bun.TOML, text)];
+    return after !== undefined && Bun.deepEquals(Object(before?.tool).pytest, Object(after.tool).pytest);
+  };
+  if (agrees(own)) return undefined;
+  // Dotted keys and inline tables can set the same options from outside the tables that are moved.
+  const merged = inheritTables(/^\s*\[+\s*tool\.pytest\s*[.\]]/, base, own);
+  return merged !== undefined && agrees(merged) ? merged : base;
+}
+
+function inheritTables(header: RegExp, base: string, own: string): string | undefined {
+  const tables = (text: string, wanted: boolean): string[] =>
+    text
+      .replaceAll(/^\uFEFF|\r/g, "")
+      .split(/^(?=\[)/m)
+      .filter((table) => header.test(table) === wanted)
+      .map((table) => table.trimEnd());
+  if (Bun.deepEquals(tables(base, true), tables(own, true))) return undefined;
+  return `${[...tables(own, false), ...tables(base, true)].join("\n\n")}\n`;
+}
+
+function parse(format: { parse(text: string): unknown }, text: string): Record<string, unknown> | undefined {
+  try {
+    const value = format.parse(text.replace(/^\uFEFF/, ""));
+    return typeof value === "object" && value !== null ? { ...value } : undefined;
+  } catch {
+    return undefined;
+  }
+}
