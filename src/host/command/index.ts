@@ -1,0 +1,81 @@
+// The host for any agent program that speaks MCP. The program brings its own model, file tools and shell.
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { CommandHost } from "../../protocol/config.ts";
+import type { CommandResult } from "../../system/runner.ts";
+import type { Host, Session } from "../session.ts";
+import { serveTools } from "./server.ts";
+
+/** The shell's exit codes for a program that it cannot execute, or cannot find. */
+const CANNOT_START = [126, 127];
+const LAST_OUTPUT_CHARACTERS = 2000;
+
+export function commandHost(settings: CommandHost): Host {
+  return {
+    async drive(session) {
+      const folder = await mkdtemp(join(tmpdir(), "regulator-prompt-"));
+      try {
+        const promptFile = join(folder, "prompt.md");
+        await Bun.write(promptFile, promptOf(session));
+        const result = await runProgram(settings, session, promptFile);
+        if (result.exitCode !== 0 && !session.signal.aborted) fail(session, result);
+      } finally {
+        await rm(folder, { recursive: true, force: true });
+      }
+    },
+  };
+}
+
+function promptOf({ systemPrompt, opening, tools }: Session): string {
+  const names = tools.map((tool) => tool.name).join(", ");
+  const where = `The MCP server "regulator" provides ${names}. For files and commands, use your own tools.`;
+  return `${systemPrompt}\n\n${where}\n\n${opening}\n`;
+}
+
+async function runProgram(settings: CommandHost, session: Session, promptFile: string): Promise<CommandResult> {
+  const env = variablesOf(settings);
+  for (const [name, value] of Object.entries(env)) if (isCredential(name, value)) session.conceal(value);
+  // Proxy variables reach the program, and a proxy must not be sent the token.
+  const direct = [env.NO_PROXY ?? env.no_proxy ?? process.env.NO_PROXY ?? process.env.no_proxy, "127.0.0.1"];
+  const noProxy = direct.filter(Boolean).join(",");
+  const server = serveTools(session);
+  try {
+    session.conceal(server.token);
+    return await session.run({
+      script: settings.run,
+      network: true,
+      read: [promptFile],
+      write: settings.write,
+      env: {
+        ...env,
+        NO_PROXY: noProxy,
+        no_proxy: noProxy,
+        REGULATOR_PROMPT_FILE: promptFile,
+        REGULATOR_MCP_URL: server.url,
+        REGULATOR_MCP_TOKEN: server.token,
+      },
+      onLine: (line) => session.transcribe({ type: "output", line }),
+    });
+  } finally {
+    await server.close();
+  }
+}
+
+function variablesOf({ env }: CommandHost): Record<string, string> {
+  if (!Array.isArray(env)) return env;
+  return Object.fromEntries(env.flatMap((name) => (name in process.env ? [[name, process.env[name] ?? ""]] : [])));
+}
+
+const isCredential = (name: string, value: string): boolean =>
+  value.length >= 16 && /key|token|secret|pass|credential|auth/i.test(name);
+
+function fail(session: Session, { exitCode, output, denial }: CommandResult): void {
+  const last = [output.trim().slice(-LAST_OUTPUT_CHARACTERS), denial].filter(Boolean).join("\n");
+  if (CANNOT_START.includes(exitCode)) {
+    const remedy = 'Install it, or correct its "run" under "hosts" in config.json.';
+    session.fail("environment", `The host's program could not start (exit ${exitCode}). ${remedy}\n${last}`, true);
+  } else {
+    session.fail("dispatch-error", `The host's program exited with ${exitCode} before reporting.\n${last}`);
+  }
+}
