@@ -1,0 +1,108 @@
+// Pi's file tools over gated operations, which are handed the path that the tool has resolved and will really use.
+import { isUtf8 } from "node:buffer";
+import { existsSync, statSync } from "node:fs";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { createEditTool, createLsTool, createReadTool, createWriteTool } from "@mariozechner/pi-coding-agent";
+import * as s from "../../protocol/schema.ts";
+import type { Session } from "../session.ts";
+import { count, hostTool } from "./host-tool.ts";
+
+const LARGEST_FILE_MB = 16;
+
+const nothing = async (): Promise<void> => {};
+
+const textOf = ({ content }: { content: { type: string; text?: string }[] }): string =>
+  content.map((part) => part.text ?? "").join("");
+
+/** Pi leaves `..` in an absolute path. With it gone, the gate and the kernel mean the same file. */
+function readable(session: Session, given: string): string {
+  const path = resolve(given);
+  session.assertReadable(path);
+  return path;
+}
+
+function writable(session: Session, given: string): string {
+  const path = resolve(given);
+  session.assertWritable(path);
+  return path;
+}
+
+/** Opening a FIFO or a device could block for ever. */
+function assertRegular(path: string): void {
+  const stat = statSync(path, { throwIfNoEntry: false });
+  if (stat?.isDirectory()) throw new Error(`${path} is a folder. Name a file in it.`);
+  if (stat && !stat.isFile()) throw new Error(`${path} is not a regular file, so the file tools do not open it.`);
+}
+
+async function load(path: string): Promise<Buffer> {
+  assertRegular(path);
+  if (statSync(path).size > LARGEST_FILE_MB * 2 ** 20) {
+    throw new Error(`${path} is larger than ${LARGEST_FILE_MB} MB. Use grep or bash on the part you need.`);
+  }
+  return readFile(path);
+}
+
+async function save(path: string, content: string): Promise<void> {
+  assertRegular(path);
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(path, content);
+}
+
+export const read = hostTool(
+  "read",
+  "Read a text file, up to 2000 lines at a time. offset is the first line, from 1.",
+  { path: s.text, offset: count(), limit: count(1) },
+  async (session, args) => {
+    const operations = { access: nothing, readFile: (path: string) => load(readable(session, path)) };
+    return textOf(await createReadTool(session.worktree, { operations }).execute("", args));
+  },
+);
+
+export const write = hostTool(
+  "write",
+  "Create or overwrite a file, with its folders.",
+  { path: s.text, content: s.string },
+  async (session, args) => {
+    // Pi makes the folders before it names the file, so that is left to `save`, after the gate.
+    const operations = {
+      mkdir: nothing,
+      writeFile: (path: string, content: string) => save(writable(session, path), content),
+    };
+    return textOf(await createWriteTool(session.worktree, { operations }).execute("", args));
+  },
+);
+
+export const edit = hostTool(
+  "edit",
+  "Replace text in a file. Each oldText must match exactly one place in the original, and none may overlap.",
+  { path: s.text, edits: s.array(s.object({ oldText: s.string, newText: s.string }), 1) },
+  async (session, args) => {
+    const operations = {
+      access: nothing,
+      async readFile(path: string) {
+        const bytes = await load(readable(session, writable(session, path)));
+        if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8, and edit would damage it. Change it with bash.`);
+        return bytes;
+      },
+      writeFile: (path: string, content: string) => save(writable(session, path), content),
+    };
+    return textOf(await createEditTool(session.worktree, { operations }).execute("", args));
+  },
+  // Pi's own leniency: one replacement outside a list, or the list as a JSON string.
+  (args) => createEditTool("/").prepareArguments?.(args),
+);
+
+export const ls = hostTool(
+  "ls",
+  "List a folder.",
+  { path: s.optional(s.string), limit: count(1) },
+  async (session, args) => {
+    const operations = {
+      exists: (path: string) => existsSync(readable(session, path)),
+      stat: (path: string) => statSync(resolve(path)),
+      readdir: (path: string) => readdir(resolve(path)),
+    };
+    return textOf(await createLsTool(session.worktree, { operations }).execute("", args));
+  },
+);

@@ -1,0 +1,52 @@
+// The Pi host. Importing this file loads Pi, so callers do it only when they need a model.
+import { VERSION } from "@mariozechner/pi-coding-agent";
+import type { Config } from "../../protocol/config.ts";
+import type { Problem } from "../../protocol/errors.ts";
+import type { Host, Session } from "../session.ts";
+import { startAgent } from "./agent.ts";
+import { candidateFor, keyOf } from "./models.ts";
+
+export const bundledPiVersion: string = VERSION;
+
+export const piHost: Host = {
+  async drive(session: Session): Promise<void> {
+    const { pi, route } = await startAgent(session);
+    try {
+      for (let text: string | undefined = session.opening; text; text = session.reminder()) {
+        await pi.agent.prompt(text);
+        if (session.signal.aborted) return;
+        if (route.exhausted) return session.fail("environment", route.exhausted.detail, route.exhausted.shared);
+        // Pi catches whatever is thrown inside its loop and resolves all the same.
+        if (pi.state.errorMessage) return session.fail("dispatch-error", pi.state.errorMessage);
+      }
+    } finally {
+      pi.dispose();
+    }
+  },
+};
+
+/** Pi's interactive mode in the unit's worktree. Returns when the person quits or the session is over. */
+export async function interact(session: Session): Promise<void> {
+  const { runTerminal } = await import("./terminal.ts");
+  await runTerminal(session);
+}
+
+export interface RouteEntry {
+  model: string;
+  priced: boolean;
+  problem?: Problem;
+  baseUrl?: string;
+  /** For redaction. */
+  key?: string;
+}
+
+/** What can be known about each model without sending a request. */
+export async function describeRoute(config: Config, route: string[]): Promise<RouteEntry[]> {
+  return Promise.all(
+    route.map(async (name) => {
+      const { model, priced, problem } = candidateFor(config, name);
+      const key = problem ? undefined : await keyOf(config, model, false);
+      return { model: name, priced, problem, baseUrl: model.baseUrl || undefined, key };
+    }),
+  );
+}

@@ -1,0 +1,150 @@
+// Turns `provider/id` into a model that Pi can call, from the project's config, Pi's list and the operator's login.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { AuthStorage, FileAuthStorageBackend, getAgentDir, ModelRegistry } from "@mariozechner/pi-coding-agent";
+import type { Config, Provider } from "../../protocol/config.ts";
+import { Problem } from "../../protocol/errors.ts";
+import type { Model } from "./types.ts";
+
+export interface Candidate {
+  /** As `provider/id`. */
+  name: string;
+  model: Model;
+  priced: boolean;
+  stallTimeoutMs: number;
+  /** Why no request can be sent to it. */
+  problem?: Problem;
+}
+
+const APIS = [
+  "openai-completions",
+  "openai-responses",
+  "openai-codex-responses",
+  "azure-openai-responses",
+  "anthropic-messages",
+  "google-generative-ai",
+  "google-vertex",
+  "mistral-conversations",
+  "bedrock-converse-stream",
+];
+const CONTEXT_WINDOW = 128_000;
+const MAX_TOKENS = 16_384;
+const STALL_TIMEOUT_MS = 300_000;
+const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+/** Pi sends nothing without a key, so a server that needs none is given this. */
+const NO_KEY = "none";
+/** What Pi calls the key of a provider that signs in through its cloud's own credentials. */
+const AMBIENT_KEY = "<authenticated>";
+/** The oldest form of each request field, which every OpenAI-compatible server knows. */
+const CONSERVATIVE = {
+  supportsStore: false,
+  supportsDeveloperRole: false,
+  supportsStrictMode: false,
+  supportsLongCacheRetention: false,
+  maxTokensField: "max_tokens",
+} as const;
+
+/** Pi's own storage creates the file and a lock just to read. Here only a new or refreshed login writes. */
+function openLogin(): AuthStorage {
+  const path = join(getAgentDir(), "auth.json");
+  const file = new FileAuthStorageBackend(path);
+  return AuthStorage.fromStorage({
+    withLock(change) {
+      const { result, next } = change(existsSync(path) ? readFileSync(path, "utf8") : undefined);
+      return next === undefined ? result : file.withLock(change);
+    },
+    withLockAsync: (change) => file.withLockAsync(change),
+  });
+}
+
+const registries = new WeakMap<Config, ModelRegistry>();
+
+/** One for all the sessions of a run. It never reads the operator's `models.json`. */
+export const registryOf = (config: Config): ModelRegistry =>
+  registries.getOrInsertComputed(config, () => ModelRegistry.inMemory(openLogin()));
+
+/** `relative` is the model itself when Pi lists it, else one of its provider's, which tells how to reach it. */
+function modelOf(provider: string, id: string, settings: Provider, relative: Model | undefined): Model {
+  const listed = relative?.id === id ? relative : undefined;
+  const own = settings.models?.[id];
+  const api = relative?.api ?? settings.api ?? "openai-completions";
+  const contextWindow = own?.contextWindow ?? listed?.contextWindow ?? CONTEXT_WINDOW;
+  const plain = !relative && api === "openai-completions";
+  // Zero leaves the limit to the server, which may refuse one that does not fit its context.
+  const maxTokens = plain ? 0 : Math.min(MAX_TOKENS, Math.ceil(contextWindow / 4));
+  return {
+    name: id,
+    reasoning: false,
+    input: ["text"],
+    headers: relative?.headers,
+    compat: plain ? CONSERVATIVE : relative?.compat,
+    ...listed,
+    id,
+    provider,
+    api,
+    baseUrl: settings.baseUrl ?? relative?.baseUrl ?? "",
+    contextWindow,
+    maxTokens: own?.maxTokens ?? listed?.maxTokens ?? maxTokens,
+    cost: own?.cost ?? listed?.cost ?? FREE,
+  };
+}
+
+/** Gives Pi the provider's key as a literal: a key in its own configuration may name a variable or run a command. */
+function authorize(auth: AuthStorage, provider: string, settings: Provider, builtIn: boolean): Problem | undefined {
+  const { apiKeyEnv, baseUrl } = settings;
+  if (apiKeyEnv) {
+    const key = process.env[apiKeyEnv]?.trim();
+    if (!key) return new Problem(`${apiKeyEnv}, the key of ${provider}, is not set.`, `Export ${apiKeyEnv}.`);
+    auth.setRuntimeApiKey(provider, key);
+  } else if (!builtIn || (baseUrl && !auth.hasAuth(provider))) {
+    auth.setRuntimeApiKey(provider, NO_KEY);
+  }
+  if (auth.hasAuth(provider)) return undefined;
+  const usual = provider === "google" ? "GEMINI" : provider.toUpperCase().replaceAll("-", "_");
+  return new Problem(
+    `There is no key for ${provider}.`,
+    `Export its usual variable (such as ${usual}_API_KEY), set providers.${provider}.apiKeyEnv, or log in with Pi.`,
+  );
+}
+
+function checkEndpoint({ provider, api, baseUrl }: Model, builtIn: boolean): Problem | undefined {
+  if (!APIS.includes(api)) {
+    return new Problem(`Pi has no API named ${api}.`, `Set providers.${provider}.api to one of ${APIS.join(", ")}.`);
+  }
+  if (builtIn || baseUrl) return undefined;
+  return new Problem(
+    `The provider ${provider} is unknown.`,
+    `Correct its name, or set providers.${provider}.baseUrl in config.json.`,
+  );
+}
+
+export function candidateFor(config: Config, name: string): Candidate {
+  const registry = registryOf(config);
+  const [provider = "", ...rest] = name.split("/");
+  const id = rest.join("/");
+  const settings = config.providers[provider] ?? {};
+  // A built-in name with another API is somebody's own server: it gets neither that provider's key nor its prices.
+  const known = registry
+    .getAll()
+    .filter((model) => model.provider === provider && model.api === (settings.api ?? model.api));
+  const listed = known.find((model) => model.id === id);
+  const relative = listed ?? known.findLast((model) => model.id.startsWith(id.slice(0, 3))) ?? known.at(-1);
+  const model = modelOf(provider, id, settings, relative);
+  const builtIn = known.length > 0;
+  return {
+    name,
+    model,
+    priced: settings.models?.[id]?.cost !== undefined || model.cost.input + model.cost.output > 0,
+    stallTimeoutMs: settings.stallTimeoutMs ?? STALL_TIMEOUT_MS,
+    problem: checkEndpoint(model, builtIn) ?? authorize(registry.authStorage, provider, settings, builtIn),
+  };
+}
+
+/** The secret that a request would carry. Without `refresh`, an expired login is not renewed, so nothing is sent. */
+export async function keyOf(config: Config, { provider }: Model, refresh: boolean): Promise<string | undefined> {
+  const auth = registryOf(config).authStorage;
+  const login = auth.get(provider);
+  if (login?.type === "oauth" && !refresh && !config.providers[provider]?.apiKeyEnv) return login.access;
+  const key = await auth.getApiKey(provider);
+  return key === NO_KEY || key === AMBIENT_KEY ? undefined : key;
+}

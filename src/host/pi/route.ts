@@ -1,0 +1,143 @@
+// Gets the next reply of a conversation, whatever it takes: waiting, retrying, compacting or moving down the route.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Session, ToolSpec } from "../session.ts";
+import { BYTES_PER_TOKEN, bytesOf, Compaction, sizeOf } from "./compaction.ts";
+import { type Candidate, keyOf } from "./models.ts";
+import { emptyReply, type Failure, type Outcome, request } from "./request.ts";
+import type { Context, Message, Model, Reply, StreamEvent, StreamFn, StreamOptions } from "./types.ts";
+
+type Options = StreamOptions & { signal: AbortSignal };
+
+const RETRY_DELAYS_MS = [250, 1000];
+const RATE_LIMIT_PATIENCE_MS = 300_000;
+const BACKOFF_MS = { first: 1000, longest: 30_000 };
+/** Shares of the context: compaction starts at the first and keeps turns up to the second. */
+const NEARLY_FULL = 0.8;
+const KEPT = 0.25;
+/** The share of the turns that is kept after each overflow in a row. */
+const KEPT_AFTER_OVERFLOW = [0.5, 0.25, 0];
+
+const REMEDIES: Record<Failure["kind"], string> = {
+  "rate-limit": "Wait for the limit to lift, or run with fewer --jobs.",
+  overflow: "Compaction could not make it fit: shorten the contract, or use a model with a larger context.",
+  transient: "Check that the server is running and healthy.",
+  stall: "Check the server, or raise the provider's stallTimeoutMs.",
+  denied: "Check the provider's key and credit.",
+  "not-found": "Check the model's id and the provider's baseUrl.",
+  rejected: "Check that the model can call tools, and the provider's api.",
+};
+
+export class Route {
+  /** The tool calls of the latest reply that must not run. */
+  cutShort: string[] = [];
+  /** Set when the latest reply is an error because no model was left. */
+  exhausted?: { detail: string; shared: boolean };
+
+  readonly #compaction: Compaction;
+  /** The models given up on. They are not tried again while another one answers. */
+  readonly #failed = new Map<string, { line: string; shared: boolean }>();
+  #bytesPerToken = BYTES_PER_TOKEN;
+
+  constructor(
+    private readonly session: Session,
+    private readonly tools: ToolSpec[],
+    private readonly send: StreamFn,
+  ) {
+    this.#compaction = new Compaction(() => session.recap());
+  }
+
+  async *reply(
+    candidates: [Candidate, ...Candidate[]],
+    messages: Message[],
+    options: Options,
+  ): AsyncGenerator<StreamEvent, Reply> {
+    this.exhausted = undefined;
+    for (const candidate of candidates) {
+      const { name, model, problem } = candidate;
+      if (problem) this.#failed.set(name, { line: `${name}: ${problem.message} ${problem.remedy}`, shared: true });
+      if (this.#failed.has(name)) continue;
+      const result = yield* this.#persist(candidate, messages, options, candidate === candidates.at(-1));
+      if ("role" in result) return result;
+      const answeredBefore = messages.some((message) => message.role === "assistant" && message.model === model.id);
+      const particular = result.kind === "overflow" || (result.kind === "rejected" && answeredBefore);
+      const line = `${name} at ${model.baseUrl}: ${result.message.replace(/\.$/, "")}. ${REMEDIES[result.kind]}`;
+      this.#failed.set(name, { line, shared: !particular });
+    }
+    const failures = [...this.#failed.values()];
+    const detail = ["No model on the route answered.", ...failures.map(({ line }) => line)].join("\n");
+    this.exhausted = { detail, shared: failures.every(({ shared }) => shared) };
+    this.#failed.clear();
+    return emptyReply(candidates[0].model, "error", detail);
+  }
+
+  /** Asks one model until it answers, the session ends, or there is no point in asking again. */
+  async *#persist(
+    candidate: Candidate,
+    messages: Message[],
+    options: Options,
+    isLast: boolean,
+  ): AsyncGenerator<StreamEvent, Reply | Failure> {
+    const { signal } = options;
+    const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
+    const delays = [...RETRY_DELAYS_MS];
+    const shares = [...KEPT_AFTER_OVERFLOW];
+    let waited = 0;
+    await this.#makeRoom(candidate.model, messages);
+    while (!signal.aborted && this.session.beginTurn()) {
+      const { reply, failure } = yield* this.#turn(candidate, messages, options);
+      if (signal.aborted) break;
+      if (!failure) return reply;
+      if (failure.kind === "rate-limit") {
+        const backoff = Math.min(BACKOFF_MS.first + waited, BACKOFF_MS.longest);
+        const wait = Math.max(failure.retryAfterMs ?? backoff, BACKOFF_MS.first);
+        waited += wait;
+        if (waited > RATE_LIMIT_PATIENCE_MS) return failure;
+        await this.session.offTheClock(() => pause(wait));
+      } else if (failure.kind === "overflow") {
+        const bytes = sizeOf(this.#compaction.view(messages).slice(1)) * (shares.shift() ?? 0);
+        if (!(await this.#compaction.shrink(messages, bytes))) return failure;
+      } else {
+        // Finding a stall takes minutes, so it is retried only when no other model is left.
+        const delay = failure.kind === "transient" || (failure.kind === "stall" && isLast) ? delays.shift() : undefined;
+        if (delay === undefined) return failure;
+        await pause(delay);
+      }
+    }
+    return emptyReply(candidate.model, "aborted", "Stopped.");
+  }
+
+  /** Sends one request and accounts for it. */
+  async *#turn(candidate: Candidate, messages: Message[], options: Options): AsyncGenerator<StreamEvent, Outcome> {
+    const { session } = this;
+    const startedAt = Date.now();
+    const key = await keyOf(session.config, candidate.model, true);
+    if (key) session.conceal(key);
+    // Pi's own system prompt, which carries the date, and its own tool schemas are left out.
+    const context = {
+      systemPrompt: session.systemPrompt,
+      tools: this.tools,
+      messages: this.#compaction.view(messages),
+    };
+    const outcome = yield* request(this.send, candidate, context as Context, options);
+    const { reply, failure, cutShort } = outcome;
+    const { input, output, cacheRead, cacheWrite, cost } = reply.usage;
+    const error = options.signal.aborted ? undefined : failure?.message;
+    const usage = { input, output, cacheRead, cacheWrite, cost: cost.total };
+    session.endTurn({ model: candidate.name, startedAt, usage, error });
+    if (error) session.transcribe({ ...reply, stopReason: "error", errorMessage: error });
+    // The server's own count corrects the estimate, within what a tokenizer can do.
+    const measured = this.#bytesToSend(messages) / (input + cacheRead + cacheWrite);
+    if (measured >= 1 && measured <= 6) this.#bytesPerToken = measured;
+    this.cutShort = cutShort;
+    return outcome;
+  }
+
+  #bytesToSend(messages: Message[]): number {
+    return bytesOf([this.session.systemPrompt, this.tools]) + sizeOf(this.#compaction.view(messages));
+  }
+
+  async #makeRoom({ contextWindow }: Model, messages: Message[]): Promise<void> {
+    const capacity = contextWindow * this.#bytesPerToken;
+    if (this.#bytesToSend(messages) > capacity * NEARLY_FULL) await this.#compaction.shrink(messages, capacity * KEPT);
+  }
+}

@@ -1,0 +1,101 @@
+// The tools that start a process. Each goes through the session's runner, so it is confined and its output redacted.
+import { existsSync, realpathSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { truncateHead, truncateLine, truncateTail } from "@mariozechner/pi-coding-agent";
+import * as s from "../../protocol/schema.ts";
+import type { Session } from "../session.ts";
+import { count, hostTool } from "./host-tool.ts";
+
+export const bash = hostTool(
+  "bash",
+  "Run a shell command at the root of the worktree. timeout is in seconds. Background processes end with it.",
+  { command: s.text, timeout: s.optional(s.number) },
+  async (session, { command, timeout }, signal) => {
+    const timeoutMs = Math.min(Math.ceil((timeout || Infinity) * 1000), session.config.commandTimeoutMs);
+    const shell = Bun.which("bash") ?? "sh";
+    const { ending, exitCode, output, denial } = await session.run({ script: command, shell, timeoutMs, signal });
+    const { content, truncated } = truncateTail(output.trimEnd());
+    const ended = {
+      exited: exitCode === 0 ? "" : `Command exited with code ${exitCode}.`,
+      timeout: `Command timed out after ${timeoutMs / 1000} seconds.`,
+      aborted: "Command was interrupted.",
+    }[ending];
+    const cut = truncated && "[Only the end of the output is shown.]";
+    const text = [cut, content || "(no output)", ended, denial].filter(Boolean).join("\n");
+    if (ended) throw new Error(text);
+    return text;
+  },
+);
+
+/** Each argument travels in a variable, so the shell never reads it as code. */
+function git(session: Session, args: string[], onLine?: (line: string) => void): ReturnType<Session["run"]> {
+  const env = Object.fromEntries(args.map((arg, index) => [`ARG_${index}`, arg]));
+  const words = Object.keys(env).map((name) => `"$${name}"`);
+  const script = `git -c core.quotePath=false ${words.join(" ")}`;
+  return session.run({ script, env, onLine, readOnly: true, timeoutMs: session.config.commandTimeoutMs });
+}
+
+/** The git arguments that select files under `path`. Ignored files are left out unless `path` is itself ignored. */
+async function selection(session: Session, path: string, glob: string | undefined): Promise<string[]> {
+  const absolute = resolve(session.worktree, path.replace(/^@/, ""));
+  session.assertReadable(absolute);
+  if (!existsSync(absolute)) throw new Error(`Path not found: ${path}`);
+  const inside = relative(realpathSync(session.worktree), realpathSync(absolute)) || ".";
+  // Without a sandbox, nothing would keep a wider search out of the folders that a unit may not read.
+  if (inside.split("/")[0] === "..") throw new Error(`${path} is outside the worktree. Use ls and read there.`);
+  const ignored = inside !== "." && (await git(session, ["check-ignore", "-q", "--", `./${inside}`])).exitCode === 0;
+  const flags = [ignored ? "--no-exclude-standard" : "--exclude-standard", "--"];
+  if (!glob || (await Bun.file(absolute).exists())) return [...flags, `:(literal)${inside}`];
+  const folder = inside.replace(/[*?[\\]/g, "\\$&");
+  return [...flags, ...Bun.$.braces(glob).map((one) => `:(glob)${join(folder, "**", one)}`)];
+}
+
+/** The first `limit` lines that git prints and `keep` accepts, with a note of how many there were. */
+async function search(session: Session, args: string[], limit: number, keep = (_: string) => true): Promise<string> {
+  const lines: string[] = [];
+  let total = 0;
+  const { ending, exitCode, output } = await git(session, args, (line) => {
+    if (line && keep(line) && ++total <= limit) lines.push(truncateLine(line).text);
+  });
+  // git grep exits with 1 when nothing matches.
+  if (ending !== "exited" || exitCode > 1) throw new Error(`The search failed: ${output.trim() || ending}`);
+  if (total === 0) return "No matches.";
+  const { content, outputLines } = truncateHead(lines.join("\n"));
+  return outputLines < total ? `${content}\n[${outputLines} of ${total} lines. Narrow the search.]` : content;
+}
+
+export const grep = hostTool(
+  "grep",
+  "Search the worktree's files for a regular expression. Skips ignored files unless path names them.",
+  {
+    pattern: s.string,
+    path: s.optional(s.string),
+    glob: s.optional(s.string),
+    ignoreCase: s.optional(s.boolean),
+    literal: s.optional(s.boolean),
+    context: count(),
+    limit: count(1),
+  },
+  async (session, { pattern, path = ".", glob, ignoreCase, literal, context = 0, limit = 100 }) => {
+    const flags = ["--untracked", "--no-color", "-nI", `-C${context}`, ...(ignoreCase ? ["-i"] : [])];
+    const args = [...flags, "-e", pattern, ...(await selection(session, path, glob))];
+    const using = (syntax: string): Promise<string> =>
+      search(session, ["grep", syntax, ...args], limit * (2 * context + 1));
+    // Models write Perl's syntax, which git may have been built without.
+    return literal
+      ? using("-F")
+      : using("-P").catch((error) => (/PCRE/.test(error) ? using("-E") : Promise.reject(error)));
+  },
+);
+
+export const find = hostTool(
+  "find",
+  "List the worktree's files that match a glob such as *.ts. Skips ignored files unless path names them.",
+  { pattern: s.text, path: s.optional(s.string), limit: count(1) },
+  async (session, { pattern, path = ".", limit = 1000 }) => {
+    // ls-files shows ignored files by default, and has no flag to say so.
+    const files = (await selection(session, path, pattern)).filter((arg) => arg !== "--no-exclude-standard");
+    const stillThere = (file: string): boolean => existsSync(join(session.worktree, file));
+    return search(session, ["ls-files", "--cached", "--others", ...files], limit, stillThere);
+  },
+);
