@@ -1,4 +1,15 @@
-import type { SandboxName } from "../protocol/config.ts";
+import { existsSync, mkdirSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
+import { join } from "node:path";
+import type { SandboxName, SandboxSettings } from "../protocol/config.ts";
+import { messageOf, Problem } from "../protocol/errors.ts";
+import { Capture } from "./capture.ts";
+import { accessTo, credentialPaths, expandHome, type Rules, real, type Variables } from "./sandbox/access.ts";
+import { chooseSandbox } from "./sandbox/choose.ts";
+import { explainDenial } from "./sandbox/denial.ts";
+import { allowedVariables } from "./sandbox/environment.ts";
+import { scratchFolder, sweepTempFolders, withTempFolder } from "./sandbox/temp.ts";
+import { type Outcome, supervise } from "./supervise.ts";
 
 /** A working tree, and the git directory that the harness knows to be its own. */
 export interface Checkout {
@@ -44,4 +55,101 @@ export interface Runner {
   run(command: Command): Promise<CommandResult>;
   /** Whether a unit working in `checkout` may read `path`, which is absolute and has no symlinks. */
   canRead(path: string, checkout: Checkout): boolean;
+}
+
+export interface RunnerOptions {
+  settings: SandboxSettings;
+  /** The base checkout. */
+  root: string;
+  /** The repository's git directory. */
+  commonDir: string;
+  /** Variables that hold provider keys. Only `Command.env` can pass one on. */
+  secrets: string[];
+  /** Is given whole lines, and may be given its own result again. */
+  redact: (text: string) => string;
+  /** The harness's own variables; `process.env` unless given. */
+  env?: Variables;
+}
+
+/** Linux takes no argument of 128 KiB or more. */
+const LONGEST_SCRIPT = 128 * 1024 - 1;
+
+function whyUnrunnable({ script, checkout }: Command): string | undefined {
+  if (script.includes("\0")) return "it contains a NUL character. Remove it.";
+  if (Buffer.byteLength(script) > LONGEST_SCRIPT) return "it is 128 KiB or longer. Put it in a file and run that.";
+  return existsSync(checkout.dir) ? undefined : `its checkout, ${checkout.dir}, does not exist.`;
+}
+
+/** A sandbox can only grant a path that exists. */
+function ensureExists(path: string): void {
+  try {
+    if (!existsSync(path)) mkdirSync(path, { recursive: true });
+  } catch (error) {
+    const remedy = "Create it, or remove it from the `write` list in config.json.";
+    throw new Problem(`Cannot create ${path} for commands to write: ${messageOf(error)}`, remedy);
+  }
+}
+
+export async function createRunner(options: RunnerOptions): Promise<Runner> {
+  const { settings, root, commonDir, env = process.env } = options;
+  const home = env.HOME || homedir();
+  const locate = (path: string): string => real(expandHome(path, home));
+  const variables = allowedVariables(env, settings.env, options.secrets);
+  const scratch = scratchFolder(env.TMPDIR || tmpdir());
+  const needed = [root, commonDir, process.execPath, ...Object.values(variables).flatMap((value) => value.split(":"))];
+  const [sandbox] = await Promise.all([
+    chooseSandbox(settings.mode, env.PATH ?? "", needed),
+    sweepTempFolders(scratch),
+  ]);
+
+  const writable = settings.write.map(locate);
+  const shared: Rules = new Map();
+  for (const path of credentialPaths(home, env)) shared.set(path, "none");
+  for (const path of writable) shared.set(path, "write");
+  // Set last, so that no setting opens these.
+  for (const path of [root, commonDir]) shared.set(real(path), "read");
+  for (const path of [join(root, ".regulator"), scratch]) shared.set(real(path), "none");
+
+  function rulesFor({ checkout, readOnly, write = [], read = [] }: Omit<Command, "script">): Rules {
+    const rules = new Map(shared);
+    for (const path of write) rules.set(locate(path), "write");
+    rules.set(real(checkout.dir), readOnly ? "read" : "write").set(real(checkout.gitDir), "read");
+    for (const path of read.map(locate)) if (accessTo(path, rules) !== "write") rules.set(path, "read");
+    return rules;
+  }
+
+  async function execute(command: Command, network: boolean, capture: Capture): Promise<Outcome> {
+    const cause = whyUnrunnable(command);
+    if (cause) {
+      capture.write(Buffer.from(`The command was not run: ${cause}\n`));
+      return { ending: "exited", exitCode: 126 };
+    }
+    if (sandbox.name !== "none") [...writable, ...(command.write ?? []).map(locate)].forEach(ensureExists);
+    return withTempFolder(scratch, async (temp) => {
+      if (command.signal?.aborted) return { ending: "aborted", exitCode: 137 };
+      const plain = {
+        argv: [command.shell ?? "/bin/sh", "-c", "--", command.script],
+        cwd: real(command.checkout.dir),
+        env: { ...variables, TMPDIR: temp, ...command.env },
+      };
+      const launch = sandbox.wrap(plain, rulesFor(command).set(temp, "write"), network);
+      return supervise(launch, command, (chunk) => capture.write(chunk));
+    });
+  }
+
+  return {
+    sandbox: sandbox.name,
+    async run(command: Command): Promise<CommandResult> {
+      const started = performance.now();
+      const network = command.network ?? settings.network;
+      const capture = new Capture(options.redact, command);
+      const outcome = await execute(command, network, capture);
+      const output = capture.end();
+      const denial = explainDenial(output, sandbox.name, network);
+      return { ...outcome, output, durationMs: Math.round(performance.now() - started), ...(denial && { denial }) };
+    },
+    // The file tools run inside the harness, where /proc and /dev would show them its keys and its terminal.
+    canRead: (path: string, checkout: Checkout): boolean =>
+      accessTo(path, rulesFor({ checkout }).set("/proc", "none").set("/dev", "none")) !== "none",
+  };
 }

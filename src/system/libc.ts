@@ -1,0 +1,34 @@
+import { dlopen, type Library, read } from "bun:ffi";
+
+const MAC = process.platform === "darwin";
+export const LIBC = MAC ? "/usr/lib/libSystem.B.dylib" : "libc.so.6";
+
+const CALLS = {
+  flock: { args: ["i32", "i32"], returns: "i32" },
+  pipe: { args: ["ptr"], returns: "i32" },
+} as const;
+const ERRNO = { [MAC ? "__error" : "__errno_location"]: { args: [], returns: "ptr" } } as const;
+
+let library: Library<typeof CALLS> | undefined;
+let errnoLibrary: Library<typeof ERRNO> | undefined;
+
+/** The C calls that Bun does not offer. */
+export function libc(): Library<typeof CALLS>["symbols"] {
+  // Loading a library can change errno, so its reader is loaded before any call is made.
+  errnoLibrary ??= dlopen(LIBC, ERRNO);
+  library ??= dlopen(LIBC, CALLS);
+  return library.symbols;
+}
+
+/** Why the last call through `libc()` failed. */
+export function errno(): number {
+  const address = Object.values(errnoLibrary?.symbols ?? {})[0]?.();
+  return address ? read.i32(address) : 0;
+}
+
+/** A real pipe. Bun's own are sockets, through which a command cannot open `/dev/stdout`. */
+export function pipe(): [read: number, write: number] {
+  const ends = new Int32Array(2);
+  if (libc().pipe(ends) !== 0) throw new Error(`Cannot create a pipe (errno ${errno()}).`);
+  return [...ends] as [number, number];
+}

@@ -1,0 +1,50 @@
+import { lstatSync, mkdirSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { Problem } from "../../protocol/errors.ts";
+import { acquireLock, isLocked } from "../lock.ts";
+
+/** This user's folder under `tmp`, for verification checkouts and commands' temp folders. */
+export function scratchFolder(tmp: string): string {
+  const uid = process.getuid?.();
+  const path = join(tmp, `regulator-${uid}`);
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+  if (lstatSync(path).uid === uid) return realpathSync(path);
+  throw new Problem(`${path} belongs to another user.`, "Remove it, or set TMPDIR to another folder.");
+}
+
+async function remove(folder: string): Promise<void> {
+  const attempt = (): Promise<void> => rm(folder, { recursive: true, force: true });
+  try {
+    await attempt().catch(async () => {
+      // Test suites leave folders that their owner may not write.
+      await Bun.spawn(["chmod", "-R", "u+rwx", folder], { stderr: "ignore" }).exited;
+      await attempt();
+    });
+    rmSync(`${folder}.lock`, { force: true });
+  } catch {
+    // The command's result stands, and the next sweep tries again.
+  }
+}
+
+/** Lends a new folder, locked for as long as it is in use. Its name is short because socket paths must be. */
+export async function withTempFolder<T>(scratch: string, use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = join(scratch, "tmp", crypto.randomUUID().slice(-12));
+  const lock = await acquireLock(`${folder}.lock`);
+  try {
+    mkdirSync(folder, { mode: 0o700 });
+    return await use(folder);
+  } finally {
+    await remove(folder);
+    lock.release();
+  }
+}
+
+/** Removes the temp folders of harnesses that were killed. */
+export async function sweepTempFolders(scratch: string): Promise<void> {
+  const parent = join(scratch, "tmp");
+  mkdirSync(parent, { recursive: true });
+  for (const name of readdirSync(parent)) {
+    if (!name.endsWith(".lock") && !isLocked(join(parent, `${name}.lock`))) await remove(join(parent, name));
+  }
+}

@@ -1,0 +1,89 @@
+import { closeSync } from "node:fs";
+import { constants } from "node:os";
+import { pipe } from "./libc.ts";
+
+export interface Launch {
+  argv: string[];
+  cwd: string;
+  env: Record<string, string>;
+  /** Handed over as descriptor 3, and closed here. */
+  descriptor?: number;
+}
+
+export interface Outcome {
+  ending: "exited" | "timeout" | "aborted";
+  exitCode: number;
+}
+
+/**
+ * Leaves a watcher in the process group, then becomes the command. The watcher reads a pipe that closes only when
+ * the harness dies, and then kills the group. It forks twice so that the command has no child it did not start.
+ */
+const WATCHED = `exec 9<&0 </dev/null
+(trap '' HUP INT TERM; (read -r _ <&9; kill -s KILL 0) >/dev/null 2>&1 3<&- &)
+exec "$@" 9<&-`;
+/** How long to keep reading when a process that left the group still holds the output open. */
+const DRAIN_MS = 250;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+let lifeline: number | undefined;
+
+function spawn({ argv, cwd, env, descriptor }: Launch): { child: Bun.Subprocess; output: number } {
+  lifeline ??= pipe()[0];
+  const [output, input] = pipe();
+  const extra = descriptor === undefined ? [] : [descriptor];
+  try {
+    const stdio: [number, number, number, ...number[]] = [lifeline, input, input, ...extra];
+    return { child: Bun.spawn(["/bin/sh", "-c", WATCHED, "sh", ...argv], { cwd, env, stdio, detached: true }), output };
+  } catch (error) {
+    closeSync(output);
+    throw error;
+  } finally {
+    for (const fd of [input, ...extra]) closeSync(fd);
+  }
+}
+
+function killGroup(pid: number): void {
+  try {
+    process.kill(-pid, "SIGKILL");
+  } catch {
+    // The group has already gone.
+  }
+}
+
+/** Runs a process group until its leader exits, its time is up or it is aborted, and then ends all of it. */
+export async function supervise(
+  launch: Launch,
+  { timeoutMs, signal }: { timeoutMs?: number; signal?: AbortSignal },
+  onOutput: (chunk: Uint8Array) => void,
+): Promise<Outcome> {
+  const { child, output } = spawn(launch);
+  const reader = Bun.file(output).stream().getReader();
+  const drain = async (): Promise<void> => {
+    for (let next = await reader.read(); !next.done; next = await reader.read()) onOutput(next.value);
+  };
+  const end = Promise.withResolvers<Outcome["ending"]>();
+  const abort = (): void => end.resolve("aborted");
+  const drained = drain();
+  drained.catch(end.reject);
+  child.exited.then(() => end.resolve("exited"));
+  signal?.addEventListener("abort", abort);
+  let timer: Timer | undefined;
+  if (timeoutMs !== undefined) timer = setTimeout(() => end.resolve("timeout"), Math.min(timeoutMs, LONGEST_TIMER_MS));
+  try {
+    const ending = await end.promise.finally(() => killGroup(child.pid));
+    clearTimeout(timer);
+    await child.exited;
+    // The second step lets a stalled event loop read what is waiting before it gives up.
+    timer = setTimeout(() => {
+      timer = setTimeout(() => reader.cancel(), DRAIN_MS / 2);
+    }, DRAIN_MS / 2);
+    await drained;
+    return { ending, exitCode: child.exitCode ?? 128 + constants.signals[child.signalCode as NodeJS.Signals] };
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
+    await reader.cancel();
+    closeSync(output);
+  }
+}
