@@ -116,6 +116,8 @@ export async function startAgent(session: Session): Promise<{ pi: AgentSession; 
     const first = chosen === model ? primary : candidateFor(session.config, `${chosen.provider}/${chosen.id}`);
     return asStream(route.reply([first, ...fallbacks], messages, { ...options, signal }));
   };
+  // Pi would copy the whole conversation for each request, and compaction knows a message by its identity.
+  agent.transformContext = undefined;
   agent.toolExecution = "sequential";
   agent.beforeToolCall = async ({ toolCall }) => ({ block: route.cutShort.includes(toolCall.id), reason: CUT_SHORT });
   agent.subscribe((event) => {

@@ -13,7 +13,7 @@ export const piHost: Host = {
     const { pi, route } = await startAgent(session);
     try {
       for (let text: string | undefined = session.opening; text; text = session.reminder()) {
-        await pi.agent.prompt(text);
+        await pi.agent.prompt({ role: "user", content: text, timestamp: Date.now() });
         if (session.signal.aborted) return;
         if (route.exhausted) return session.fail("environment", route.exhausted.detail, route.exhausted.shared);
         // Pi catches whatever is thrown inside its loop and resolves all the same.

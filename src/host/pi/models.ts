@@ -35,6 +35,8 @@ const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 const NO_KEY = "none";
 /** What Pi calls the key of a provider that signs in through its cloud's own credentials. */
 const AMBIENT_KEY = "<authenticated>";
+/** Anthropic's client adds `ANTHROPIC_AUTH_TOKEN` to every request, whoever's server it is, unless told `null`. */
+const NO_BEARER = { authorization: null as unknown as string };
 /** The oldest form of each request field, which every OpenAI-compatible server knows. */
 const CONSERVATIVE = {
   supportsStore: false,
@@ -72,11 +74,12 @@ function modelOf(provider: string, id: string, settings: Provider, relative: Mod
   const plain = !relative && api === "openai-completions";
   // Zero leaves the limit to the server, which may refuse one that does not fit its context.
   const maxTokens = plain ? 0 : Math.min(MAX_TOKENS, Math.ceil(contextWindow / 4));
+  const strayToken = !relative && api === "anthropic-messages" && settings.apiKeyEnv !== "ANTHROPIC_AUTH_TOKEN";
   return {
     name: id,
     reasoning: false,
     input: ["text"],
-    headers: relative?.headers,
+    headers: strayToken ? NO_BEARER : relative?.headers,
     compat: plain ? CONSERVATIVE : relative?.compat,
     ...listed,
     id,

@@ -35,8 +35,9 @@ export function emptyReply({ api, provider, id }: Model, stopReason: "error" | "
 
 function kindOf(status: number, message: string): Failure["kind"] {
   if ([401, 402, 403].includes(status) || NO_CREDIT.test(message)) return "denied";
+  if (status === 413) return "overflow";
   if (status === 429 || RATE_LIMIT.test(message)) return "rate-limit";
-  if (status === 413 || OVERFLOW.test(message)) return "overflow";
+  if (OVERFLOW.test(message)) return "overflow";
   if (status === 404) return "not-found";
   if (/content_filter/.test(message)) return "rejected";
   return status >= 400 && status < 500 && status !== 408 ? "rejected" : "transient";

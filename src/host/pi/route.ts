@@ -1,6 +1,6 @@
 // Gets the next reply of a conversation, whatever it takes: waiting, retrying, compacting or moving down the route.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Session, ToolSpec } from "../session.ts";
+import type { Session, ToolSpec, Turn } from "../session.ts";
 import { BYTES_PER_TOKEN, bytesOf, Compaction, sizeOf } from "./compaction.ts";
 import { type Candidate, keyOf } from "./models.ts";
 import { emptyReply, type Failure, type Outcome, request } from "./request.ts";
@@ -26,6 +26,15 @@ const REMEDIES: Record<Failure["kind"], string> = {
   "not-found": "Check the model's id and the provider's baseUrl.",
   rejected: "Check that the model can call tools, and the provider's api.",
 };
+
+/** A server that reports no usage is charged an estimate, or no ceiling on tokens or money would hold. */
+function usageOf({ reply, failure }: Outcome, { cost: prices }: Model, bytesSent: number): Turn["usage"] {
+  const { totalTokens, cost, ...tokens } = reply.usage;
+  if (totalTokens > 0 || failure) return { ...tokens, cost: cost.total };
+  const input = Math.ceil(bytesSent / BYTES_PER_TOKEN);
+  const output = Math.ceil(sizeOf([reply]) / BYTES_PER_TOKEN);
+  return { ...tokens, input, output, cost: (input * prices.input + output * prices.output) / 1e6 };
+}
 
 export class Route {
   /** The tool calls of the latest reply that must not run. */
@@ -120,13 +129,13 @@ export class Route {
     };
     const outcome = yield* request(this.send, candidate, context as Context, options);
     const { reply, failure, cutShort } = outcome;
-    const { input, output, cacheRead, cacheWrite, cost } = reply.usage;
+    const sent = this.#bytesToSend(messages);
+    const usage = usageOf(outcome, candidate.model, sent);
     const error = options.signal.aborted ? undefined : failure?.message;
-    const usage = { input, output, cacheRead, cacheWrite, cost: cost.total };
     session.endTurn({ model: candidate.name, startedAt, usage, error });
     if (error) session.transcribe({ ...reply, stopReason: "error", errorMessage: error });
     // The server's own count corrects the estimate, within what a tokenizer can do.
-    const measured = this.#bytesToSend(messages) / (input + cacheRead + cacheWrite);
+    const measured = sent / (usage.input + usage.cacheRead + usage.cacheWrite);
     if (measured >= 1 && measured <= 6) this.#bytesPerToken = measured;
     this.cutShort = cutShort;
     return outcome;

@@ -1,7 +1,7 @@
 // The tools that start a process. Each goes through the session's runner, so it is confined and its output redacted.
 import { existsSync, realpathSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { truncateHead, truncateLine, truncateTail } from "@mariozechner/pi-coding-agent";
+import { truncateHead, truncateLine } from "@mariozechner/pi-coding-agent";
 import * as s from "../../protocol/schema.ts";
 import type { Session } from "../session.ts";
 import { count, hostTool } from "./host-tool.ts";
@@ -14,14 +14,12 @@ export const bash = hostTool(
     const timeoutMs = Math.min(Math.ceil((timeout || Infinity) * 1000), session.config.commandTimeoutMs);
     const shell = Bun.which("bash") ?? "sh";
     const { ending, exitCode, output, denial } = await session.run({ script: command, shell, timeoutMs, signal });
-    const { content, truncated } = truncateTail(output.trimEnd());
     const ended = {
       exited: exitCode === 0 ? "" : `Command exited with code ${exitCode}.`,
       timeout: `Command timed out after ${timeoutMs / 1000} seconds.`,
       aborted: "Command was interrupted.",
     }[ending];
-    const cut = truncated && "[Only the end of the output is shown.]";
-    const text = [cut, content || "(no output)", ended, denial].filter(Boolean).join("\n");
+    const text = [output.trimEnd() || "(no output)", ended, denial].filter(Boolean).join("\n");
     if (ended) throw new Error(text);
     return text;
   },
@@ -43,7 +41,8 @@ async function selection(session: Session, path: string, glob: string | undefine
   const inside = relative(realpathSync(session.worktree), realpathSync(absolute)) || ".";
   // Without a sandbox, nothing would keep a wider search out of the folders that a unit may not read.
   if (inside.split("/")[0] === "..") throw new Error(`${path} is outside the worktree. Use ls and read there.`);
-  const ignored = inside !== "." && (await git(session, ["check-ignore", "-q", "--", `./${inside}`])).exitCode === 0;
+  const ignored =
+    inside !== "." && (await git(session, ["check-ignore", "-q", "--no-index", `./${inside}`])).exitCode === 0;
   const flags = [ignored ? "--no-exclude-standard" : "--exclude-standard", "--"];
   if (!glob || (await Bun.file(absolute).exists())) return [...flags, `:(literal)${inside}`];
   const folder = inside.replace(/[*?[\\]/g, "\\$&");

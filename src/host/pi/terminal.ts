@@ -25,6 +25,7 @@ export async function runTerminal(session: Session): Promise<void> {
     ui().notify("The conversation is compacted by itself when it nears the context limit.", "info");
     throw new Error("Compaction cancelled");
   };
+  pi.setAutoCompactionEnabled = () => {};
   // On quit Pi exits the process as soon as this resolves, before the attempt could be recorded. So it never does.
   runtime.dispose = () => new Promise(() => over.resolve());
 
@@ -36,7 +37,10 @@ export async function runTerminal(session: Session): Promise<void> {
 
   const mode = new InteractiveMode(runtime);
   try {
-    await mode.init();
+    // Pi would warn that rg and fd are missing, though the search tools here need neither.
+    const { log } = console;
+    console.log = () => {};
+    await mode.init().finally(() => Object.assign(console, { log }));
     ui().setEditorText(session.opening);
     session.signal.addEventListener("abort", () => over.resolve());
     if (!session.signal.aborted) await Promise.race([mode.run(), over.promise]);
