@@ -40,12 +40,12 @@ function screen(request: Request, endpoint: URL, token: string): Response | unde
 }
 
 /** HTTP clients give up on a silent server sooner than a test suite may end. JSON allows leading spaces. */
-function patientJson(value: Promise<unknown>): Response {
+function patientJson(value: Promise<unknown>, heartbeatMs: number): Response {
   async function* body(): AsyncGenerator<string> {
     const text = value.then((resolved) => JSON.stringify(resolved));
     for (;;) {
       const beat = Promise.withResolvers<string>();
-      const timer = setTimeout(beat.resolve, HEARTBEAT_MS, " ");
+      const timer = setTimeout(beat.resolve, heartbeatMs, " ");
       const chunk = await Promise.race([text, beat.promise]).finally(() => clearTimeout(timer));
       yield chunk;
       if (chunk !== " ") return;
@@ -54,7 +54,7 @@ function patientJson(value: Promise<unknown>): Response {
   return new Response(body(), { headers: { "content-type": "application/json" } });
 }
 
-export function serveTools(toolbox: Toolbox): ToolServer {
+export function serveTools(toolbox: Toolbox, heartbeatMs = HEARTBEAT_MS): ToolServer {
   const token = randomBytes(32).toString("hex");
   let answered: Promise<unknown> = Promise.resolve();
 
@@ -70,7 +70,10 @@ export function serveTools(toolbox: Toolbox): ToolServer {
     if (requests.length === 0) return new Response(null, { status: 202 });
     const replies = Promise.all(requests.map(async (each) => reply(each.id, await answer(toolbox, each))));
     answered = Promise.all([answered, replies]).then(() => {});
-    return patientJson(replies.then((all) => (Array.isArray(body) ? all : all[0])));
+    return patientJson(
+      replies.then((all) => (Array.isArray(body) ? all : all[0])),
+      heartbeatMs,
+    );
   }
 
   const server = Bun.serve({
