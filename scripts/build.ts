@@ -6,15 +6,33 @@ import { PI_ASSETS, patchPi } from "./pi-patches.ts";
 
 export const ROOT = resolve(import.meta.dir, "..");
 
+/** Parts of Bun that neither regulator nor Pi uses. A call into one throws ERR_FEATURE_REMOVED. */
+const UNUSED = [
+  "archive",
+  "bundler",
+  "cron",
+  "html-rewriter",
+  "http3",
+  "image",
+  "inspector",
+  "native-addons",
+  "redis",
+  "s3",
+  "secrets",
+  "sql",
+  "sqlite",
+  "test",
+  "webview",
+];
+
 export interface BuildOptions {
   outfile: string;
-  entrypoint?: string;
   /** Another platform's name and its Bun runtime; this machine's unless given. */
   cross?: { target: Bun.Build.CompileTarget; executablePath: string };
 }
 
 /** Writes the binary, and returns the paths of the modules whose code is in it. */
-export async function build({ outfile, entrypoint, cross }: BuildOptions): Promise<string[]> {
+export async function build({ outfile, cross }: BuildOptions): Promise<string[]> {
   const compile = {
     ...cross,
     outfile: resolve(outfile),
@@ -26,9 +44,11 @@ export async function build({ outfile, entrypoint, cross }: BuildOptions): Promi
     autoloadPackageJson: false,
     // Also refuses BUN_OPTIONS=--preload.
     disallowCodeGenerationFromStrings: "strict",
+    // Also removes Bun's own command line, which BUN_BE_BUN=1 would run in place of ours.
+    trim: { locales: ["en"], remove: UNUSED },
   };
   const { metafile } = await Bun.build({
-    entrypoints: [entrypoint ?? join(ROOT, "src/main.ts")],
+    entrypoints: [join(ROOT, "src/main.ts")],
     compile,
     plugins: [patchPi],
     // Split bytecode lets a command load only what it uses, without parsing it.
