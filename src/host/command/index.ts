@@ -1,9 +1,9 @@
 // The host for any agent program that speaks MCP. The program brings its own model, file tools and shell.
-import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { CommandHost } from "../../protocol/config.ts";
 import type { CommandResult } from "../../system/runner.ts";
+import { scratchFolder, withTempFolder } from "../../system/sandbox/temp.ts";
 import type { Host, Session } from "../session.ts";
 import { serveTools } from "./server.ts";
 
@@ -13,17 +13,14 @@ const LAST_OUTPUT_CHARACTERS = 2000;
 
 export function commandHost(settings: CommandHost): Host {
   return {
-    async drive(session) {
-      const folder = await mkdtemp(join(tmpdir(), "regulator-prompt-"));
-      try {
+    // The sandbox hides this folder from other units, and the next run removes it after a crash.
+    drive: (session) =>
+      withTempFolder(scratchFolder(tmpdir()), async (folder) => {
         const promptFile = join(folder, "prompt.md");
         await Bun.write(promptFile, promptOf(session));
         const result = await runProgram(settings, session, promptFile);
         if (result.exitCode !== 0 && !session.signal.aborted) fail(session, result);
-      } finally {
-        await rm(folder, { recursive: true, force: true });
-      }
-    },
+      }),
   };
 }
 
