@@ -106,7 +106,7 @@ export async function createRunner(options: RunnerOptions): Promise<Runner> {
   const shared: Rules = new Map();
   for (const path of credentialPaths(home, env)) shared.set(path, "none");
   for (const path of writable) shared.set(path, "write");
-  // Set last, so that no setting opens these.
+  // These hold even inside a folder that `sandbox.write` opens.
   for (const path of [root, commonDir]) shared.set(real(path), "read");
   for (const path of [join(root, ".regulator"), scratch]) shared.set(real(path), "none");
 

@@ -18,6 +18,8 @@ const ALLOWED = {
 };
 /** Keeps out what a wildcard would let in, such as `UV_PUBLISH_TOKEN`. */
 const CREDENTIAL = /TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|KEY(_|$)/i;
+/** Spares tools the writes, prompts and connections that they do not need. */
+const QUIET = { GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0", npm_config_update_notifier: "false" };
 
 /**
  * What a command inherits. `named` is `sandbox.env`; `secrets` are kept out even if named there.
@@ -26,7 +28,7 @@ const CREDENTIAL = /TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|KEY(_|$)/i;
 export function allowedVariables(env: Variables, named: string[], secrets: string[]): Record<string, string> {
   const patterns = Object.values(ALLOWED).flatMap((group) => group.split(/\s+/));
   const allowed = new RegExp(`^(${patterns.join("|").replaceAll("*", ".*")})$`, "i");
-  const passed: Record<string, string> = { GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
+  const passed: Record<string, string> = { ...QUIET };
   for (const [name, value] of Object.entries(env)) {
     if (value === undefined || secrets.includes(name)) continue;
     if (named.includes(name) || (allowed.test(name) && !CREDENTIAL.test(name))) passed[name] = value;

@@ -76,5 +76,10 @@ function createRuleset(abi: number, given: Rules): number {
 }
 
 export function landlock(abi: number): (plain: Launch, rules: Rules) => Launch {
-  return (plain, rules) => ({ ...confineCommand(plain), descriptor: createRuleset(abi, rules) });
+  return (plain, rules) => {
+    // Java ignores TMPDIR, and Landlock has no private /tmp to offer it.
+    const JAVA_TOOL_OPTIONS = `-Djava.io.tmpdir="${plain.env.TMPDIR}" ${plain.env.JAVA_TOOL_OPTIONS ?? ""}`;
+    const launch = confineCommand({ ...plain, env: { ...plain.env, JAVA_TOOL_OPTIONS } });
+    return { ...launch, descriptor: createRuleset(abi, rules) };
+  };
 }
