@@ -39,7 +39,13 @@ export const PATTERNS: Pattern[] = [
   { runner: "tap", line: /^ *(?:not )?ok \d/, before: /(?:^|\n) +1\.\.\d+$/ },
   { runner: "tap", line: /^ *(?:not )?ok\b.*(?<!\\)# *(?:skip|todo)/i, adds: { skipped: 1 } },
   { runner: "tap", line: /^(?: *ok \d+\b|ok - )/, adds: { passed: 1 } },
-  { runner: "tap", line: /^ *not ok(?: \d+| (?=-)) ?(?:- )?(?<name>.*)/, adds: { failed: 1 } },
+  {
+    runner: "tap",
+    line: /^ok(?: [^ \t]|$)/,
+    before: /(?:^|\n)(?:TAP version|1\.\.\d|(?:not )?ok\b).*(?:\n#.*)*$/,
+    adds: { passed: 1 },
+  },
+  { runner: "tap", line: /^ *not ok\b(?: \d+)? ?(?:- )?(?<name>.*)/, adds: { failed: 1 } },
 
   { runner: "node", role: "proof", line: /^# duration_ms /, before: NODE_SUMMARY, replaces: "tap" },
   { runner: "node", role: "proof", line: /^ℹ duration_ms /, before: NODE_SUMMARY },
@@ -90,12 +96,9 @@ export const PATTERNS: Pattern[] = [
   { runner: "cargo", role: "proof", line: /^test result: (?:ok|FAILED)\. (?<list>\d+ passed; .*)/ },
   { runner: "cargo", line: /^(?:test (?<name>.+) \.\.\. FAILED|---- (?<name>.+) stdout ----)$/ },
 
-  {
-    runner: "go",
-    role: "proof",
-    line: /^(?:=== RUN {3}\S|\? +\t\S+\t\[no test files\]$|ok +\t.*\[no tests to run\]$)/,
-  },
-  { runner: "go", role: "uncounted", line: /^(?:ok +\t\S+\t|FAIL\t(?:\S+\t|(?<name>\S+ \[\w+ failed\])))/ },
+  { runner: "go package", role: "proof", line: /^(?:\?|ok) +\t\S+\t.*\[no (?:test files|tests to run)\]$/ },
+  { runner: "go package", role: "uncounted", line: /^(?:ok +\t\S+\t|FAIL\t(?:\S+\t|(?<name>\S+ \[\w+ failed\])))/ },
+  { runner: "go", role: "proof", line: /^=== RUN {3}\S/ },
   // Not anchored, because a test's own output need not end its line.
   { runner: "go", line: /--- PASS: \S+ \([\d.]+s\)$/, adds: { passed: 1 } },
   { runner: "go", line: /--- SKIP: \S+ \([\d.]+s\)$/, adds: { skipped: 1 } },

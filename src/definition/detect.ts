@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Setup } from "../protocol/config.ts";
-import { type Folder, type Project, TOOLCHAINS, type Toolchain } from "./toolchains.ts";
+import { type Folder, type Project, PYTHON, TOOLCHAINS, type Toolchain } from "./toolchains.ts";
 
 export type Detected = {
   toolchains: string[];
@@ -22,10 +22,27 @@ const NOT_A_PROJECT =
 /** Proposes how to set up, test and check the repository. It reads committed paths and runs nothing. */
 export async function detect(root: string, tracked: string[]): Promise<Detected> {
   const projects = TOOLCHAINS.flatMap((kind) => projectsOf(kind, root, tracked));
+  // Python needs no manifest to have tests.
+  if (!projects.some(({ kind }) => kind === PYTHON)) {
+    const loose = PYTHON.inspect(
+      open(
+        root,
+        "",
+        tracked.filter((path) => /^(tests?\/)?[^/]+$|^src\//.test(path)),
+      ),
+    );
+    if (loose) projects.push({ ...loose, folder: "", kind: PYTHON });
+  }
   projects.push(...make(open(root, "", tracked), projects));
   const used = projects.filter(({ test, checks = {} }) => test || Object.keys(checks).length > 0);
+  const delegated = projects
+    .find(({ folder }) => folder === "")
+    ?.script?.split(/[\s=;&|()]+/)
+    .map((word) => join(word, "/"));
   const tests = used.flatMap((project) =>
-    project.test ? [[nameOf(project, used), within(project, project.test)]] : [],
+    project.test && !delegated?.includes(project.folder)
+      ? [[nameOf(project, used), within(project, project.test)]]
+      : [],
   );
   const checks = used.flatMap((project) =>
     Object.entries(project.checks ?? {}).map(([name, run]) => [

@@ -7,6 +7,8 @@ export type Folder = { files: string[]; has(path: string): boolean; read(path: s
 export type Project = {
   toolchain: string;
   test?: string;
+  /** What `test` stands for, where that is a script that may call other projects. */
+  script?: string;
   checks?: Record<string, string>;
   /** `keep` is absent when the install builds the project's own code, and so must run every time. */
   install?: Pick<Setup, "run" | "inputs"> & { keep?: string[] };
@@ -24,13 +26,15 @@ export type Toolchain = {
   inspect(folder: Folder): Project | undefined;
 };
 
+export const PYTHON: Toolchain = {
+  marker: /^(pyproject\.toml|setup\.py|setup\.cfg|pytest\.ini|tox\.ini|requirements[\w-]*\.txt)$/,
+  called: /\b(pytest|unittest|tox|nox)\b/i,
+  inspect: python,
+};
+
 export const TOOLCHAINS: Toolchain[] = [
   { marker: /^package\.json$/, called: /\b(p?npm|npx|yarn|bun|node|jest|vitest|mocha)\b/i, inspect: node },
-  {
-    marker: /^(pyproject\.toml|setup\.py|setup\.cfg|pytest\.ini|tox\.ini|requirements[\w-]*\.txt)$/,
-    called: /\b(pytest|unittest|tox|nox)\b/i,
-    inspect: python,
-  },
+  PYTHON,
   { marker: /^Cargo\.toml$/, called: /\bcargo\W+(test|nextest)/i, inspect: cargo },
   { marker: /^go\.mod$/, called: /\bgo(cmd)?\W*test/i, inspect: go },
   { marker: /^pom\.xml$/, called: /\bmvnw?\b/i, inspect: maven },
@@ -124,15 +128,16 @@ function node({ files, has, read }: Folder): Project {
     keep: reusable ? manifests.map((file) => file.replace(/package\.json$/, "node_modules/")) : undefined,
   };
   const installs = builds || berry || manifests.length > 1 || /ependencies":\{"/.test(text);
-  const covers = (subfolder: string): boolean =>
-    manifests.includes(`${subfolder}/package.json`) ||
-    (hasTests(root) &&
-      !files.some((file) =>
-        Object.values(LOCKFILES).some(
-          (name) => file.startsWith(`${subfolder}/`) && name.test(file.slice(subfolder.length + 1)),
-        ),
-      ));
-  return { toolchain: tool, test, checks, notes, covers, ...(installs && { install, write: manager.write }) };
+  const covers = (subfolder: string): boolean => manifests.includes(`${subfolder}/package.json`);
+  return {
+    toolchain: tool,
+    test,
+    script: root.scripts?.test,
+    checks,
+    notes,
+    covers,
+    ...(installs && { install, write: manager.write }),
+  };
 }
 
 const hasTests = ({ scripts }: Package): boolean => !/^$|no test specified/.test(scripts?.test ?? "");
@@ -208,8 +213,9 @@ function go({ has, read }: Folder): Project {
 
 function maven({ has }: Folder): Project {
   const mvn = `${has("mvnw") ? "./mvnw" : "mvn"} --batch-mode`;
-  // Surefire fetches its provider only when it has a test to run, so `dependency:go-offline` is not enough.
-  const run = `${mvn} --quiet test -Dmaven.test.failure.ignore=true --fail-never`;
+  // Surefire fetches its provider only when a test class matches, so `dependency:go-offline` is not enough.
+  // Code that does not compile is for the test command to report, not setup.
+  const run = `${mvn} --quiet --fail-never test '-Dtest=*#noSuchTest' -Dsurefire.failIfNoSpecifiedTests=false -DfailIfNoTests=false`;
   return {
     toolchain: "maven",
     test: `${mvn} --offline test`,
@@ -223,7 +229,8 @@ function gradle({ has }: Folder): Project {
   return {
     toolchain: "gradle",
     test: `${gradle} --offline cleanTest test`,
-    install: { run: `${gradle} test --continue || true`, inputs: [] },
+    // Gradle has no command that only fetches. This resolves the tests' class path, then fails to find a test.
+    install: { run: `{ ${gradle} --continue test --tests NoSuchTest || true; }`, inputs: [] },
     write: ["~/.gradle"],
     notes: ["Gradle prints no test counts, so a skipped test is caught only by running the inherited tests."],
   };

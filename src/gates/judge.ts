@@ -51,8 +51,10 @@ const INTERPRETERS: [program: RegExp, runsNoFile: RegExp][] = [
   [/^python[\d.]*$/, /^-[A-Za-z]*[mc]$/],
   [/^(node|bun|tsx|ts-node|ruby|perl)$/, /^(-[cep]|--check|--eval|--print)$/],
 ];
-const PRELOAD = /^(-r|--require|--import|--loader|--preload|--test-reporter)$/;
-const TAKES_VALUE = /^(-[a-z]*o|-[WX]|--env-file|--conditions)$/;
+const PRELOAD = /^(-r|--require|--import|--loader|--preload)$/;
+const TAKES_VALUE = /^(-[a-z]*o|-[WX]|--env-file|--conditions|--test-reporter)$/;
+const JOINED_VALUE =
+  /^(--(?:require|import|loader|preload|dir|directory|prefix|cwd|workspace|file|makefile)(?==)|-C|-f(?=.*\.))=?(.+)/;
 const FOLDER_FLAG = /^(-C|--directory|--prefix|--dir|--cwd|-w|--workspace)$/;
 
 /** The repository files that `commands` execute. What those files run in turn may be the product, so it is left out. */
@@ -81,12 +83,15 @@ async function searchShell(script: string, start: string, search: Search): Promi
 }
 
 async function searchCommand(program: string, words: string[], folder: string, search: Search): Promise<void> {
-  const args = words.flatMap((word) => /^(--[\w-]+)=(.*)/.exec(word)?.slice(1) ?? word);
+  const args = words.flatMap((word) => JOINED_VALUE.exec(word)?.slice(1) ?? word);
   const valuesOf = (flag: RegExp): string[] => args.filter((_, at) => flag.test(args[at - 1] ?? ""));
   const operands = (flag: RegExp): string[] =>
     args.filter((arg, at) => arg[0] !== "-" && !flag.test(args[at - 1] ?? ""));
   const name = fileName(program);
-  const files = program.includes("/") ? [program] : [];
+  const files = [
+    ...(/\/|\.py$/.test(program) ? [program] : []),
+    ...(/^(node|bun|tsx|mocha|tape)$/.test(name) ? valuesOf(PRELOAD) : []),
+  ];
 
   const target = valuesOf(FOLDER_FLAG).reduce(resolve, folder);
   if (/^g?make$/.test(name)) {
@@ -110,7 +115,8 @@ async function searchCommand(program: string, words: string[], folder: string, s
     if (name.endsWith("sh") && flags.some((flag) => /^-[a-z]*c$/.test(flag)))
       await searchShell(rest[0] ?? "", folder, search);
     else if (!flags.some((flag) => runsNoFile.test(flag))) {
-      files.push(...valuesOf(PRELOAD), ...(flags.includes("--test") ? rest : rest.slice(0, 1)));
+      if (name === "node" && rest[0]) files.push(`${rest[0]}.js`);
+      files.push(...(flags.includes("--test") ? rest : rest.slice(0, 1)));
     }
   }
   for (const path of files.map((file) => resolve(folder, file)).filter(isInside)) {

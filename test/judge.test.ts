@@ -1,0 +1,145 @@
+import { describe, expect, test } from "bun:test";
+import {
+  DEFAULT_TEST_PATHS,
+  isManifest,
+  isRunnerConfig,
+  matchesAny,
+  scriptsRun,
+  withInheritedSections,
+} from "../src/gates/judge.ts";
+
+const words = (text) => text.trim().split(/\s+/);
+
+describe("test paths", () => {
+  const config =
+    words(`conftest.py api/conftest.py pytest.ini tox.ini jest.config.json web/vitest.config.mts .mocharc.yml
+    .npmrc web/.npmrc bunfig.toml .cargo/config.toml .mvn/maven.config pytest.py`);
+  const tests =
+    words(`test/a.js web/tests/deep/.data src/__tests__/a.ts src/a.test.tsx src/a.spec.js test.js pkg/a_test.go
+    pkg/testdata/in.txt app/test_a.py app/tests.py src/test/java/A.java src/__snapshots__/a.snap .github/a.test.js`);
+  const ordinary =
+    words(`package.json pyproject.toml Cargo.toml go.mod pom.xml src/latest.js src/contest/a.py src/attest.go
+    src/inspec/a.js src/spec.ts spec/openapi.yaml api.spec.yaml src/testimonial.py src/latest_news.py docs/testing.md`);
+
+  test("tests and runner configuration match at any depth", () => {
+    expect([...tests, ...config].filter((path) => !matchesAny(DEFAULT_TEST_PATHS, path))).toEqual([]);
+  });
+
+  test("manifests, and source with test or spec in its name, do not match", () => {
+    expect(ordinary.filter((path) => matchesAny(DEFAULT_TEST_PATHS, path))).toEqual([]);
+  });
+
+  test("a new test is not runner configuration", () => {
+    expect([...tests, ...config, ...ordinary].filter(isRunnerConfig)).toEqual(config);
+  });
+
+  test.each([
+    ["test", "test/a.js", true],
+    ["test/", "test/deep/a.js", true],
+    ["./test", "test", true],
+    ["test", "tests/a.js", false],
+    ["app/[id]/x", "app/[id]/x/page.js", true],
+    ["**/e2e/", "web/e2e/a.js", true],
+    ["test/*", "test/deep/a.js", false],
+    ["!keep.js", "test/a.js", false],
+    ["", "test/a.js", false],
+  ])("the entry %p against %p is %p", (entry, path, expected) => {
+    expect(matchesAny([entry], path)).toBe(expected);
+  });
+});
+
+describe("scripts that a command runs", () => {
+  const files = {
+    ...Object.fromEntries(
+      words("run-tests gradlew test/run.sh t.sh api/t.sh x.py pre.js t.js src/a.js web/w.js").map((path) => [path, ""]),
+    ),
+    "my tests/run.sh": "",
+    "package.json": JSON.stringify({
+      scripts: { pretest: "node pre.js", test: "npm run unit && eslint src/a.js", unit: "node t.js; npm test" },
+    }),
+    "web/package.json": '\uFEFF{"scripts": {"test": "node w.js", "postlint": "../t.sh"}}',
+  };
+
+  test.each([
+    ["sh test/run.sh", ["test/run.sh"]],
+    ["CI=1 timeout 60 ./run-tests src/a.js 2>&1 | tee log", ["run-tests"]],
+    ["./gradlew test", ["gradlew"]],
+    ["bash -euo pipefail 'my tests/run.sh'", ["my tests/run.sh"]],
+    ["uv run python3 -W error x.py -m fast", ["x.py"]],
+    ["uv run x.py", ["x.py"]],
+    ["node --require=./pre.js t.js src/a.js", ["pre.js", "t.js"]],
+    ["node --max-old-space-size=512 t.js", ["t.js"]],
+    ["npm --loglevel=error run unit", ["pre.js", "t.js"]],
+    ["node t", ["t.js"]],
+    ["node --test t.js pre.js", ["pre.js", "t.js"]],
+    ["mocha --require ./pre.js src/a.js", ["pre.js"]],
+    ["bun run t.js", ["t.js"]],
+    ["cd api && ./t.sh", ["api/t.sh"]],
+    ["(cd api && ./t.sh) && . ./t.sh", ["api/t.sh", "t.sh"]],
+    ['sh -ec "cd api; sh t.sh"', ["api/t.sh"]],
+    ['"$PWD/t.sh"', ["t.sh"]],
+    ["make test", ["GNUmakefile", "Makefile", "makefile"]],
+    ["make -C api -f ci.mk test", ["api/ci.mk"]],
+    ["make -Capi -fci.mk test", ["api/ci.mk"]],
+    ["npm test", ["pre.js", "t.js"]],
+    ["yarn unit", ["pre.js", "t.js"]],
+    ["npm --prefix web test", ["web/w.js"]],
+    ["cd web && pnpm run lint", ["t.sh"]],
+    ["bun test", []],
+    ["eslint src/a.js; node --check src/a.js; python -m py_compile x.py; sh -n t.sh", []],
+    ["echo 'a; ./t.sh'", []],
+    ["./absent.sh; /t.sh; ../t.sh; cd /opt && make", []],
+  ])("%s", async (command, expected) => {
+    expect((await scriptsRun([command], async (path) => files[path])).sort()).toEqual(expected);
+  });
+});
+
+describe("inherited sections", () => {
+  test("only manifests that hold runner configuration have any", () => {
+    expect(words("web/package.json pyproject.toml setup.cfg Cargo.toml my-package.json").map(isManifest)).toEqual([
+      true,
+      true,
+      true,
+      false,
+      false,
+    ]);
+    expect(withInheritedSections("Cargo.toml", "a", "b")).toBeUndefined();
+  });
+
+  test("package.json keeps the unit's dependencies and gets the base's scripts", () => {
+    const base = '{"scripts": {"test": "jest", "lint": "eslint"}}';
+    const own = '{"scripts": {"test": "true"}, "jest": {"roots": []}, "dependencies": {"a": "1"}}';
+    expect(JSON.parse(withInheritedSections("package.json", base, own))).toEqual({
+      ...JSON.parse(base),
+      dependencies: { a: "1" },
+    });
+    const reordered = '\uFEFF{"version": "2",\r\n"scripts": {"lint": "eslint", "test": "jest"}}';
+    expect(withInheritedSections("package.json", base, reordered)).toBeUndefined();
+  });
+
+  const project = (dependency) => `[project]\ndependencies = ["${dependency}"]\n`;
+  const options = (value) => `[tool.pytest.ini_options]\naddopts = "${value}"\n`;
+
+  test("pyproject.toml keeps the unit's dependencies and gets the base's pytest tables", () => {
+    const base = options("-x") + project("a");
+    const merged = withInheritedSections("pyproject.toml", base, options("-k easy") + project("b"));
+    expect(Bun.TOML.parse(merged)).toEqual(Bun.TOML.parse(options("-x") + project("b")));
+    expect(withInheritedSections("pyproject.toml", base, project("b") + options("-x"))).toBeUndefined();
+  });
+
+  test("pytest options written as dotted keys are not kept", () => {
+    const own = `${project("a")}[tool]\npytest.ini_options.addopts = "-k easy"\n`;
+    expect(withInheritedSections("pyproject.toml", project("a"), own)).toBe(project("a"));
+  });
+
+  test("setup.cfg loses a pytest section that the base did not have", () => {
+    const own = "[tool:pytest]\r\naddopts = -k easy\r\n[metadata]\r\nname = b\r\n";
+    expect(withInheritedSections("setup.cfg", "[metadata]\nname = a\n", own)).toBe("[metadata]\nname = b\n");
+    expect(withInheritedSections("setup.cfg", "[metadata]\nname = a\n", "[metadata]\nname = b\n")).toBeUndefined();
+  });
+
+  test("a manifest that no longer parses is replaced by the base's", () => {
+    expect(withInheritedSections("package.json", "{}", "{")).toBe("{}");
+    expect(withInheritedSections("pyproject.toml", project("a"), "[project")).toBe(project("a"));
+  });
+});
