@@ -47,7 +47,11 @@ export async function answer(toolbox: Toolbox, { method, params }: RpcRequest): 
     case "ping":
       return { result: {} };
     case "tools/list": {
-      const tools = toolbox.tools.map(({ parameters, ...tool }) => ({ ...tool, inputSchema: parameters }));
+      const tools = toolbox.tools.map(({ name, description, parameters }) => ({
+        name,
+        description,
+        inputSchema: parameters,
+      }));
       return { result: { tools } };
     }
     case "tools/call":
