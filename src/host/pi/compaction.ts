@@ -4,7 +4,6 @@ import type { Message } from "./types.ts";
 /** A cautious figure: code takes more tokens than prose. */
 export const BYTES_PER_TOKEN = 3.5;
 
-const DROPPED = "Earlier turns were dropped to fit the context. Read again whatever you still need.";
 const CLIPPED = "\n[The rest was cut to fit the context. Ask for less at a time.]";
 
 export const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
@@ -48,7 +47,7 @@ export class Compaction {
   async shrink(messages: Message[], bytes: number): Promise<boolean> {
     const turns = this.view(messages).slice(1);
     if (sizeOf(turns) <= bytes) return false;
-    const recap: Message = { role: "user", content: `${await this.recap()}\n\n${DROPPED}`, timestamp: Date.now() };
+    const recap: Message = { role: "user", content: await this.recap(), timestamp: Date.now() };
     this.#head = [recap, ...latestTurns(turns, bytes)];
     this.#through = messages.at(-1);
     return true;
