@@ -60,6 +60,13 @@ async function patches(): Promise<Patch[]> {
   ];
 }
 
+export function applyPatches(source: string, edits: Patch[]): string {
+  return edits.reduce((text, { file, find, replace }) => {
+    if (!text.includes(find)) throw new Error(`${file} no longer holds ${find}. Update scripts/pi-patches.ts.`);
+    return text.replace(find, () => replace);
+  }, source);
+}
+
 /** Mistral's client tries to load this optional peer, and goes without tracing when that throws. */
 const NO_TELEMETRY = 'module.exports = {}; throw new Error("OpenTelemetry is not bundled.");';
 
@@ -68,11 +75,7 @@ export const patchPi: BunPlugin = {
   async setup(build) {
     for (const [file, edits] of Map.groupBy(await patches(), (patch) => patch.file)) {
       const path = Bun.resolveSync(join(PI, "../..", file), PI);
-      let contents = await Bun.file(path).text();
-      for (const { find, replace } of edits) {
-        if (!contents.includes(find)) throw new Error(`${file} no longer holds ${find}. Update scripts/pi-patches.ts.`);
-        contents = contents.replace(find, () => replace);
-      }
+      const contents = applyPatches(await Bun.file(path).text(), edits);
       build.onLoad({ filter: new RegExp(`^${RegExp.escape(path)}$`) }, () => ({ contents, loader: "js" }));
     }
     build.onResolve({ filter: /^@opentelemetry\/api$/ }, ({ path }) => ({ path, namespace: "absent" }));
