@@ -20,8 +20,8 @@ export interface Outcome {
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const MESSAGE_LIMIT = 400;
 const RATE_LIMIT = /rate.?limit|too many requests|throttl/i;
-/** Sent as a 429, but no wait will cure it. */
-const NO_CREDIT = /insufficient.(quota|balance)|check your plan and billing/i;
+/** Spent credit comes as a 429, but no wait will cure it. Pi reports a login that it could not renew as no key. */
+const DENIED = /insufficient.(quota|balance)|check your plan and billing|no api key/i;
 const OVERFLOW =
   /context.(length|window|size)|(prompt|input) (is )?too long|too many tokens|token (limit|count)|maximum prompt length|reduce the length/i;
 
@@ -34,7 +34,7 @@ export function emptyReply({ api, provider, id }: Model, stopReason: "error" | "
 }
 
 function kindOf(status: number, message: string): Failure["kind"] {
-  if ([401, 402, 403].includes(status) || NO_CREDIT.test(message)) return "denied";
+  if ([401, 402, 403].includes(status) || DENIED.test(message)) return "denied";
   if (status === 413) return "overflow";
   if (status === 429 || RATE_LIMIT.test(message)) return "rate-limit";
   if (OVERFLOW.test(message)) return "overflow";
