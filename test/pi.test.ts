@@ -215,7 +215,7 @@ describe("compaction", () => {
     expect(asked.at(-1).opening).toMatch(/early\.txt[\s\S]*run_tests passed/);
     expect(asked.slice(1).every(({ results }) => results.length > 0)).toBe(true);
     // It lasts: the next requests build on the compacted conversation, so a provider's cache still serves them.
-    expect(asked.at(-1).turn).toBe(asked.at(-2).turn + 1);
+    expect(asked.at(-1).opening).toBe(asked.at(-FINISH.length).opening);
   });
 
   test("cures an overflow in mid-run, within the same attempt", async () => {
