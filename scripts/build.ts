@@ -51,6 +51,8 @@ export async function build({ outfile, cross }: BuildOptions): Promise<string[]>
     entrypoints: [join(ROOT, "src/main.ts")],
     compile,
     plugins: [patchPi],
+    // Otherwise these become paths on the build machine.
+    define: { __dirname: "import.meta.dir", __filename: "import.meta.path" },
     // Split bytecode lets a command load only what it uses, without parsing it.
     format: "esm",
     splitting: true,
