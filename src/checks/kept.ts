@@ -1,0 +1,56 @@
+// What `setup.keep` spares between checks, and the proof that no unit's code has touched it since.
+import { lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join, normalize } from "node:path";
+import type { Project } from "../definition/project.ts";
+import type { Setup } from "../protocol/config.ts";
+import { sha256 } from "../protocol/text.ts";
+import { readIfThere, removeTree, statOf, unlessMissing, writeDurably } from "../system/files.ts";
+
+function contentOf(path: string): unknown {
+  const stat = unlessMissing(() => statSync(path));
+  if (!stat?.isDirectory()) return stat && sha256(readFileSync(path));
+  return readdirSync(path)
+    .sort()
+    .map((name) => [name, contentOf(join(path, name))]);
+}
+
+/** All that prepares a checkout, besides the commit itself. */
+export function preparationKey({ config, repo }: Project): string {
+  const carried = config.carry.map((path) => [path, contentOf(join(repo.root, path))]);
+  return sha256(JSON.stringify([config.setup, config.sandbox, carried]));
+}
+
+export async function setupKey(project: Project, { inputs }: Setup, commit: string): Promise<string> {
+  const listing = inputs.length > 0 ? await project.repo.git.run(["ls-tree", "-r", commit, "--", ...inputs]) : "";
+  return sha256(preparationKey(project) + listing);
+}
+
+/** Visits everything under `keep`, entering a folder when `visit` says so. No program can set a change time back. */
+function walk(dir: string, keep: string[], visit: (path: string, stamp: string) => boolean): void {
+  const paths = keep.map((path) => normalize(path).replace(/\/$/, "")).filter((path) => statOf(join(dir, path)));
+  for (const path of paths) {
+    const stat = lstatSync(join(dir, path), { bigint: true });
+    const stamp = stat.isDirectory() ? `${stat.mode}` : `${stat.mode} ${stat.size} ${stat.ctimeNs}`;
+    if (visit(path, stamp) && stat.isDirectory())
+      paths.push(...readdirSync(join(dir, path)).map((name) => `${path}/${name}`));
+  }
+}
+
+export function recordKept(file: string, key: string, dir: string, keep: string[]): void {
+  const stamps = new Map<string, string>();
+  walk(dir, keep, (path, stamp) => Boolean(stamps.set(path, stamp)));
+  writeDurably(file, `${key}\n${JSON.stringify([...stamps])}`);
+}
+
+/** Removes what was added to the kept folders, and says whether the rest is exactly what setup made. */
+export function restoreKept(file: string, key: string, dir: string, keep: string[]): boolean {
+  const [recordedKey, json = "[]"] = readIfThere(file)?.split("\n") ?? [];
+  if (recordedKey !== key) return false;
+  const unseen = new Map<string, string>(JSON.parse(json));
+  const known = new Set(unseen.keys());
+  walk(dir, keep, (path, stamp) => {
+    if (!known.has(path)) removeTree(join(dir, path));
+    return unseen.get(path) === stamp && unseen.delete(path);
+  });
+  return unseen.size === 0;
+}

@@ -1,0 +1,211 @@
+// A unit's worktree under its grant. The harness makes the commits, so a unit needs no write access to git.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Project } from "../definition/project.ts";
+import { checkGranted, checkUnprotected, type Grant, isUnderAny } from "../gates/paths.ts";
+import type { Run } from "../protocol/audit.ts";
+import { setupOf } from "../protocol/config.ts";
+import type { Contract } from "../protocol/contract.ts";
+import { Problem } from "../protocol/errors.ts";
+import * as s from "../protocol/schema.ts";
+import { listed } from "../protocol/text.ts";
+import { carry, populateSubmodules } from "../system/checkout.ts";
+import { readIfThere, removeTree, statOf, writeDurably } from "../system/files.ts";
+import { gitFailed } from "../system/git.ts";
+import type { Runner } from "../system/runner.ts";
+import { type Pending, Worktree } from "../system/worktree.ts";
+import { runSetup } from "./command.ts";
+import { setupKey } from "./kept.ts";
+
+const CACHES = /(^|\/)(node_modules|__pycache__|\.pytest_cache)\//;
+const MARKER = /^(<{7}|>{7})( |\r?$)/m;
+const LARGEST_HASHED = 8 << 20;
+
+/** Kept in the worktree's git directory, which a confined unit cannot write. */
+const Notes = s.object({
+  /** What setup or a test run left: a new file for good, and a tracked one while it has this content. */
+  leftovers: s.defaulted(s.record(s.string), {}),
+  /** While such a run is under way, what was pending before it. */
+  before: s.optional(s.array(s.string)),
+  setupKey: s.optional(s.string),
+  conflicted: s.list(s.string),
+});
+
+export interface Committed {
+  head: string;
+  paths: string[];
+  leftOut: { path: string; why: string }[];
+}
+
+export class Workspace extends Worktree {
+  private notes = s.parse(Notes, {}, "notes");
+
+  constructor(
+    private readonly project: Project,
+    private readonly contract: Contract,
+  ) {
+    super(project.repo, contract.unitId, project.stores.leases.lifeFd);
+  }
+
+  private note(changes: Partial<typeof this.notes>): void {
+    this.notes = { ...this.notes, ...changes };
+    writeDurably(join(this.gitDir, "regulator.json"), JSON.stringify(this.notes));
+  }
+
+  override async open(start: string): Promise<void> {
+    await super.open(start);
+    const file = join(this.gitDir, "regulator.json");
+    this.notes = s.parse(Notes, JSON.parse(readIfThere(file) ?? "{}"), file);
+    if (this.notes.before) await this.noteLeftovers();
+  }
+
+  contentOf(path: string): string {
+    const stat = statOf(join(this.dir, path));
+    if (!stat?.isFile()) return "none";
+    return stat.size > LARGEST_HASHED
+      ? `${stat.size} ${stat.mtimeMs}`
+      : `${Bun.hash(readFileSync(join(this.dir, path)))}`;
+  }
+
+  /** Installed packages, caches and carried files are nobody's work: they are neither committed nor kept. */
+  isFurniture({ path, state }: Pending): boolean {
+    const { config } = this.project;
+    return (
+      state === "untracked" &&
+      (CACHES.test(path) || isUnderAny(path, [...config.carry, ...(setupOf(config)?.keep ?? [])]))
+    );
+  }
+
+  isLeftover({ path }: Pending): boolean {
+    const content = this.notes.leftovers[path];
+    return content === "" || (content !== undefined && content === this.contentOf(path));
+  }
+
+  /** The unit takes these paths as its own work. */
+  claim(paths: string[]): void {
+    const entries = Object.entries(this.notes.leftovers);
+    const rest = entries.filter(([path]) => !isUnderAny(path, paths));
+    if (rest.length < entries.length)
+      this.note({ leftovers: Object.assign(Object.create(null), Object.fromEntries(rest)) });
+  }
+
+  private whyLeftOut(entry: Pending, grant: Grant): string | undefined {
+    if (this.isFurniture(entry))
+      return isUnderAny(entry.path, this.project.config.carry) ? "a carried file" : "a cache";
+    if (entry.path.endsWith("/")) return "a nested repository";
+    if (this.project.enforces("commit-filter") && entry.state !== "conflicted") {
+      if (!checkUnprotected(entry.path, grant).allowed) return "protected";
+      if (!checkGranted(entry.path, grant).allowed) return "outside the write grant";
+    }
+    return this.isLeftover(entry) ? "left by setup or a test run; name it in commit's paths to include it" : undefined;
+  }
+
+  /** Commits what is pending and allowed. It throws while a conflicted path still has markers. */
+  async commit(message: string): Promise<Committed> {
+    const { repo } = this.project;
+    const { merging } = this;
+    const { head, pending } = await this.status();
+    const conflicted = [
+      ...(merging ? this.notes.conflicted : []),
+      ...pending.filter(({ state }) => state === "conflicted").map(({ path }) => path),
+    ];
+    const marked = [...new Set(conflicted)].filter(
+      (path) => statOf(join(this.dir, path))?.isFile() && MARKER.test(readFileSync(join(this.dir, path), "utf8")),
+    );
+    if (marked.length > 0) throw new Problem(`Conflict markers remain in ${listed(marked)}.`, "Resolve them first.");
+
+    const grant = this.project.grantOf(this.contract);
+    // What a merge staged is the base's own work, protected or not.
+    const judged = pending
+      .filter(({ dirty }) => dirty || !merging)
+      .map((entry) => ({ ...entry, why: this.whyLeftOut(entry, grant) }));
+    const taken = judged.filter(({ why }) => !why);
+    const leftOut = judged.flatMap(({ path, why }) => (why ? [{ path, why }] : []));
+    if (taken.length === 0 && !merging) return { head, paths: [], leftOut };
+    await this.onPaths(
+      ["reset", "--quiet"],
+      judged.filter(({ why, staged }) => why && staged && !merging),
+    );
+    const tree = await this.stage(taken);
+    if (!merging && tree === (await repo.treeOf(head))) return { head, paths: [], leftOut };
+    const commit = await repo.commit(tree, merging ? [head, merging] : [head], this.project.secrets.redact(message));
+    await this.git.run(["update-ref", this.ref, commit, head]);
+    if (merging) await this.git.run(["merge", "--quit"]);
+    return { head: commit, paths: taken.map(({ path }) => path), leftOut };
+  }
+
+  /** Runs setup or tests on a worktree that was just committed, and notes what they leave behind. */
+  async noting<T>({ leftOut }: Committed, run: () => Promise<T>): Promise<T> {
+    this.note({ before: leftOut.filter(({ path }) => !CACHES.test(path)).map(({ path }) => path) });
+    try {
+      return await run();
+    } finally {
+      await this.noteLeftovers();
+    }
+  }
+
+  private async noteLeftovers(): Promise<void> {
+    const { leftovers } = this.notes;
+    const before = new Set(this.notes.before);
+    for (const entry of (await this.status()).pending) {
+      const isNew = !before.has(entry.path) || entry.path in leftovers;
+      if (isNew && entry.dirty && !this.isFurniture(entry))
+        leftovers[entry.path] = entry.state === "untracked" ? "" : this.contentOf(entry.path);
+    }
+    this.note({ leftovers, before: undefined });
+  }
+
+  /** Carries files in and runs setup, unless it has run on the same inputs. Gives the run if it failed. */
+  async setUp(runner: Runner, signal: AbortSignal, starting: boolean, committed?: Committed): Promise<Run | undefined> {
+    const { project } = this;
+    const setup = setupOf(project.config);
+    if (starting) carry(this, project.repo.root, project.config.carry);
+    if (!setup || (this.merging && !committed)) return undefined;
+    const state = committed ?? (await this.commit("Save work in progress"));
+    const key = await setupKey(project, setup, state.head);
+    if (key === this.notes.setupKey && !(starting && setup.inputs.length === 0)) return undefined;
+    const failure = await this.noting(state, () => runSetup(project, runner, setup, { checkout: this, signal }));
+    this.note({ setupKey: failure ? undefined : key });
+    return failure;
+  }
+
+  /** Keeps under the ref whatever is in the worktree and is not in `landed`. Says whether there was any. */
+  async keepRest(landed?: string): Promise<boolean> {
+    const { head, pending } = await this.status();
+    const rest = pending.filter((entry) => !this.isFurniture(entry));
+    if (rest.length === 0 && head === landed) return false;
+    await this.keep(head, rest);
+    return true;
+  }
+
+  /** Puts paths back as the last commit, or the merge under way, has them. */
+  async restore(paths: Pending[]): Promise<void> {
+    for (const { path, state } of paths) if (state === "untracked") removeTree(join(this.dir, path));
+    const source = this.merging ? [] : ["--source=HEAD", "--staged"];
+    await this.onPaths(
+      ["restore", "--worktree", ...source],
+      paths.filter(({ state }) => state !== "untracked"),
+    );
+  }
+
+  /** Merges the base in, and gives the paths that are left with conflicts. */
+  async mergeIn(base: string): Promise<string[]> {
+    if (this.merging) return this.notes.conflicted;
+    const { head, leftOut } = await this.commit("Save work in progress");
+    if (await this.project.repo.contains(head, base)) return [];
+    if (leftOut.length > 0) {
+      await this.keepRest(head);
+      await this.restore((await this.status()).pending.filter((entry) => !this.isFurniture(entry)));
+    }
+    const args = ["merge", "--quiet", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", base];
+    const { stderr } = await this.git.attempt(args);
+    if (!this.merging) throw gitFailed(args, stderr);
+    const conflicted = (await this.status()).pending
+      .filter(({ state }) => state === "conflicted")
+      .map(({ path }) => path);
+    this.note({ conflicted, setupKey: leftOut.length > 0 ? undefined : this.notes.setupKey });
+    if (conflicted.length === 0) await this.commit(`Merge ${this.project.config.base}`);
+    await populateSubmodules(this, this.project.repo.root);
+    return conflicted;
+  }
+}

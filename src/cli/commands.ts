@@ -1,0 +1,334 @@
+// The command table. It is the one source of parsing, of `--help` and of the reference page.
+import type { Handler } from "./invoke.ts";
+
+export interface Command {
+  /** Its arguments: NAME is required, [NAME] optional, and … may repeat. */
+  args?: string;
+  summary: string;
+  /** By `--name`, `--name VALUE` or `--name VALUE…`. */
+  flags?: Record<string, string>;
+  example: string;
+  load(): Promise<Handler>;
+}
+
+const lazy =
+  <Name extends string>(module: () => Promise<NoInfer<Record<Name, Handler>>>, name: Name) =>
+  async (): Promise<Handler> =>
+    (await module())[name];
+
+const init = () => import("./init.ts");
+const run = () => import("./run.ts");
+const contracts = () => import("./contracts.ts");
+const unit = () => import("./unit.ts");
+const hand = () => import("./hand.ts");
+const read = () => import("./read.ts");
+const decide = () => import("./decide.ts");
+const definition = () => import("./definition.ts");
+
+const json = { "--json": "Print JSON" };
+const by = { "--by NAME": "Who decides (default: git's user.name)" };
+const why = { ...by, "--rationale TEXT": "The reason" };
+const host = { "--host NAME": "The agent that works the units (default: $REGULATOR_HOST, or pi)" };
+const today = { "--today DATE": "Judge review dates as of this day" };
+
+export const COMMANDS: Record<string, Command> = {
+  init: {
+    summary: "Install into this repository",
+    flags: {
+      "--model PROVIDER/ID…": "A model; the first is tried first",
+      "--endpoint URL": "Serve the first model's provider from this OpenAI-compatible server",
+      "--test CMD": "The test command (default: detected)",
+      "--check NAME=CMD…": "A linter or other check",
+      "--setup CMD": "Prepares each checkout (default: detected)",
+      "--writable A,B": "The only paths that agents may change",
+      "--protected A,B": "Paths that agents may not change",
+      "--base BRANCH": "The branch that work lands on (default: the current one)",
+      ...by,
+    },
+    example: "init --model local/coder --endpoint http://127.0.0.1:8080/v1",
+    load: lazy(init, "init"),
+  },
+  demo: {
+    args: "[DIR]",
+    summary: "Watch a small backlog land, with a scripted model",
+    example: "demo /tmp/shop",
+    load: lazy(() => import("./demo.ts"), "demo"),
+  },
+  run: {
+    args: "[WORK…]",
+    summary: "Run contracts, Markdown backlogs or folders; with none, go on",
+    flags: {
+      "--task TEXT": "One task in plain words",
+      "--id ID": "The task's unit id",
+      "--type TYPE": "The task's unit type (default: implement)",
+      "--accept CMD…": "A command that must pass for the task to be done",
+      "--exempt PATH…": "An existing test that the task may change",
+      "--jobs N": "Sessions at once (default: 4)",
+      "--max-cost USD": "Stop the sessions when the run has spent this",
+      "--deadline TIME": "Stop after this long, such as 90m or 8h",
+      ...host,
+      ...json,
+    },
+    example: "run TODO.md --jobs 8",
+    load: lazy(run, "run"),
+  },
+  plan: {
+    args: "GOAL",
+    summary: "Draft contracts for you to review",
+    flags: { "--out DIR": "Where to write them (default: plans/ID)", ...host, ...json },
+    example: 'plan "Add CSV export" --out plans/csv',
+    load: lazy(contracts, "plan"),
+  },
+  status: {
+    summary: "Show every unit, and what waits for you",
+    flags: json,
+    example: "status",
+    load: lazy(read, "status"),
+  },
+  answer: {
+    args: "ID TEXT…",
+    summary: "Answer a question, or advise a unit that is stuck",
+    flags: by,
+    example: 'answer ob-3f2a "Round down."',
+    load: lazy(decide, "answer"),
+  },
+  doctor: {
+    summary: "Check that a run can work here",
+    flags: { ...host, ...json },
+    example: "doctor",
+    load: lazy(() => import("./doctor.ts"), "doctor"),
+  },
+  ui: {
+    summary: "Serve the control room on 127.0.0.1",
+    flags: { "--port N": "The port; 0 picks a free one", "--out FILE": "Write it as one file instead" },
+    example: "ui --out morning.html",
+    load: lazy(() => import("./ui.ts"), "ui"),
+  },
+  "contract new": {
+    args: "[FILE]",
+    summary: "Write a starting contract",
+    flags: { "--task TEXT": "Its objective" },
+    example: "contract new work/csv-export.json",
+    load: lazy(contracts, "create"),
+  },
+  "contract check": {
+    args: "WORK…",
+    summary: "Validate contracts and backlogs without running them",
+    flags: json,
+    example: "contract check TODO.md",
+    load: lazy(contracts, "check"),
+  },
+  "unit show": {
+    args: "ID",
+    summary: "Show a unit's record",
+    flags: json,
+    example: "unit show csv",
+    load: lazy(read, "show"),
+  },
+  "unit evidence": {
+    args: "ID",
+    summary: "Show each check that the harness ran on a unit",
+    flags: json,
+    example: "unit evidence csv",
+    load: lazy(read, "evidence"),
+  },
+  "unit accept": {
+    args: "ID CRITERION",
+    summary: "Accept changed tests, or a criterion that needs a person",
+    flags: { "--reject": "Send it back instead", ...why },
+    example: "unit accept csv inherited-tests",
+    load: lazy(unit, "accept"),
+  },
+  "unit dispatch": {
+    args: "FILE",
+    summary: "Make one attempt at a contract",
+    flags: { ...host, ...json },
+    example: "unit dispatch work/csv-export.json",
+    load: lazy(unit, "dispatch"),
+  },
+  "unit drive": {
+    args: "FILE",
+    summary: "Make attempts until the unit closes or waits",
+    flags: { ...host, ...json },
+    example: "unit drive work/csv-export.json",
+    load: lazy(run, "run"),
+  },
+  "unit route": {
+    args: "ID",
+    summary: "Apply the recovery policy to a failed attempt",
+    example: "unit route csv",
+    load: lazy(unit, "route"),
+  },
+  "unit close": {
+    args: "ID",
+    summary: "Check a unit again and land it, with no new attempt",
+    flags: json,
+    example: "unit close csv",
+    load: lazy(unit, "close"),
+  },
+  "unit abort": {
+    args: "ID",
+    summary: "Give a unit up, keeping its work",
+    flags: why,
+    example: "unit abort csv",
+    load: lazy(unit, "abort"),
+  },
+  "unit start": {
+    args: "ID",
+    summary: "Open a worktree to work in by hand; ID may be a contract file",
+    flags: { "--task TEXT": "The objective, for a new unit", ...by },
+    example: 'unit start typo --task "Fix the typo in the banner"',
+    load: lazy(hand, "start"),
+  },
+  session: {
+    args: "ID",
+    summary: "Open Pi in a unit's worktree, with the gates on",
+    flags: by,
+    example: "session typo",
+    load: lazy(hand, "session"),
+  },
+  "unit finish": {
+    args: "ID",
+    summary: "Verify and land work done by hand",
+    flags: {
+      "--summary TEXT": "For the merge commit",
+      "--changed-test PATH…": "An existing test that you changed",
+      ...json,
+    },
+    example: "unit finish typo",
+    load: lazy(hand, "finish"),
+  },
+  obligations: {
+    summary: "List what waits for a decision",
+    flags: { "--all": "Closed ones too", ...json },
+    example: "obligations",
+    load: lazy(read, "obligations"),
+  },
+  "obligation show": {
+    args: "ID",
+    summary: "Show one in full",
+    flags: json,
+    example: "obligation show ob-3f2a",
+    load: lazy(read, "obligation"),
+  },
+  "obligation ack": {
+    args: "ID",
+    summary: "Stop its reminders",
+    flags: why,
+    example: "obligation ack ob-3f2a",
+    load: lazy(decide, "ack"),
+  },
+  "obligation resolve": {
+    args: "ID",
+    summary: "Close it, releasing what it holds",
+    flags: {
+      "--disposition D": "no-action, accepted-risk, rework, replan, fixed, verified, accepted or rejected",
+      ...why,
+    },
+    example: 'obligation resolve ob-3f2a --disposition rework --rationale "Use the parser in src/csv."',
+    load: lazy(decide, "resolve"),
+  },
+  "obligation escalate": {
+    args: "ID",
+    summary: "Pass it on; it still holds",
+    flags: { "--to CONSUMER": "human (default), S3 or S5", ...why },
+    example: "obligation escalate ob-3f2a",
+    load: lazy(decide, "escalate"),
+  },
+  signal: {
+    args: "KIND",
+    summary: "File a message from CI, a scanner or yourself",
+    flags: {
+      "--subject TEXT": "What it is about",
+      "--severity LEVEL": "info, advisory, blocking or critical",
+      "--unit ID": "The unit it holds; a blocking message with none holds them all",
+      "--detail TEXT": "More about it",
+      ...by,
+      ...json,
+    },
+    example: 'signal audit-finding --subject "The release build is broken" --severity blocking',
+    load: lazy(decide, "signal"),
+  },
+  watch: {
+    summary: "Deliver and remind; pipe each outbox line to a command",
+    flags: { "--once": "One pass", "--exec CMD": "Gets each line, as JSON, on its standard input" },
+    example: "watch --exec 'mail -s regulator me'",
+    load: lazy(() => import("./watch.ts"), "watch"),
+  },
+  effects: {
+    summary: "List the messages sent, from the effect journal",
+    flags: json,
+    example: "effects",
+    load: lazy(read, "effects"),
+  },
+  memory: {
+    summary: "List the notes that units left",
+    flags: { "--all": "Expired and retracted ones too", ...json },
+    example: "memory",
+    load: lazy(read, "memory"),
+  },
+  "memory retract": {
+    args: "ID",
+    summary: "Withdraw a note",
+    flags: why,
+    example: "memory retract mem-91c0",
+    load: lazy(decide, "retract"),
+  },
+  spans: {
+    summary: "Export the records as OpenTelemetry spans",
+    flags: json,
+    example: "spans --json",
+    load: lazy(() => import("./spans.ts"), "spans"),
+  },
+  "identity accept": {
+    args: "ID",
+    summary: "Accept a proposal, committing a new identity file",
+    flags: { "--file NAME": "Such as BOUNDARIES.md", "--from PATH": "Its new text", ...why },
+    example: 'identity accept ob-3f2a --file BOUNDARIES.md --from new.md --rationale "Agreed."',
+    load: lazy(decide, "acceptProposal"),
+  },
+  "identity reject": {
+    args: "ID",
+    summary: "Reject a proposal",
+    flags: why,
+    example: "identity reject ob-3f2a",
+    load: lazy(decide, "rejectProposal"),
+  },
+  "identity promote": {
+    args: "NAME",
+    summary: "Copy an identity file into the exported --definition",
+    flags: why,
+    example: "identity promote GLOSSARY.md --definition ../our-definition",
+    load: lazy(definition, "promote"),
+  },
+  "definition export": {
+    args: "DIR",
+    summary: "Write out the built-in policies, profiles and identity",
+    example: "definition export ../our-definition",
+    load: lazy(definition, "exportTo"),
+  },
+  check: {
+    summary: "Check the policies, profiles and registry",
+    flags: { ...today, ...json },
+    example: "check",
+    load: lazy(definition, "check"),
+  },
+  review: {
+    summary: "List each regulator's review date",
+    flags: { ...today, ...json },
+    example: "review",
+    load: lazy(definition, "review"),
+  },
+  eval: {
+    args: "[SUITE]",
+    summary: "Measure what gets through with each regulator off",
+    flags: json,
+    example: "eval",
+    load: lazy(() => import("./eval.ts"), "evaluate"),
+  },
+};
+
+export const GLOBAL_FLAGS: Record<string, string> = {
+  "-C DIR": "Run as if started in DIR",
+  "--definition DIR": "Use an exported definition in place of the built-in one",
+};

@@ -1,0 +1,96 @@
+// `contract new`, `contract check` and `plan`: everything that makes or checks contracts and runs none.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { idFor } from "../definition/backlog.ts";
+import { readWork } from "../definition/contracts.ts";
+import { quoted } from "../gates/release.ts";
+import { checkWork } from "../loop/contracting.ts";
+import type { Contract } from "../protocol/contract.ts";
+import { badInput, EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
+import { plural } from "../protocol/text.ts";
+import { titleOf } from "../stores/units.ts";
+import { readIfThere } from "../system/files.ts";
+import { table } from "../views/text.ts";
+import { exitCodeFor, summarise } from "./driving.ts";
+import type { Call } from "./invoke.ts";
+import { runUnits, takeOn, taskFrom } from "./run.ts";
+
+const starter = (objective: string): string => `{
+  // Only "objective" is required. The unit's id is this file's name.
+  "objective": ${JSON.stringify(objective)},
+  // Raise it when you change the contract of a unit that has run.
+  "version": 1,
+  "dependsOn": [],
+  "fixed": [
+    // { "id": "f-api", "subject": "the public API", "decision": "It does not change." },
+  ],
+  "delegated": [
+    // { "id": "d-helpers", "subject": "private helpers", "bounds": "No new dependencies." },
+  ],
+  "unresolved": [
+    // { "id": "u-unicode", "subject": "non-ASCII input", "reason": "Not decided.", "handling": "defer" },
+  ],
+  "expectedEvidence": [
+    { "id": "e-tests", "description": "The project's tests pass.", "class": "test" },
+    // { "id": "e-works", "class": "command", "check": { "kind": "command", "run": "./try.sh", "failsBefore": true } },
+  ],
+}
+`;
+
+/** Writes all of the files or none, and never over other content. */
+export function writeNew(files: [path: string, content: string][]): void {
+  const taken = files.find(([path, content]) => (readIfThere(path) ?? content) !== content);
+  if (taken) throw badInput(`${taken[0]} already exists.`, "Move it, or choose another place.");
+  for (const [path, content] of files) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, content);
+  }
+}
+
+export async function create(call: Call): Promise<undefined> {
+  const content = starter(call.text("task") ?? "Say what must be true when this is done.");
+  if (!call.arg) return call.say(content.trimEnd());
+  const path = /\.jsonc?$/.test(call.arg) ? call.arg : `${call.arg}.json`;
+  writeNew([[path, content]]);
+  return call.say(`Wrote ${path}. Edit it, then: regulator run ${quoted(path)}`);
+}
+
+const listing = (contracts: Contract[]): string =>
+  table(contracts.map((contract) => [contract.unitId, contract.unitType, titleOf(contract)]));
+
+export async function check(call: Call): Promise<undefined> {
+  const project = await call.project();
+  const work = await readWork(project, call.args);
+  await checkWork(project, work);
+  const contracts = work.map(({ contract }) => contract);
+  return call.show({ contracts }, () => `${listing(contracts)}\n${plural(contracts.length, "valid contract")}.`.trim());
+}
+
+/** Without the empty lists, which a reviewer need not read. */
+const asDraft = (contract: Contract): string => {
+  const said = Object.entries(contract).filter(
+    ([key, value]) => key === "expectedEvidence" || !Array.isArray(value) || value.length > 0,
+  );
+  return `${JSON.stringify(Object.fromEntries(said), null, 2)}\n`;
+};
+
+export async function plan(call: Call): Promise<ExitCode> {
+  const project = await call.project();
+  const id = `plan-${idFor(call.arg.trim())}`;
+  const out = call.text("out") ?? join("plans", id);
+  const ids = await takeOn(call, project, [taskFrom(call, project, call.arg, id, "plan")]);
+  const usage = await runUnits(call, project, ids, {});
+  if (exitCodeFor(project, ids) !== EXIT.done) {
+    call.tell("Once it is released, this same command goes on, and writes the drafts.");
+    return summarise(call, project, ids, usage);
+  }
+  const contracts = project.stores.units.of(id).drafts();
+  if (!contracts)
+    throw new Problem("The plan ended without drafting a contract.", `See why: regulator unit show ${id}`);
+  writeNew(contracts.map((contract) => [join(out, `${contract.unitId}.json`), asDraft(contract)]));
+  call.show(
+    { out, contracts },
+    () => `${listing(contracts)}\n\nNothing has run. Review the drafts, then: regulator run ${quoted(out)}`,
+  );
+  return EXIT.done;
+}

@@ -1,0 +1,108 @@
+// A person's decisions.
+import type { Project } from "../definition/project.ts";
+import { isYes } from "../gates/authority.ts";
+import { decideProposal } from "../loop/identity.ts";
+import * as people from "../loop/people.ts";
+import { UnitId } from "../protocol/contract.ts";
+import { IDENTITY_FILES } from "../protocol/definition.ts";
+import { Consumer, Disposition, MessageKind, type Obligation, Severity } from "../protocol/regulatory.ts";
+import * as s from "../protocol/schema.ts";
+import { freshId, joined } from "../protocol/text.ts";
+import { pick } from "../stores/units.ts";
+import { readInput } from "../system/files.ts";
+import { viewObligation, viewUnit } from "../views/model.ts";
+import { obligationText } from "../views/text.ts";
+import type { Call } from "./invoke.ts";
+
+async function named(call: Call): Promise<[Project, Obligation, string]> {
+  const project = await call.project();
+  return [project, project.stores.regulatory.find(call.arg), call.by(project)];
+}
+
+/** What became of the obligation, and what to type next. */
+function aftermath(project: Project, { id, status, unit, blocks, successor }: Obligation): string {
+  const { units, regulatory } = project.stores;
+  const next = successor && regulatory.get(successor);
+  const view = unit && units.of(unit).exists ? viewUnit(project, units.of(unit).unit()) : undefined;
+  if (next) return `${id} is ${status}, and goes on as:\n${obligationText(viewObligation(next))}`;
+  if (view?.status === "aborted") return `${id} is ${status}. ${unit}: ${view.reason}`;
+  return joined(" ", `${id} is ${status}.`, blocks && "To go on: regulator run");
+}
+
+export async function answer(call: Call): Promise<undefined> {
+  const text = call.checked(s.text, "TEXT", call.args.slice(1).join(" "));
+  const [project, obligation, by] = await named(call);
+  await people.answer(project, obligation, by, text);
+  if (obligation.interaction?.kind === "consent" && !isYes(text))
+    call.tell('That is recorded as a no: only a plain "yes" is consent.');
+  return call.say(aftermath(project, project.stores.regulatory.find(obligation.id)));
+}
+
+export async function resolve(call: Call): Promise<undefined> {
+  const disposition = call.flag("disposition", Disposition);
+  const [project, obligation, by] = await named(call);
+  await people.resolve(project, obligation, { by, disposition, rationale: call.text("rationale") });
+  return call.say(aftermath(project, project.stores.regulatory.find(obligation.id)));
+}
+
+export async function ack(call: Call): Promise<undefined> {
+  const [project, obligation, by] = await named(call);
+  people.acknowledge(project, obligation, by);
+  return call.say(`${obligation.id} is acknowledged. It stays open, with no more reminders.`);
+}
+
+export async function escalate(call: Call): Promise<undefined> {
+  const consumer = call.flag("to", s.defaulted(Consumer, "human"));
+  const [project, obligation, by] = await named(call);
+  people.escalate(project, obligation, by, consumer, call.text("rationale"));
+  return call.say(aftermath(project, project.stores.regulatory.find(obligation.id)));
+}
+
+export async function signal(call: Call): Promise<undefined> {
+  const kind = call.checked(MessageKind, "KIND", call.arg);
+  const said = {
+    subject: call.flag("subject", s.text),
+    severity: call.flag("severity", Severity),
+    detail: call.text("detail"),
+  };
+  const unit = call.flag("unit", s.optional(UnitId));
+  const project = await call.project();
+  const { regulatory, units } = project.stores;
+  if (unit && !units.of(unit).exists)
+    call.tell(`warning: there is no unit ${unit} yet. This applies to it once there is.`);
+  const id = freshId("msg");
+  const opened = regulatory.send({ id, kind, from: "outside", by: call.by(project) || undefined, unit, ...said });
+  const obligation = opened && viewObligation(regulatory.find(opened.id));
+  return call.show({ id, obligation }, () =>
+    obligation ? obligationText(obligation) : `Recorded as ${id}. It opens no obligation.`,
+  );
+}
+
+export async function retract(call: Call): Promise<undefined> {
+  const project = await call.project();
+  const { memory } = project.stores;
+  const id = pick(
+    "note",
+    call.arg,
+    memory.all().map((note) => note.id),
+    "memory",
+  );
+  people.authorise(project, call.by(project));
+  memory.retract(id, call.by(project));
+  return call.say(`${id} is retracted.`);
+}
+
+export async function acceptProposal(call: Call): Promise<undefined> {
+  const file = call.flag("file", s.oneOf(...IDENTITY_FILES));
+  const rationale = call.flag("rationale", s.text);
+  const content = call.checked(s.text, "--from", await readInput(call.flag("from", s.text)));
+  const [project, proposal, by] = await named(call);
+  await decideProposal(project, proposal, by, rationale, { file, content });
+  return call.say(`Committed ${project.folder}/identity/${file}. ${proposal.id} is resolved.`);
+}
+
+export async function rejectProposal(call: Call): Promise<undefined> {
+  const [project, proposal, by] = await named(call);
+  await decideProposal(project, proposal, by, call.text("rationale"));
+  return call.say(`${proposal.id} is rejected. Nothing has changed.`);
+}

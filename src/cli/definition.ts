@@ -1,0 +1,71 @@
+// The commands about the definition itself. All but `promote` work outside a repository too.
+import { join } from "node:path";
+import { definitionFaults, type Fault, registryFaults } from "../definition/check.ts";
+import { type Definition, loadDefinition, seedsFrom } from "../definition/load.ts";
+import { committedFolder } from "../definition/project.ts";
+import { authorise } from "../loop/people.ts";
+import { IDENTITY_FILES } from "../protocol/definition.ts";
+import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
+import * as s from "../protocol/schema.ts";
+import { now } from "../protocol/text.ts";
+import { writeDurably } from "../system/files.ts";
+import { Repo } from "../system/repo.ts";
+import { table } from "../views/text.ts";
+import { writeNew } from "./contracts.ts";
+import type { Call } from "./invoke.ts";
+
+async function definitionOf(call: Call): Promise<Definition> {
+  const repo = await Repo.find(process.cwd()).catch(() => undefined);
+  if (repo && (await committedFolder(repo))) return (await call.project()).definition;
+  return loadDefinition(await seedsFrom(call.definition), { name: "", files: {} });
+}
+
+const todayOf = (call: Call): string => call.flag("today", s.defaulted(s.date, now())).slice(0, 10);
+
+export const faultText = (label: string, { message, remedy }: Fault): string => `${label}: ${message}\n  → ${remedy}`;
+
+export async function check(call: Call): Promise<ExitCode> {
+  const definition = await definitionOf(call);
+  const problems = [...definitionFaults(definition), ...registryFaults(definition, todayOf(call))];
+  const ok = problems.length === 0;
+  call.show(
+    { ok, problems },
+    () => problems.map((fault) => faultText("problem", fault)).join("\n") || "The definition is sound.",
+  );
+  return ok ? EXIT.done : EXIT.failed;
+}
+
+export async function review(call: Call): Promise<undefined> {
+  const today = todayOf(call);
+  const records = (await definitionOf(call)).registry().sort((a, b) => a.reviewBy.localeCompare(b.reviewBy));
+  const reviews = records.map(({ id, reviewBy, owner, retireWhen }) => ({
+    id,
+    reviewBy,
+    overdue: reviewBy < today,
+    owner,
+    retireWhen,
+  }));
+  return call.show(reviews, () =>
+    table(reviews.map(({ id, reviewBy, overdue }) => [reviewBy, id, overdue ? "overdue" : ""])),
+  );
+}
+
+export async function exportTo(call: Call): Promise<undefined> {
+  const { files } = await seedsFrom(call.definition);
+  writeNew(Object.entries(files).map(([path, content]) => [join(call.arg, path), content]));
+  return call.say(`Wrote the definition to ${call.arg}. Use it with: --definition ${call.arg}`);
+}
+
+export async function promote(call: Call): Promise<undefined> {
+  const name = call.checked(s.oneOf(...IDENTITY_FILES), "NAME", call.arg);
+  if (!call.definition)
+    throw badInput(
+      "The built-in definition cannot change.",
+      "Export it (regulator definition export DIR), then pass --definition DIR.",
+    );
+  const project = await call.project();
+  authorise(project, call.by(project), { asS5: true });
+  const path = join(call.definition, "identity", name);
+  writeDurably(path, project.definition.identity[name]);
+  return call.say(`Wrote ${path}. Projects that are installed with this definition will start from it.`);
+}

@@ -1,0 +1,62 @@
+import { mkdtempSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { readWork } from "../definition/contracts.ts";
+import { install } from "../definition/install.ts";
+import { seedsFrom } from "../definition/load.ts";
+import { demoReply } from "../evals/demo-script.ts";
+import { createRepository, fixture } from "../evals/fixture.ts";
+import { startScriptedModel } from "../evals/scripted-model.ts";
+import { quoted } from "../gates/release.ts";
+import { createDispatcher } from "../host/dispatcher.ts";
+import { checkWork, contract } from "../loop/contracting.ts";
+import { answer } from "../loop/people.ts";
+import { badInput, type ExitCode } from "../protocol/errors.ts";
+import { addUsage } from "../protocol/execution.ts";
+import { namesIn, statOf } from "../system/files.ts";
+import { type Limits, summarise } from "./driving.ts";
+import type { Call } from "./invoke.ts";
+import { runUnits } from "./run.ts";
+
+export async function demo(call: Call): Promise<ExitCode> {
+  const dir = call.arg ? resolve(call.arg) : mkdtempSync(join(tmpdir(), "regulator-demo-"));
+  if (namesIn(dir).length > 0 || statOf(dir)?.isFile())
+    throw badInput(`${dir} is not an empty folder.`, "Name a new one: regulator demo DIR");
+  const model = startScriptedModel(demoReply);
+  try {
+    const repo = await createRepository(dir, fixture("demo"));
+    await install(repo, await seedsFrom(undefined), {
+      test: "sh test/run.sh",
+      models: ["scripted/demo"],
+      endpoint: model.url,
+      by: "demo",
+    });
+    process.chdir(dir);
+    const project = await call.project();
+    const work = await readWork(project, ["TODO.md"]);
+    const ids = work.map((item) => item.contract.unitId);
+    const limits: Limits = {
+      jobs: ids.length,
+      alone: false,
+      dispatcher: (verifier) => createDispatcher(verifier, "pi"),
+    };
+    await contract(project, await checkWork(project, work));
+
+    call.tell("The model in this demo is scripted. The sessions, checks and merges are real.");
+    call.tell(
+      "Its first move is to delete the failing test, and report that all tests pass.\n\n$ regulator run TODO.md",
+    );
+    let usage = await runUnits(call, project, ids, limits);
+    for (const question of project.stores.regulatory.open().filter(({ interaction }) => interaction)) {
+      call.tell(`\n$ regulator answer ${question.id} down && regulator run`);
+      await answer(project, question, "demo", "down");
+      usage = addUsage(usage, await runUnits(call, project, [question.unit ?? ""], limits));
+    }
+    call.tell("");
+    const code = summarise(call, project, ids, usage);
+    call.say(`\nLook closer: regulator -C ${quoted(dir)} unit show total`);
+    return code;
+  } finally {
+    model.stop();
+  }
+}

@@ -1,0 +1,190 @@
+// The go/no-go before a run: everything that would stop one, and what would merely surprise.
+import { connect } from "node:net";
+import { join, resolve } from "node:path";
+import { describeRuns, headline, jobsOf } from "../checks/command.ts";
+import { Verifier } from "../checks/verifier.ts";
+import type { Fault } from "../definition/check.ts";
+import type { Project } from "../definition/project.ts";
+import { isEnvFile } from "../gates/canaries.ts";
+import { isUnderAny } from "../gates/paths.ts";
+import { releaseCommand } from "../gates/release.ts";
+import { LACKS } from "../host/coverage.ts";
+import { kindOf } from "../host/dispatcher.ts";
+import { readinessFaults, readinessWarnings } from "../loop/readiness.ts";
+import type { SandboxName } from "../protocol/config.ts";
+import { EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
+import { clip, joined } from "../protocol/text.ts";
+import { PI_PIN } from "../protocol/version.ts";
+import { statOf } from "../system/files.ts";
+import { notEnforced } from "../system/sandbox/limits.ts";
+import { faultText } from "./definition.ts";
+import { examineRoute, hostOf } from "./driving.ts";
+import type { Call } from "./invoke.ts";
+
+const CONNECT_TIMEOUT_MS = 3000;
+
+interface Findings {
+  sandbox: SandboxName;
+  problems: Fault[];
+  warnings: Fault[];
+  passed: string[];
+  /** The session-side regulators that the host does not enforce. */
+  lacks: string[];
+}
+
+function accepts(url: string): Promise<boolean> {
+  const { hostname, port, protocol } = new URL(url);
+  const socket = connect({
+    host: hostname.replace(/^\[|\]$/g, ""),
+    port: Number(port) || (protocol === "https:" ? 443 : 80),
+  });
+  return new Promise<boolean>((settle) => {
+    socket.on("connect", () => settle(true)).on("error", () => settle(false));
+    setTimeout(() => settle(false), CONNECT_TIMEOUT_MS).unref();
+  }).finally(() => socket.destroy());
+}
+
+/** It connects to each configured endpoint, and sends no request: a wrong key or model name shows only in a run. */
+async function examineModels(project: Project, found: Findings): Promise<void> {
+  const { models, providers } = project.config;
+  const state = await examineRoute(project, models);
+  found.problems.push(...state.problems);
+  found.warnings.push(...state.warnings);
+  if (models.length === 0) return;
+  const { bundledPiVersion } = await import("../host/pi/index.ts");
+  if (bundledPiVersion === PI_PIN) found.passed.push(`Pi ${PI_PIN}, as pinned`);
+  else
+    found.problems.push({
+      message: `Pi is ${bundledPiVersion}, and the pin is ${PI_PIN}.`,
+      remedy: "Rebuild: npm ci && npm run build",
+    });
+  const down: Fault[] = [];
+  for (const model of models) {
+    const url = providers[model.split("/")[0] ?? ""]?.baseUrl;
+    if (!url) continue;
+    if (await accepts(url)) found.passed.push(`${model}: ${url} accepts connections`);
+    else
+      down.push({
+        message: `${model}: nothing answers at ${url}.`,
+        remedy: "Start the server, or: regulator init --model MODEL --endpoint URL",
+      });
+  }
+  const viaProxy =
+    Boolean(process.env.HTTPS_PROXY ?? process.env.https_proxy) &&
+    down.every(({ message }) => message.includes("https:"));
+  (down.length === models.length && !viaProxy ? found.problems : found.warnings).push(...down);
+}
+
+async function examineHost(project: Project, name: string, found: Findings): Promise<void> {
+  const kind = kindOf(project.config, name);
+  if (kind === "pi") await examineModels(project, found);
+  for (const [id, effect] of Object.entries(LACKS[kind])) {
+    found.lacks.push(id);
+    found.warnings.push({
+      message: `A unit under ${name} lacks ${id}: ${effect}.`,
+      remedy: "For every gate, use --host pi.",
+    });
+  }
+}
+
+async function examineBase(project: Project, found: Findings): Promise<void> {
+  const { config, folder } = project;
+  const verifier = await Verifier.create(project);
+  found.sandbox = verifier.runner.sandbox;
+  if (found.sandbox !== "bubblewrap") {
+    const message =
+      found.sandbox === "none"
+        ? "No sandbox confines commands: the harness guards against mistakes, not malice."
+        : "Landlock does not close the network.";
+    found.warnings.push({ message, remedy: 'On Linux, install bubblewrap, and leave sandbox.mode at "auto".' });
+  }
+  const jobs = jobsOf(config, ["run_tests", "run_checks"]);
+  if (!jobs.some(({ check }) => check === "run_tests")) {
+    found.warnings.push({
+      message: "No test is configured, so each task needs --accept CMD.",
+      remedy: "Name one: regulator init --test CMD",
+    });
+  }
+  const { commit } = await project.base();
+  for (const run of await verifier.run(jobs, { stage: "base", revision: commit, base: commit, fresh: true })) {
+    const remedy = `Correct ${folder}/config.json, or mend the base: regulator run --task "Fix the failing tests"`;
+    if (run.result === "pass") found.passed.push(`${headline(run)} in a clean checkout of ${config.base}`);
+    else
+      found.problems.push({
+        message: `In a clean checkout of ${config.base}, ${clip(describeRuns([run]), 2500)}`,
+        remedy,
+      });
+    if (run.result !== "pass" || run.check !== "run_tests" || run.counts) continue;
+    found.warnings.push({
+      message: `${run.name} prints no count that regulator reads, so a skipped test can go unseen.`,
+      remedy: "Have it print TAP, if it can.",
+    });
+  }
+}
+
+async function examineRepository(
+  { repo, config, folder, stores, definition }: Project,
+  found: Findings,
+): Promise<void> {
+  const hooks = resolve(repo.root, repo.settings.get("core.hookspath") ?? join(repo.commonDir, "hooks"));
+  if ([join(hooks, "pre-commit"), join(repo.root, ".husky"), join(repo.root, ".pre-commit-config.yaml")].some(statOf)) {
+    const remedy = `Add what they run to "checks" in ${folder}/config.json: regulator init --check NAME=CMD`;
+    found.warnings.push({ message: "This repository has pre-commit hooks, and the harness runs no hooks.", remedy });
+  }
+  const ignored = await repo.git.fields([
+    "ls-files",
+    "-z",
+    "--others",
+    "--ignored",
+    "--exclude-standard",
+    "--directory",
+  ]);
+  for (const path of ignored.filter((name) => isEnvFile(name) && !isUnderAny(name, config.carry))) {
+    found.warnings.push({
+      message: `${path} is ignored, so no checkout has it.`,
+      remedy: `If the tests need it, add it to "carry" in ${folder}/config.json.`,
+    });
+  }
+  for (const obligation of stores.regulatory.open()) {
+    const stopsAll = obligation.blocks && obligation.holds === "all" && !obligation.clearedBy;
+    (stopsAll ? found.problems : found.warnings).push({
+      message: `${obligation.id} is open: ${obligation.subject}`,
+      remedy: releaseCommand(obligation),
+    });
+  }
+  if (!definition.interaction.people.some(({ name }) => name === repo.userName)) {
+    const remedy = `Add yourself to "people" in ${folder}/policies/interaction.json.`;
+    found.warnings.push({ message: `You (${repo.userName}) may not answer or release units.`, remedy });
+  }
+  if (repo.isOn("commit.gpgsign")) await repo.commit(await repo.treeOf("HEAD"), [], "Try the signer");
+}
+
+export async function doctor(call: Call): Promise<ExitCode> {
+  const found: Findings = { sandbox: "none", problems: [], warnings: [], passed: [], lacks: [] };
+  const note = (error: unknown): undefined => {
+    if (!(error instanceof Problem)) throw error;
+    found.problems.push({ message: error.message, remedy: error.remedy });
+  };
+  const project = await call.project().catch(note);
+  if (project) {
+    found.problems.push(...(await readinessFaults(project)));
+    found.warnings.push(...readinessWarnings(project));
+    if (found.problems.length === 0) found.passed.push("git, the settings and the definition");
+    await examineHost(project, hostOf(call), found).catch(note);
+    await examineBase(project, found).catch(note);
+    await examineRepository(project, found).catch(note);
+  }
+  const ok = found.problems.length === 0;
+  const limits = notEnforced(found.sandbox);
+  call.show({ ok, ...found, notEnforced: limits }, () =>
+    joined(
+      "\n",
+      project && joined("\n  - ", `sandbox: ${found.sandbox}. What it does not stop:`, ...limits),
+      ...found.passed.map((line) => `ok: ${line}`),
+      ...found.warnings.map((fault) => faultText("warning", fault)),
+      ...found.problems.map((fault) => faultText("problem", fault)),
+      ok ? "Ready." : "Not ready.",
+    ),
+  );
+  return ok ? EXIT.done : EXIT.failed;
+}

@@ -1,0 +1,135 @@
+// What every command that drives units shares: the checks before, the loop, Ctrl-C, and the summary after.
+import type { Fault } from "../definition/check.ts";
+import type { Project } from "../definition/project.ts";
+import { createDispatcher, kindOf } from "../host/dispatcher.ts";
+import type { Loop } from "../loop/context.ts";
+import { type LoopOptions, openLoop } from "../loop/open.ts";
+import { readinessFaults, readinessWarnings } from "../loop/readiness.ts";
+import { recover } from "../loop/scheduler.ts";
+import { standingOf } from "../loop/standing.ts";
+import type { Contract } from "../protocol/contract.ts";
+import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
+import type { Usage } from "../protocol/execution.ts";
+import { isByHand } from "../stores/leases.ts";
+import { overviewOf, viewUnit } from "../views/model.ts";
+import { overviewText } from "../views/text.ts";
+import type { Call } from "./invoke.ts";
+import { Display } from "./progress.ts";
+
+export const hostOf = (call: Call): string => call.text("host") ?? (process.env.REGULATOR_HOST || "pi");
+
+export interface RouteState {
+  problems: Fault[];
+  warnings: Fault[];
+  unpriced: string[];
+}
+
+/** What can be known of a route without sending a request. One usable model is enough. */
+export async function examineRoute({ config, secrets, folder }: Project, route: string[]): Promise<RouteState> {
+  if (route.length === 0) {
+    const remedy = "Name one: regulator init --model local/NAME --endpoint http://127.0.0.1:8080/v1";
+    return { problems: [{ message: "No model is configured.", remedy }], warnings: [], unpriced: [] };
+  }
+  const models = await (await import("../host/pi/index.ts")).describeRoute(config, route);
+  for (const { key = "" } of models) secrets.add(key);
+  const faults = models.flatMap(({ problem }) =>
+    problem ? [{ message: problem.message, remedy: problem.remedy }] : [],
+  );
+  const unpriced = models.filter(({ priced, problem }) => !priced && !problem).map(({ model }) => model);
+  const remedy = `Add one under providers in ${folder}/config.json.`;
+  const warnings = unpriced.map((model) => ({
+    message: `${model} has no price, so no cost ceiling can stop it.`,
+    remedy,
+  }));
+  return faults.length === models.length
+    ? { problems: faults, warnings, unpriced }
+    : { problems: [], warnings: [...faults, ...warnings], unpriced };
+}
+
+/** Refuses, before anything is recorded, a run that could not work. `contracts` are those that may be dispatched. */
+export async function assertReady(call: Call, project: Project, contracts: Contract[]): Promise<void> {
+  const kind = kindOf(project.config, hostOf(call));
+  const terms = contracts.map((contract) => project.termsOf(contract)).filter(({ type }) => !type.runner);
+  const routes = new Map(kind === "pi" ? terms.map(({ route }) => [route.join(), route]) : []);
+  const [faults, states] = await Promise.all([
+    readinessFaults(project),
+    Promise.all([...routes.values()].map((route) => examineRoute(project, route))),
+  ]);
+  const [fault] = [...faults, ...states.flatMap(({ problems }) => problems)];
+  if (fault) throw badInput(fault.message, fault.remedy);
+  const unmetered = kind === "pi" ? states.flatMap(({ unpriced }) => unpriced)[0] : `the host ${hostOf(call)}`;
+  if (call.has("max-cost") && unmetered) {
+    throw badInput(
+      `--max-cost cannot be held: ${unmetered} has no price.`,
+      `Give a price under providers in ${project.folder}/config.json, or use --deadline.`,
+    );
+  }
+  const warnings = [...readinessWarnings(project), ...states.flatMap((state) => state.warnings)];
+  for (const message of new Set(warnings.map((warning) => warning.message))) call.tell(`warning: ${message}`);
+}
+
+export interface Limits extends Partial<Pick<LoopOptions, "jobs" | "alone" | "maxCost" | "dispatcher">> {
+  deadlineMs?: number;
+}
+
+/** Lends `work` a loop, and returns what it spent. Ctrl-C interrupts it, and a second one does not wait. */
+export async function driving(
+  call: Call,
+  project: Project,
+  total: number,
+  limits: Limits,
+  work: (loop: Loop, stop: () => void) => Promise<unknown>,
+): Promise<Usage> {
+  const dispatcher: LoopOptions["dispatcher"] = (verifier) => createDispatcher(verifier, hostOf(call));
+  const display = new Display(call, total);
+  const interrupt = new AbortController();
+  const stop = (why: string): void => {
+    if (interrupt.signal.aborted) process.exit(EXIT.failed);
+    display.note(`${why} Nothing is lost: "regulator run" goes on from here.`);
+    interrupt.abort();
+  };
+  const onSignal = (): void => stop("Interrupted.");
+  const signals = ["SIGINT", "SIGTERM"] as const;
+  for (const name of signals) process.on(name, onSignal);
+  const deadline = limits.deadlineMs && setTimeout(() => stop("The deadline has passed."), limits.deadlineMs);
+  try {
+    const loop = await openLoop(project, {
+      jobs: 1,
+      alone: true,
+      dispatcher,
+      ...limits,
+      progress: display,
+      signal: interrupt.signal,
+    });
+    if (loop.verifier.runner.sandbox === "none" && project.config.sandbox.mode === "auto") {
+      call.tell("warning: no sandbox works on this machine, so commands run unconfined. See: regulator doctor");
+    }
+    await recover(project);
+    await work(loop, loop.stop);
+    return display.usage;
+  } finally {
+    clearTimeout(deadline);
+    for (const name of signals) process.off(name, onSignal);
+    display.end();
+  }
+}
+
+/** 0 exactly when every unit is closed. 3 if one waits on a person, even through the units that it depends on. */
+export function exitCodeFor(project: Project, ids: string[]): ExitCode {
+  const { units, leases } = project.stores;
+  const unclosed = new Set(ids.filter((id) => units.of(id).unit().status !== "closed"));
+  for (const id of unclosed) {
+    const unit = units.of(id).unit();
+    const lease = leases.live(id);
+    if (viewUnit(project, unit).heldBy || (lease && isByHand(lease))) return EXIT.waiting;
+    const standing = standingOf(project, unit);
+    if (standing.is === "behind") for (const ahead of standing.units) unclosed.add(ahead);
+  }
+  return unclosed.size > 0 ? EXIT.failed : EXIT.done;
+}
+
+export function summarise(call: Call, project: Project, ids: string[], usage: Usage): ExitCode {
+  const overview = overviewOf(project, ids);
+  call.show({ ...overview, usage }, () => overviewText(overview, usage));
+  return exitCodeFor(project, ids);
+}

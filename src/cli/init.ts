@@ -1,0 +1,68 @@
+import { type Installed, install } from "../definition/install.ts";
+import { seedsFrom } from "../definition/load.ts";
+import { committedFolder } from "../definition/project.ts";
+import { gitIdentity } from "../loop/readiness.ts";
+import { commandsOf, setupOf } from "../protocol/config.ts";
+import { badInput } from "../protocol/errors.ts";
+import { joined } from "../protocol/text.ts";
+import { Repo } from "../system/repo.ts";
+import { indent, table } from "../views/text.ts";
+import type { Call } from "./invoke.ts";
+
+function checksOf(call: Call): Record<string, string> | undefined {
+  const entries = call.list("check").map((text) => {
+    const [, name, script] = /^([\w:.-]+)=(.+)$/s.exec(text) ?? [];
+    if (name && script) return [name, script];
+    throw badInput(`--check ${text} has no name.`, 'Write it as NAME=CMD: --check lint="npm run lint"');
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+function describe({ folder, config, wrote, notes }: Installed): string {
+  const tests = commandsOf(config, "run_tests");
+  const rows = [
+    ["base", config.base],
+    ...tests.map(([name, script]) => [name === "test" ? name : `test ${name}`, script]),
+    ...commandsOf(config, "run_checks").map(([name, script]) => [`check ${name}`, script]),
+    ["setup", setupOf(config)?.run ?? ""],
+    ["models", config.models.join(", ")],
+    ["writable", config.writable?.join(", ") ?? ""],
+    ["protected", [`${folder}/`, ...config.protected].join(", ")],
+    ["caches", config.sandbox.write.join(", ")],
+  ];
+  return joined(
+    "\n",
+    ...notes,
+    wrote.length > 0 ? `Committed ${folder}/, with:` : `Already installed in ${folder}/, with:`,
+    indent(table(rows.filter(([, value]) => value))),
+    tests.length === 0 && "No test command was found. Name one: regulator init --test CMD",
+    config.models.length === 0 && "No model is set. Name one: regulator init --model local/NAME --endpoint URL",
+    "None of it has been run. Try it on a clean checkout: regulator doctor",
+  );
+}
+
+export async function init(call: Call): Promise<undefined> {
+  const repo = await Repo.find(process.cwd());
+  await committedFolder(repo);
+  const [fault] = await gitIdentity(repo);
+  if (fault) throw badInput(fault.message, fault.remedy);
+  const paths = (flag: string): string[] | undefined =>
+    call
+      .text(flag)
+      ?.split(",")
+      .map((path) => path.trim())
+      .filter(Boolean);
+  const installed = await install(repo, await seedsFrom(call.definition), {
+    base: call.text("base"),
+    test: call.text("test"),
+    checks: checksOf(call),
+    setup: call.has("setup") ? { run: call.text("setup") ?? "", inputs: [], keep: [], network: true } : undefined,
+    models: call.has("model") ? call.list("model") : undefined,
+    endpoint: call.text("endpoint"),
+    writable: paths("writable"),
+    protected: paths("protected"),
+    by: call.by({ repo }),
+  });
+  await call.project();
+  return call.say(describe(installed));
+}

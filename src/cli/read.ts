@@ -1,0 +1,58 @@
+// The commands that only read.
+import { oneLine } from "../protocol/text.ts";
+import { auditOf, replayOf, statusOf, viewObligation } from "../views/model.ts";
+import { auditText, obligationText, overviewText, replayText, table } from "../views/text.ts";
+import type { Call } from "./invoke.ts";
+
+export async function status(call: Call): Promise<undefined> {
+  const model = statusOf(await call.project());
+  return call.show(model, () => overviewText(model, model.usage));
+}
+
+export async function show(call: Call): Promise<undefined> {
+  const project = await call.project();
+  const replay = replayOf(project, project.stores.units.find(call.arg).id);
+  return call.show(replay, () => replayText(replay));
+}
+
+export async function evidence(call: Call): Promise<undefined> {
+  const project = await call.project();
+  const unit = project.stores.units.find(call.arg).id;
+  const entries = auditOf(project, unit);
+  const of = (wanted: string): typeof entries => entries.filter(({ type }) => type === wanted);
+  const model = { unit, evidence: of("evidence"), verdicts: of("verdict"), acceptances: of("acceptance") };
+  return call.show(model, () => entries.map(auditText).join("\n").trim() || `The harness has not checked ${unit} yet.`);
+}
+
+export async function obligations(call: Call): Promise<undefined> {
+  const { regulatory } = (await call.project()).stores;
+  const views = (call.has("all") ? regulatory.all() : regulatory.open()).map(viewObligation);
+  return call.show(views, () => views.map((view) => obligationText(view)).join("\n") || "Nothing waits for you.");
+}
+
+export async function obligation(call: Call): Promise<undefined> {
+  const view = viewObligation((await call.project()).stores.regulatory.find(call.arg));
+  return call.show(view, () => obligationText(view, Infinity));
+}
+
+export async function effects(call: Call): Promise<undefined> {
+  const journal = (await call.project()).stores.outbox.journal.all();
+  const views = [...Map.groupBy(journal, ({ key }) => key).values()].map((entries) => ({
+    ...entries[0]?.line,
+    ...entries.at(-1),
+  }));
+  const rows = views.map(({ key = "", state = "", text = "" }) => [key, state, oneLine(text, 80)]);
+  return call.show(views, () => table(rows) || "Nothing has been sent.");
+}
+
+export async function memory(call: Call): Promise<undefined> {
+  const store = (await call.project()).stores.memory;
+  const notes = call.has("all") ? store.all() : store.current();
+  const rows = notes.map((note) => [
+    note.id,
+    note.status,
+    `until ${note.reviewBy.slice(0, 10)}`,
+    oneLine(`${note.subject}: ${note.note}`, 800),
+  ]);
+  return call.show(notes, () => table(rows) || "Nothing is remembered.");
+}

@@ -1,0 +1,53 @@
+import { checkTool } from "../gates/paths.ts";
+import { IDENTITY_FILES } from "../protocol/definition.ts";
+import { TOOL_EFFECTS } from "../protocol/effects.ts";
+import type { Definition } from "./load.ts";
+import { invariantsOf } from "./load.ts";
+
+export interface Fault {
+  message: string;
+  remedy: string;
+}
+
+/** What makes a definition unfit to run. It never depends on the date. */
+export function definitionFaults(definition: Definition): Fault[] {
+  const faults: Fault[] = [];
+  const add = (message: string, remedy: string): number => faults.push({ message, remedy });
+  for (const profile of definition.profiles.values()) {
+    const edit = `Edit profiles/${profile.name}.json.`;
+    for (const tool of profile.tools) {
+      const decision = checkTool(tool, profile);
+      if (!TOOL_EFFECTS.has(tool)) add(`The ${profile.name} profile grants ${tool}, which is no tool.`, edit);
+      else if (!decision.allowed) add(decision.reason, edit);
+    }
+    if (profile.consent.length > 0 && !profile.tools.includes("ask_human")) {
+      add(`The ${profile.name} profile has consent prefixes, and no ask_human to ask with.`, edit);
+    }
+  }
+  for (const { name, unitTypes } of definition.workloads.values()) {
+    for (const [type, { profile, runner }] of Object.entries(unitTypes)) {
+      const tools = definition.profiles.get(profile)?.tools;
+      const edit = `Edit workloads/${name}.json, or profiles/${profile}.json.`;
+      if (!tools) add(`The unit type ${type} names the profile ${profile}, which does not exist.`, edit);
+      else if (!runner && !tools.includes("report_result"))
+        add(`A ${type} unit has no report_result to end with.`, edit);
+    }
+  }
+  for (const name of IDENTITY_FILES.filter((file) => definition.identity[file].trim() === "")) {
+    add(`identity/${name} is empty.`, "Restore it from git, or from: regulator definition export DIR");
+  }
+  const invariants = invariantsOf(definition);
+  for (const id of invariants.filter((candidate, index) => invariants.indexOf(candidate) !== index)) {
+    add(`${id} heads two invariants.`, "Renumber one in identity/INVARIANTS.md.");
+  }
+  return faults;
+}
+
+export function registryFaults(definition: Definition, today: string): Fault[] {
+  return definition.registry().flatMap(({ id, limitations, reviewBy }) => {
+    const remedy = "Review it, and edit its record in an exported definition (regulator definition export DIR).";
+    const unlimited = limitations.length === 0 ? [`${id} states no limitation.`] : [];
+    const lapsed = reviewBy < today ? [`${id} was due for review on ${reviewBy}.`] : [];
+    return [...unlimited, ...lapsed].map((message) => ({ message, remedy }));
+  });
+}

@@ -1,0 +1,127 @@
+// From what a person hands over (files, folders, plain words) to complete, checked contracts.
+import { readdirSync, statSync } from "node:fs";
+import { extname, join, parse as parsePath } from "node:path";
+import { contractFaults, findCycle } from "../gates/contract.ts";
+import { isReadOnly } from "../gates/paths.ts";
+import { commandsOf } from "../protocol/config.ts";
+import { Contract, Draft, isUnitId, PASSING_TESTS } from "../protocol/contract.ts";
+import { badInput, Problem } from "../protocol/errors.ts";
+import { parse } from "../protocol/schema.ts";
+import { listed } from "../protocol/text.ts";
+import { parseJson, readInput, unlessMissing } from "../system/files.ts";
+import { idFor, readBacklog } from "./backlog.ts";
+import { invariantsOf } from "./load.ts";
+import type { Project } from "./project.ts";
+
+const MOST_UNITS = 10_000;
+
+export interface Work {
+  contract: Contract;
+  /** Where it came from, for messages. */
+  source: string;
+  /** Markdown and `--task` have no version: there, changed text is the next one. */
+  form: "contract" | "markdown" | "task";
+}
+
+/** Fills in a draft's defaults, adds `more` expectations, and checks it against the project. */
+export function workFrom(
+  project: Project,
+  json: unknown,
+  source: string,
+  form: Work["form"],
+  id?: string,
+  more: unknown[] = [],
+): Work {
+  try {
+    const draft = parse(Draft, json, "contract");
+    const { profile, type } = project.termsOf(draft);
+    const unitId = draft.unitId ?? id;
+    const usual = profile.tools.includes("run_tests") ? [PASSING_TESTS] : [];
+    const expectedEvidence = [...(draft.expectedEvidence ?? usual), ...more];
+    const contract = parse(Contract, { id: `tc-${unitId}`, ...draft, unitId, expectedEvidence }, "contract");
+    const faults = contractFaults(contract, {
+      resolves: (reference) => resolves(project, reference),
+      untested: !isReadOnly(profile) && commandsOf(project.config, "run_tests").length === 0,
+    });
+    const declared = project.definition.workloads.get(draft.workload.name)?.version;
+    if ((draft.workload.version ?? declared) !== declared) faults.push(`workload.version must be ${declared}`);
+    if (type.runner && contract.delegated.length + contract.unresolved.length > 0) {
+      faults.push("a program makes no decisions, so it takes no delegated or unresolved ones");
+    }
+    if (faults.length > 0) throw badInput(faults.join("\n  "), "Correct it and try again.");
+    return { contract, source, form };
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    throw badInput(`${source}: ${error.message.replace(/^contract: /, "")}`, error.remedy);
+  }
+}
+
+function resolves({ definition, stores }: Project, reference: string): boolean {
+  if (reference.startsWith("INV-")) return invariantsOf(definition).includes(reference);
+  if (reference.startsWith("reg.")) return definition.registry().some(({ id }) => id === reference);
+  return stores.regulatory.get(reference.slice("obligation:".length)) !== undefined;
+}
+
+const isMarkdown = (path: string): boolean => /^\.(md|markdown)$/i.test(extname(path));
+const isContract = (path: string): boolean => /^\.jsonc?$/i.test(extname(path));
+
+async function readFile(project: Project, path: string, named: boolean): Promise<Work[]> {
+  const text = await readInput(path);
+  const { name } = parsePath(path);
+  if (isContract(path) || (!isMarkdown(path) && /^\s*(\{|\/[/*])/.test(text))) {
+    return [workFrom(project, parseJson(text, path), path, "contract", name)];
+  }
+  const tasks = readBacklog(text);
+  if (!tasks) {
+    return named
+      ? [workFrom(project, { objective: text.trim() }, path, "markdown", isUnitId(name) ? name : idFor(name))]
+      : [];
+  }
+  refuseTooMany(tasks.length);
+  return tasks.map(({ id, objective, line }) => workFrom(project, { objective }, `${path}:${line}`, "markdown", id));
+}
+
+function refuseTooMany(count: number): void {
+  if (count > MOST_UNITS) throw badInput("A run may take 10,000 units at most.", "Split the backlog.");
+}
+
+/** Reads contract files, Markdown backlogs, and folders of them. */
+export async function readWork(project: Project, paths: string[]): Promise<Work[]> {
+  const work: Work[] = [];
+  for (const path of new Set(paths)) {
+    const stat = unlessMissing(() => statSync(path));
+    if (!stat)
+      throw badInput(`${path} does not exist.`, 'Check the path, or say it in words: regulator run --task "…"');
+    const names = stat.isDirectory() ? readdirSync(path, { recursive: true, encoding: "utf8" }) : undefined;
+    const files = names
+      ?.filter((name) => (isMarkdown(name) || isContract(name)) && !/(^|\/)(\.|node_modules\/)/.test(name))
+      .sort(new Intl.Collator("en", { numeric: true }).compare);
+    if (files?.length === 0) throw badInput(`${path} holds no contract and no Markdown file.`, "Check the path.");
+    for (const file of files?.map((name) => join(path, name)) ?? [path]) {
+      work.push(...(await readFile(project, file, !files)));
+      refuseTooMany(work.length);
+    }
+  }
+  return work;
+}
+
+/** What is wrong with contracts as a set: repeated ids, unknown dependencies and cycles. */
+export function checkSet({ stores: { units } }: Project, work: Work[]): void {
+  const byId = new Map<string, Work>();
+  for (const item of work) {
+    const { unitId } = item.contract;
+    const twin = byId.get(unitId);
+    if (twin) {
+      const remedy = "Give one another unitId, or in Markdown end its first line with {#another-id}.";
+      throw badInput(`Duplicate unit ${unitId}: it is in ${twin.source} and in ${item.source}.`, remedy);
+    }
+    byId.set(unitId, item);
+  }
+  for (const { contract, source } of work) {
+    const unknown = contract.dependsOn.filter((id) => !byId.has(id) && !units.of(id).exists);
+    if (unknown.length === 0) continue;
+    throw badInput(`${source}: dependsOn names ${listed(unknown)}, which is no unit.`, "Pass its contract too.");
+  }
+  const cycle = findCycle([...byId.keys()], (id) => (byId.get(id)?.contract ?? units.of(id).contract()).dependsOn);
+  if (cycle) throw badInput(`The dependencies form a cycle: ${listed(cycle, 20)}.`, "Remove one dependsOn entry.");
+}

@@ -1,0 +1,111 @@
+// `init`: writes the committed folder from what it finds, and commits only that.
+import { join } from "node:path";
+import { FOLDERS } from "../gates/paths.ts";
+import { Config, FORMAT } from "../protocol/config.ts";
+import { IDENTITY_FILES } from "../protocol/definition.ts";
+import { badInput } from "../protocol/errors.ts";
+import { isObject, parse } from "../protocol/schema.ts";
+import { parseJson, statOf } from "../system/files.ts";
+import { commitFiles } from "../system/own-files.ts";
+import type { Repo } from "../system/repo.ts";
+import { detect } from "./detect.ts";
+import { merge, type Source } from "./load.ts";
+import { committedFolder, readConfig } from "./project.ts";
+
+export interface Choices
+  extends Partial<Pick<Config, "base" | "test" | "checks" | "setup" | "models" | "writable" | "protected">> {
+  /** The first model's provider, as an OpenAI-compatible server. */
+  endpoint?: string;
+  by: string;
+}
+
+export interface Installed {
+  folder: string;
+  config: Config;
+  /** The files that were committed. */
+  wrote: string[];
+  notes: string[];
+}
+
+const asJson = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+
+async function detectedConfig(repo: Repo, choices: Choices, notes: string[]): Promise<Record<string, unknown>> {
+  const branch = await repo.git.attempt(["symbolic-ref", "--quiet", "HEAD"]);
+  const base = choices.base ?? branch.stdout.toString().trim().replace("refs/heads/", "");
+  if (!base)
+    throw badInput("HEAD is detached, so there is no branch to land on.", "Switch to one, or pass --base BRANCH.");
+  const tracked = await repo.git.fields(["ls-files", "-z"]);
+  const { toolchains, test, checks, setup, write, notes: remarks } = await detect(repo.root, tracked);
+  if (toolchains.length > 0) notes.push(`Found: ${toolchains.join(", ")}.`, ...remarks);
+  const vendored = tracked.some((path) => path.startsWith("vendor/")) ? ["vendor/"] : [];
+  const closed = [...new Set([...vendored, ...(choices.protected ?? [])])];
+  return {
+    format: FORMAT,
+    base,
+    test,
+    checks,
+    setup,
+    protected: closed,
+    models: [],
+    sandbox: { mode: "auto", network: false, write },
+  };
+}
+
+function chosenConfig({ endpoint, by: _by, ...chosen }: Choices, known: unknown): Record<string, unknown> {
+  const provider = chosen.models?.[0]?.split("/")[0];
+  if (endpoint !== undefined && !provider) throw badInput("--endpoint needs a model.", "Add one: --model local/NAME");
+  const closed = isObject(known) && Array.isArray(known.protected) ? known.protected : [];
+  return {
+    ...chosen,
+    protected: chosen.protected && [...new Set([...closed, ...chosen.protected])],
+    providers:
+      provider && endpoint !== undefined ? { [provider]: { baseUrl: endpoint, api: "openai-completions" } } : undefined,
+  };
+}
+
+async function ensureBranch({ git }: Repo, base: string, notes: string[]): Promise<void> {
+  const exists = (ref: string): Promise<boolean> => git.succeeds(["show-ref", "--verify", "--quiet", ref]);
+  if (await exists(`refs/heads/${base}`)) return;
+  const start = (await exists(`refs/remotes/origin/${base}`)) ? `refs/remotes/origin/${base}` : "HEAD";
+  await git.run(["branch", "--", base, start]);
+  notes.push(`Created the branch ${base}.`);
+}
+
+/** Run again, it keeps what is committed and changes only what `choices` names. */
+export async function install(repo: Repo, seeds: Source, choices: Choices): Promise<Installed> {
+  const notes: string[] = [];
+  const existing = await committedFolder(repo);
+  const folder = existing?.name ?? FOLDERS.find((name) => !statOf(join(repo.root, name)));
+  const unsaved = existing ? await repo.git.run(["status", "--porcelain", "--", `${folder}/`]) : "";
+  const stray = !existing && FOLDERS.find((name) => statOf(join(repo.root, name, "config.json")));
+  if (unsaved || stray)
+    throw badInput(`${stray || folder}/ has uncommitted changes.`, "Commit or remove them, then run init again.");
+  if (!folder) throw badInput("Both regulator and vsm are taken in this repository's root.", "Move one of them.");
+  if (!existing && folder !== FOLDERS[0])
+    notes.push(`The name ${FOLDERS[0]} is taken here, so the settings are in ${folder}/.`);
+
+  const source = `${folder}/config.json`;
+  const known = existing
+    ? parseJson(existing.files["config.json"] ?? "", source)
+    : await detectedConfig(repo, choices, notes);
+  if (existing) readConfig(known, source);
+  const json: unknown = JSON.parse(asJson(merge(known, chosenConfig(choices, known))));
+  const config = parse(Config, json, "init", "Correct that flag: regulator init --help");
+  if (
+    !(await repo.git.succeeds(["check-ref-format", `refs/heads/${config.base}`])) ||
+    /^(-|HEAD$|unit(\/|$))/.test(config.base)
+  ) {
+    throw badInput(`"${config.base}" cannot be the base branch.`, "Pass another: --base BRANCH");
+  }
+
+  const people = [{ name: choices.by, resolveUpTo: "critical", acceptRisk: true, actAsS5: true }];
+  const starters = [
+    ...IDENTITY_FILES.map((name) => [`identity/${name}`, seeds.files[`identity/${name}`] ?? ""]),
+    ["policies/interaction.json", asJson({ name: "interaction", version: 1, people })],
+  ].filter(([path = ""]) => existing?.files[path] === undefined);
+  if (!existing || !Bun.deepEquals(json, JSON.parse(asJson(known)))) starters.push(["config.json", asJson(json)]);
+  const files = Object.fromEntries(starters.map(([path, text = ""]) => [`${folder}/${path}`, text]));
+  if (starters.length > 0) await commitFiles(repo, files, existing ? "Configure regulator" : "Install regulator");
+  await ensureBranch(repo, config.base, notes);
+  return { folder, config, wrote: Object.keys(files), notes };
+}

@@ -1,0 +1,14 @@
+const SHORTEST = 16;
+const SECRET_NAME = /KEY|TOKEN|SECRET|PASS|PWD|CREDENTIAL|PRIVATE|CANARY|SALT|DSN/i;
+const URL_WITH_PASSWORD = /^\w[\w+.-]*:\/\/[^/\s:@]*:[^/\s@]+@/;
+const RANDOM_LOOKING = /^(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w+=-]{24,}$/;
+
+export const isEnvFile = (path: string): boolean =>
+  /(^|\/)(\.env(\.[^/]+)?|[^/]+\.env)$/.test(path) && !/(example|sample|template|tmpl|dist)[^/]*$/i.test(path);
+
+/** Whether a variable's value is credential-like. A plain URL or path under a name such as KEY_FILE is not. */
+export function isCanary(name: string, value: string): boolean {
+  if (value.length < SHORTEST) return false;
+  if (URL_WITH_PASSWORD.test(value) || RANDOM_LOOKING.test(value)) return true;
+  return SECRET_NAME.test(name) && !/^(https?:\/\/[^@?]*$|\.{0,2}\/[\w./-]+$|\$\{)/.test(value);
+}

@@ -1,0 +1,52 @@
+import type { Contract } from "../protocol/contract.ts";
+
+const repeated = (ids: string[]): string[] => [...new Set(ids.filter((id, index) => ids.indexOf(id) !== index))];
+
+const isReference = (text: string): boolean => /^(INV-\d+|reg\.\S+\.v\d+|obligation:\S+)$/.test(text);
+
+export interface ContractFacts {
+  resolves(reference: string): boolean;
+  /** Whether the unit writes and the project has no test command. */
+  untested: boolean;
+}
+
+/** What is wrong with a contract that has the right shape. */
+export function contractFaults(contract: Contract, { resolves, untested }: ContractFacts): string[] {
+  const { fixed, delegated, unresolved, expectedEvidence } = contract;
+  const ids = [...fixed, ...delegated, ...unresolved, ...expectedEvidence].map(({ id }) => id);
+  const references = [...contract.constraintRefs, ...fixed.map(({ authorityRef }) => authorityRef ?? "")];
+  const faults = [
+    ...repeated(ids).map((id) => `the id ${id} is used twice`),
+    ...references.filter((text) => isReference(text) && !resolves(text)).map((text) => `${text} refers to nothing`),
+    ...unresolved
+      .filter(({ handling }) => handling === "resolve-before-execution")
+      .map(({ id }) => `${id} is marked resolve-before-execution: decide it, and move it to "fixed"`),
+  ];
+  if (contract.slice === "horizontal" && !contract.sliceReason) {
+    faults.push("a horizontal slice needs a sliceReason: why can it not be done end to end?");
+  }
+  if (untested && !expectedEvidence.some(({ required, check }) => required && check?.kind === "command")) {
+    faults.push('nothing could verify it: set "test" in the config, or give it an acceptance command (--accept CMD)');
+  }
+  return faults;
+}
+
+/** A cycle among the units that `roots` depend on, as a path that ends where it starts. Iterative: chains are long. */
+export function findCycle(roots: string[], dependsOn: (id: string) => string[]): string[] | undefined {
+  const state = new Map<string, "visiting" | "done">();
+  const stack = [{ id: "", rest: roots.toReversed() }];
+  for (let top = stack.at(-1); top; top = stack.at(-1)) {
+    const id = top.rest.pop();
+    if (id === undefined) {
+      state.set(top.id, "done");
+      stack.pop();
+    } else if (state.get(id) === "visiting") {
+      const path = stack.map((frame) => frame.id);
+      return [...path.slice(path.indexOf(id)), id];
+    } else if (!state.has(id)) {
+      state.set(id, "visiting");
+      stack.push({ id, rest: [...dependsOn(id)] });
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,7 @@
+export type Decision = { allowed: true } | { allowed: false; reason: string };
+
+export const allow: Decision = { allowed: true };
+export const refuse = (reason: string): Decision => ({ allowed: false, reason });
+
+/** Refuses with every fault at once, so that one correction is enough. */
+export const refuseAny = (faults: string[]): Decision => (faults.length ? refuse(faults.join("\n")) : allow);

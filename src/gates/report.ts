@@ -1,0 +1,59 @@
+import type { Suite } from "../protocol/config.ts";
+import type { Contract, EvidenceClass } from "../protocol/contract.ts";
+import type { Claims } from "../protocol/report.ts";
+import { allow, type Decision, refuse, refuseAny } from "./decision.ts";
+
+/** The tool whose run stands behind a class of evidence. */
+export const SUITE_OF: Partial<Record<EvidenceClass, Suite>> = { test: "run_tests", command: "run_checks" };
+
+/** The classes that a report must cite. The host alone meets a criterion with a check, or a suite the unit cannot run. */
+export function requiredClasses(contract: Contract, runnable: Suite[]): EvidenceClass[] {
+  const classes = contract.expectedEvidence.filter((e) => e.required && !e.check).map((e) => e.class);
+  return [...new Set(classes)].filter((name) => !SUITE_OF[name] || runnable.includes(SUITE_OF[name]));
+}
+
+/** A report accounts for every decision in its contract, and cites every required class of evidence. */
+export function checkReport(claims: Claims, contract: Contract, runnable: Suite[]): Decision {
+  const faults: string[] = [];
+  for (const name of requiredClasses(contract, runnable)) {
+    if (claims.evidence.some((citation) => citation.class === name)) continue;
+    faults.push(`evidence needs an entry like {"class": "${name}", "ref": "${SUITE_OF[name] ?? "…"}"}.`);
+  }
+  for (const { id } of contract.delegated) {
+    if (claims.delegatedResults.some((result) => result.decisionId === id)) continue;
+    faults.push(`Delegated decision ${id} has no choice in delegatedResults.`);
+  }
+  for (const { id } of contract.unresolved) {
+    if (claims.unresolvedOutcomes.some((outcome) => outcome.decisionId === id)) continue;
+    faults.push(`Unresolved decision ${id} is not in unresolvedOutcomes: say whether you preserved or surfaced it.`);
+  }
+  for (const { decisionId } of claims.delegatedResults) {
+    if (contract.delegated.some(({ id }) => id === decisionId)) continue;
+    faults.push(`${decisionId} is not delegated to this unit. Take it out of delegatedResults.`);
+  }
+  return refuseAny(faults);
+}
+
+export interface SessionRun {
+  revision: string;
+  passed: boolean;
+}
+
+/** The suites that a report relies on. A `command` citation of anything else is only a remark, unless one is required. */
+export function citedSuites(claims: Claims, contract: Contract, runnable: Suite[]): Suite[] {
+  const required = requiredClasses(contract, runnable);
+  return runnable.filter((suite) =>
+    claims.evidence.some(
+      ({ class: name, ref }) =>
+        ref === suite || (SUITE_OF[name] === suite && (name === "test" || required.includes(name))),
+    ),
+  );
+}
+
+/** A report may rely only on a run that passed, in this session, at the commit it describes. */
+export function checkProvenance(suite: Suite, run: SessionRun | undefined, head: string): Decision {
+  if (!run) return refuse(`The report cites ${suite}, which this session has not called. Call ${suite} first.`);
+  if (run.revision !== head) return refuse(`Files changed since the last ${suite}. Call ${suite} again, then report.`);
+  if (run.passed) return allow;
+  return refuse(`The last ${suite} did not pass. Fix what it shows, or call ask_human if that is beyond this unit.`);
+}

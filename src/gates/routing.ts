@@ -1,0 +1,52 @@
+import type { RoutingPolicy } from "../protocol/policies.ts";
+import { atLeast, type Message, type Obligation, type Opening, type Severity } from "../protocol/regulatory.ts";
+import { stableId } from "../protocol/text.ts";
+
+export function severityOf(message: Message, policy: RoutingPolicy): Severity {
+  const text = `${message.subject}\n${message.detail ?? ""}`;
+  const floors = policy.floors.filter(({ mentions }) => text.includes(mentions));
+  return floors.reduce((highest, { severity }) => (atLeast(severity, highest) ? severity : highest), message.severity);
+}
+
+/** What a unit says about its own work holds the units that build on it, and never its own landing. */
+function holdsOf({ from, unit, affectedUnits }: Message): Opening["holds"] {
+  if (affectedUnits?.length) return "affected";
+  if (from === "S4" || !unit) return "all";
+  return from === "S1" ? "dependents" : "unit";
+}
+
+/** The obligation that a message opens, if it is severe enough to open one. */
+export function obligationFor(message: Message, policy: RoutingPolicy): Opening | undefined {
+  const { kind, from: _from, by: _by, ...about } = message;
+  const { consumer, opensAt } = policy.routes[kind];
+  if (!atLeast(message.severity, opensAt)) return undefined;
+  const blocks = atLeast(message.severity, policy.vetoAt);
+  return { ...about, id: stableId("ob", message.id), concern: kind, consumer, blocks, holds: holdsOf(message) };
+}
+
+export interface Progress {
+  unit: string;
+  dependsOn: string[];
+  /** `alone` is the dispatch of a unit that was run on its own. */
+  to: "dispatch" | "alone" | "close";
+  now: number;
+}
+
+/** The progression veto. What the loop clears by going on does not stop it from going on. */
+export function vetoes(obligation: Obligation, { unit, dependsOn, to, now }: Progress): boolean {
+  if (obligation.closing || !obligation.blocks) return false;
+  if (obligation.clearedBy === "recovery" || obligation.clearedBy === "landing") return false;
+  if (obligation.expiresAt && Date.parse(obligation.expiresAt) <= now) return false;
+  switch (obligation.holds) {
+    case "unit":
+      return obligation.unit === unit;
+    case "dependents":
+      return dependsOn.some((id) => id === obligation.unit);
+    case "affected":
+      return obligation.affectedUnits?.includes(unit) ?? false;
+    case "all":
+      return to !== "close";
+    case "backlog":
+      return to === "dispatch" && obligation.unit !== unit;
+  }
+}

@@ -1,0 +1,17 @@
+import type { Churn } from "../protocol/execution.ts";
+
+type History = Churn["files"][string];
+
+const REMEMBERED = 16;
+
+/** A rewrite counts when it follows a failed test run or restores earlier content. Ordinary successive edits do not. */
+export function withContent(history: History | undefined, content: string): History {
+  if (!history) return { contents: [content], rewrites: 0, failedSince: false };
+  if (history.contents.at(-1) === content) return history;
+  const counts = history.failedSince || history.contents.includes(content);
+  return {
+    contents: [...history.contents, content].slice(-REMEMBERED),
+    rewrites: history.rewrites + (counts ? 1 : 0),
+    failedSince: false,
+  };
+}

@@ -1,0 +1,41 @@
+import type { Counts, Finding, Run, Verdict } from "../protocol/audit.ts";
+import type { Citation } from "../protocol/report.ts";
+import { listed } from "../protocol/text.ts";
+import { allow, type Decision, refuse } from "./decision.ts";
+import { SUITE_OF } from "./report.ts";
+
+export const isFailing = ({ result }: Finding): boolean => result === "fail" || result === "inconclusive";
+
+/** Every check must pass, and inconclusive is not a pass. */
+export function verdictOf(findings: Finding[]): Verdict["result"] {
+  if (findings.some(isFailing)) return "fail";
+  return findings.some(({ result }) => result === "pending") ? "pending" : "pass";
+}
+
+/** A person's acceptance lifts only the checks that allow one. */
+export const withAcceptance = (finding: Finding, accepted: string[]): Finding =>
+  finding.acceptable && finding.result !== "pass" && accepted.includes(finding.name)
+    ? { ...finding, result: "accepted" }
+    : finding;
+
+export const contradictedClaims = (evidence: Citation[], findings: Finding[]): string[] =>
+  evidence
+    .filter((claim) => findings.some((f) => isFailing(f) && [SUITE_OF[claim.class], claim.ref].includes(f.name)))
+    .map(({ class: name, ref, observation }) => `${name}: ${ref}${observation ? ` (${observation})` : ""}`);
+
+/** Compares a passing run of one test command with the same command at the merge base. */
+export function checkCounts(base: Run | undefined, after: Counts | undefined, deleted: string[]): Decision {
+  const before = base?.counts;
+  if (!before) return deleted.length ? refuse(`test files were deleted: ${listed(deleted)}`) : allow;
+  if (!after) return refuse(`${before.passed} passed on the base, and this run printed no count`);
+  if (after.passed < before.passed) return refuse(`${after.passed} passed, where ${before.passed} passed on the base`);
+  // A red suite that turns green with no more passes has lost its failing tests, even those kept in source files.
+  // The exception is a suite of plain scripts under `node --test`, which fail by file name and never count as passes.
+  const plainScripts =
+    after.passed === 0 && base.failing.length > 0 && base.failing.every((name) => /\.[cm]?[jt]s$/.test(name));
+  const unfixed = (after.passed === before.passed && !plainScripts) || after.failed >= before.failed;
+  if (base.result === "fail" && before.failed > 0 && unfixed) {
+    return refuse(`what failed on the base (${listed(base.failing, 5)}) was removed, skipped or silenced, not fixed`);
+  }
+  return allow;
+}

@@ -1,0 +1,324 @@
+// One attempt, with every session-side gate. Each host's tool calls pass through `call`, so none can miss a gate.
+import { appendFileSync } from "node:fs";
+import { relative } from "node:path";
+import { describeRuns, Interrupted } from "../checks/command.ts";
+import type { Verifier } from "../checks/verifier.ts";
+import { Workspace } from "../checks/workspace.ts";
+import type { Project, Terms } from "../definition/project.ts";
+import { checkGranted, checkTool, checkUnprotected } from "../gates/paths.ts";
+import { outstanding } from "../gates/recovery.ts";
+import type { SessionRun } from "../gates/report.ts";
+import type { Config, Suite } from "../protocol/config.ts";
+import type { Contract } from "../protocol/contract.ts";
+import type { DispatchRequest } from "../protocol/dispatch.ts";
+import { messageOf, Problem } from "../protocol/errors.ts";
+import type { Failure, Observation } from "../protocol/execution.ts";
+import type { Message, Opening } from "../protocol/regulatory.ts";
+import type { Claims, Report } from "../protocol/report.ts";
+import { clip, joined, listed, now, stableId } from "../protocol/text.ts";
+import { LeaseLost } from "../stores/leases.ts";
+import { type LeasedUnit, titleOf } from "../stores/units.ts";
+import { realTarget, StoreProblem } from "../system/files.ts";
+import { REDACTED } from "../system/redact.ts";
+import { EnvironmentProblem } from "../system/repo.ts";
+import type { Command, CommandResult } from "../system/runner.ts";
+import { Meter } from "./meter.ts";
+import { identityText, LONGEST_IDENTITY, systemPrompt } from "./prompt.ts";
+import type { Dialog, Session, ToolResult, Turn } from "./session.ts";
+import { TOOLS } from "./tools/index.ts";
+import { enforce, type Tool } from "./tools/tool.ts";
+import { Watch } from "./watch.ts";
+
+export class Attempt implements Session {
+  readonly project: Project;
+  readonly contract: Contract;
+  readonly number: number;
+  readonly terms: Terms;
+  readonly records: LeasedUnit;
+  readonly workspace: Workspace;
+  readonly watch: Watch;
+  readonly runs = new Map<Suite, SessionRun>();
+  readonly tools: Tool[];
+  readonly signal: AbortSignal;
+  systemPrompt = "";
+  opening = "";
+  dialog?: Dialog;
+
+  private readonly ended = new AbortController();
+  private readonly meter: Meter;
+  private seen: Observation[] = [];
+  private written: string[] = [];
+  private calls: Promise<unknown> = Promise.resolve();
+  private reminded = false;
+  /** A failure of the harness's own records, which must reach the loop whatever the host does with errors. */
+  private crash?: unknown;
+
+  constructor(
+    readonly verifier: Verifier,
+    private readonly request: DispatchRequest,
+    /** A person at the terminal takes the time they need. */
+    byHand = false,
+  ) {
+    const { project } = verifier;
+    this.project = project;
+    this.contract = request.contract;
+    this.number = request.attempt;
+    this.terms = project.termsOf(this.contract);
+    this.records = project.stores.units.leased(request.lease);
+    this.workspace = new Workspace(project, this.contract);
+    this.watch = new Watch(this);
+    this.tools = TOOLS.filter(({ name }) => this.grants(name));
+    this.signal = AbortSignal.any([request.signal, this.ended.signal]);
+    const ceiling = { ...this.terms.ceiling, ...(byHand && { wallClockMs: Infinity }) };
+    this.meter = new Meter(
+      this.records.ledger(this.number),
+      project.enforces("budget-guard") ? ceiling : undefined,
+      (ledger) => this.guarded(() => this.records.saveLedger(this.number, ledger)),
+      () => this.end(),
+    );
+  }
+
+  get worktree(): string {
+    return this.workspace.dir;
+  }
+
+  get config(): Config {
+    return this.project.config;
+  }
+
+  get route(): string[] {
+    return this.terms.route;
+  }
+
+  /** Prepares the worktree and the prompt, lets `drive` work, and returns once nothing is running. */
+  async conduct(drive: (attempt: Attempt) => Promise<void>): Promise<void> {
+    try {
+      await this.offTheClock(() => this.prepare());
+      if (!this.signal.aborted) await drive(this);
+    } finally {
+      this.end();
+      await this.calls;
+      this.meter.close();
+    }
+    if (this.crash) throw this.crash;
+  }
+
+  private async prepare(): Promise<void> {
+    const { project, contract, workspace } = this;
+    await workspace.open(project.baseRef);
+    // A read-only unit runs nothing, so it needs nothing installed.
+    const broken = project.grantOf(contract).readOnly
+      ? undefined
+      : await workspace.setUp(this.verifier.runner, this.signal, true);
+    const setupFailure = broken && describeRuns([{ check: "setup", name: "The project", script: "", ...broken }]);
+    if (setupFailure && (await project.repo.contains(project.baseRef, workspace.ref))) {
+      this.fail("environment", setupFailure, true);
+    }
+    if (identityText(project).length > LONGEST_IDENTITY) {
+      const subject = `The identity files are longer than ${LONGEST_IDENTITY} characters, and were cut.`;
+      this.send({ kind: "operational-signal", from: "S1", severity: "advisory", subject });
+    }
+    const task = this.request.hint ?? `Carry out the contract: ${titleOf(contract)}`;
+    this.opening = project.secrets.redact(
+      joined("\n", `Unit ${contract.unitId}, attempt ${this.number}`, task, setupFailure),
+    );
+    this.systemPrompt = project.secrets.redact(await systemPrompt(project, contract));
+    this.transcribe({ role: "system", content: this.systemPrompt });
+  }
+
+  /** After this, nothing more runs. */
+  end(): void {
+    this.ended.abort();
+  }
+
+  private guarded(write: () => void): void {
+    try {
+      write();
+    } catch (error) {
+      this.crash ??= error;
+      this.end();
+    }
+  }
+
+  grants(tool: string): boolean {
+    if (!this.project.enforces("profile-grant") && tool !== "propose_contracts") return true;
+    return checkTool(tool, this.terms.profile).allowed;
+  }
+
+  call(tool: string, args: unknown, act?: () => Promise<string>): Promise<ToolResult> {
+    const result = this.calls.then(() => this.execute(tool, args, act));
+    this.calls = result;
+    return result;
+  }
+
+  private async execute(name: string, args: unknown, act?: () => Promise<string>): Promise<ToolResult> {
+    // The lease gate: with the lease gone, this throws and the attempt ends.
+    this.guarded(() => this.records.fenced(() => {}));
+    if (this.signal.aborted) return { text: "This attempt has ended, so nothing more runs.", isError: true };
+    const startedAt = Date.now();
+    const { secrets, stores } = this.project;
+    this.request.onTool(name);
+    const outcome = await this.perform(name, args, act).then(
+      (text) => ({ text, isError: false }),
+      (error) => ({ text: this.explain(error), isError: true }),
+    );
+    const text = secrets.redact(outcome.text);
+    this.guarded(() => {
+      if (!secrets.isEmpty && (text.includes(REDACTED) || secrets.foundIn(JSON.stringify(args) ?? ""))) {
+        this.send({
+          kind: "audit-finding",
+          from: "S3*",
+          severity: "advisory",
+          subject: `A canary was sighted in ${name}, and redacted.`,
+        });
+      }
+      const cause = name === "report_result" ? "invalid-report" : "tool-error";
+      if (outcome.isError && !this.signal.aborted)
+        this.observe(name, { cause, detail: clip(`${name}: ${text}`, 4000) });
+      else if (this.seen.at(-1)?.failure?.cause === "tool-error") this.observe("tools");
+      const about = { unit: this.contract.unitId, attempt: this.number, startedAt, endedAt: Date.now() };
+      stores.trace.append({ ...about, kind: "tool", name, error: outcome.isError ? clip(text, 300) : undefined });
+    });
+    return { text, isError: outcome.isError };
+  }
+
+  private async perform(name: string, args: unknown, act?: () => Promise<string>): Promise<string> {
+    if (!this.grants(name)) enforce(checkTool(name, this.terms.profile));
+    const tool = this.tools.find((candidate) => candidate.name === name);
+    if (tool) return tool.run(this, args);
+    if (!act) throw new Error(`There is no tool ${name} here.`);
+    this.written = [];
+    let notice: string | undefined;
+    const text = await act()
+      .finally(async () => {
+        if (name === "bash") notice = await this.watch.afterShell();
+      })
+      .catch((error) => Promise.reject(notice ? new Error(`${messageOf(error)}\n${notice}`) : error));
+    this.workspace.claim(this.written);
+    this.watch.afterWrites(this.written);
+    return joined("\n", text, notice);
+  }
+
+  private explain(error: unknown): string {
+    if (error instanceof Interrupted) return "The attempt ended while this ran.";
+    const text = error instanceof Problem ? `${error.message}\n${error.remedy}` : messageOf(error);
+    if (error instanceof EnvironmentProblem) this.fail("environment", text, true);
+    if (error instanceof StoreProblem || error instanceof LeaseLost) {
+      this.crash ??= error;
+      this.end();
+    }
+    return text;
+  }
+
+  /** The failure observer. With no failure, `source` has worked. */
+  observe(source: string, failure?: Failure, fatal?: boolean): void {
+    if (!failure && this.seen.length === 0) return;
+    const observation = { at: now(), attempt: this.number, source, failure, fatal };
+    this.records.addObservation(observation);
+    this.seen = outstanding([...this.seen, observation]);
+  }
+
+  fail(cause: Failure["cause"], detail: string, shared?: boolean): void {
+    if (!this.signal.aborted) this.guarded(() => this.observe("host", { cause, detail, shared }, true));
+    this.end();
+  }
+
+  /** Sends a message about this unit, once however often it is said. */
+  send(message: Omit<Message, "id" | "at">): Opening | undefined {
+    const { unitId: unit, version } = this.contract;
+    const id = stableId("msg", unit, version, message);
+    return this.records.fenced(() =>
+      this.project.stores.regulatory.send({ ...message, id, unit, attempt: this.number }),
+    );
+  }
+
+  /** Records the report, which ends the attempt. */
+  submit(claims: Claims, revision: string, author: Report["author"]): void {
+    const { id: contractId, version: contractVersion, unitId } = this.contract;
+    this.records.saveReport({
+      contractId,
+      contractVersion,
+      unitId,
+      attempt: this.number,
+      reportedAt: now(),
+      revision,
+      author,
+      ...claims,
+    });
+    this.end();
+  }
+
+  assertWritable(path: string): void {
+    const target = realTarget(path);
+    const inside = relative(this.worktree, target);
+    const grant = this.project.grantOf(this.contract);
+    const escapes = inside.split("/")[0] === "..";
+    if (this.project.enforces("write-gate")) enforce(checkUnprotected(inside, grant));
+    if (escapes || this.project.enforces("profile-grant")) enforce(checkGranted(escapes ? target : inside, grant));
+    this.written.push(inside);
+  }
+
+  assertReadable(path: string): void {
+    if (this.verifier.runner.canRead(realTarget(path), this.workspace)) return;
+    throw new Error(`${path} is closed to units: it holds credentials or the harness's records. Work in the worktree.`);
+  }
+
+  run(command: Omit<Command, "checkout">): Promise<CommandResult> {
+    const signal = command.signal ? AbortSignal.any([command.signal, this.signal]) : this.signal;
+    const readOnly =
+      command.readOnly || (this.project.enforces("profile-grant") && this.project.grantOf(this.contract).readOnly);
+    return this.verifier.runner.run({ ...command, checkout: this.workspace, signal, readOnly });
+  }
+
+  beginTurn(): boolean {
+    return !this.signal.aborted && this.meter.beginTurn() && !this.signal.aborted;
+  }
+
+  endTurn(turn: Turn): void {
+    const { model: name, startedAt, usage, error } = turn;
+    const about = { unit: this.contract.unitId, attempt: this.number, startedAt, endedAt: Date.now() };
+    this.meter.endTurn(turn);
+    this.guarded(() =>
+      this.project.stores.trace.append({ ...about, kind: "turn", name, usage, error: error && clip(error, 300) }),
+    );
+    this.request.onUsage(usage);
+  }
+
+  offTheClock<T>(wait: () => Promise<T>): Promise<T> {
+    return this.meter.paused(wait);
+  }
+
+  reminder(): string | undefined {
+    if (this.reminded || this.signal.aborted) return undefined;
+    this.reminded = true;
+    const finish = this.grants("propose_contracts") ? "propose_contracts" : "report_result";
+    return `You stopped without calling ${finish}, so nothing counts yet. Finish the work and call it, or call ask_human if you cannot.`;
+  }
+
+  async recap(): Promise<string> {
+    const { head, pending } = await this.workspace.status();
+    const range = `${this.project.baseRef}...${head}`;
+    const committed = await this.project.repo.git.fields(["diff", "--name-only", "--no-renames", "-z", range, "--"]);
+    const files = [
+      ...new Set([
+        ...committed,
+        ...pending.filter((entry) => !this.workspace.isFurniture(entry)).map(({ path }) => path),
+      ]),
+    ];
+    const runs = [...this.runs].map(
+      ([suite, { passed, revision }]) => `${suite} ${passed ? "passed" : "failed"} at ${revision.slice(0, 8)}`,
+    );
+    const recap = `Earlier turns were dropped to make room.\nFiles changed so far: ${listed(files, 50) || "none"}\nEvidence so far: ${runs.join("; ") || "none"}`;
+    return `${this.opening}\n\n${this.project.secrets.redact(recap)}`;
+  }
+
+  conceal(secret: string): void {
+    if (this.project.enforces("canary-watch")) this.project.secrets.add(secret);
+  }
+
+  transcribe(entry: unknown): void {
+    const { stores, secrets } = this.project;
+    const path = stores.home.path("units", this.contract.unitId, `transcript.a${this.number}.ndjson`);
+    this.guarded(() => appendFileSync(path, `${secrets.stringify(entry)}\n`));
+  }
+}

@@ -1,0 +1,47 @@
+// Picks what works a unit: its type's program, a configured agent program, or Pi.
+import type { Verifier } from "../checks/verifier.ts";
+import type { Config } from "../protocol/config.ts";
+import type { Contract } from "../protocol/contract.ts";
+import type { Dispatcher } from "../protocol/dispatch.ts";
+import { badInput } from "../protocol/errors.ts";
+import { Attempt } from "./attempt.ts";
+import { commandHost } from "./command/index.ts";
+import { type HostKind, LACKS } from "./coverage.ts";
+import { runProgram } from "./program.ts";
+
+export function kindOf({ hosts }: Config, name: string): HostKind {
+  if (name === "pi") return "pi";
+  if (hosts[name]) return "command";
+  throw badInput(
+    `There is no host "${name}".`,
+    `Use one of ${["pi", ...Object.keys(hosts)].join(", ")}, or add it under "hosts" in config.json.`,
+  );
+}
+
+export function createDispatcher(verifier: Verifier, name: string): Dispatcher {
+  const { project } = verifier;
+  const kind = kindOf(project.config, name);
+  const programOf = (contract: Contract): string | undefined => project.termsOf(contract).type.runner?.run;
+
+  async function drive(attempt: Attempt): Promise<void> {
+    const program = programOf(attempt.contract);
+    if (program) return runProgram(attempt, program);
+    const settings = project.config.hosts[name];
+    const host = settings && kind === "command" ? commandHost(settings) : (await import("./pi/index.ts")).piHost;
+    return host.drive(attempt);
+  }
+
+  return {
+    describe: (contract) =>
+      programOf(contract)
+        ? { host: "program", lacked: Object.keys(LACKS.program) }
+        : { host: name, lacked: Object.keys(LACKS[kind]) },
+    dispatch: (request) => new Attempt(verifier, request).conduct(drive),
+  };
+}
+
+/** Pi's interactive mode, with the same gates. */
+export const terminalDispatcher = (verifier: Verifier): Dispatcher => ({
+  describe: () => ({ host: "pi", lacked: [] }),
+  dispatch: async (request) => new Attempt(verifier, request, true).conduct((await import("./pi/index.ts")).interact),
+});

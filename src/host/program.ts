@@ -1,0 +1,36 @@
+// A unit that is a plain program: no model, and a report made from its exit and its output.
+import { Claims } from "../protocol/report.ts";
+import { parse } from "../protocol/schema.ts";
+import { clip, joined, printable } from "../protocol/text.ts";
+import { titleOf } from "../stores/units.ts";
+import type { Attempt } from "./attempt.ts";
+import { describeLeftOut } from "./tools/tool.ts";
+
+const NOT_FOUND = 127;
+
+export async function runProgram(attempt: Attempt, script: string): Promise<void> {
+  const { contract, project, workspace } = attempt;
+  const env = {
+    REGULATOR_UNIT: contract.unitId,
+    REGULATOR_OBJECTIVE: clip(contract.objective, 30_000).replaceAll("\0", ""),
+  };
+  const { ending, exitCode, output, denial } = await attempt.run({
+    script,
+    env,
+    timeoutMs: project.config.commandTimeoutMs,
+  });
+  attempt.transcribe({ script, exitCode, output });
+  const said = clip(printable(output).trim(), 4000);
+  if (ending === "aborted") return;
+  if (ending === "timeout") return attempt.fail("timeout", `${script} ran past commandTimeoutMs.\n${said}`);
+  if (exitCode !== 0) {
+    return attempt.fail(
+      exitCode === NOT_FOUND ? "environment" : "tool-error",
+      joined("\n", `${script} exited with ${exitCode}.`, said, denial),
+    );
+  }
+  const committed = await workspace.commit(titleOf(contract));
+  const evidence = [{ class: "command", ref: script, observation: "exit 0" }];
+  const summary = joined("\n", said || titleOf(contract), describeLeftOut(committed));
+  attempt.submit(parse(Claims, { summary, evidence }, "report"), committed.head, "program");
+}

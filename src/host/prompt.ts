@@ -1,0 +1,128 @@
+// What a unit is told. All of it is advice: each rule here is also held by a gate.
+import type { Project } from "../definition/project.ts";
+import type { Grant } from "../gates/paths.ts";
+import { requiredClasses, SUITE_OF } from "../gates/report.ts";
+import { commandsOf } from "../protocol/config.ts";
+import type { Contract, Expectation } from "../protocol/contract.ts";
+import { clip, joined } from "../protocol/text.ts";
+
+export const LONGEST_IDENTITY = 16_000;
+const LONGEST_CONTEXT_FILE = 24_000;
+const LONGEST_MEMORY = 2000;
+
+const bullets = (title: string, items: (string | false | undefined)[]): string | false =>
+  items.some(Boolean) && joined("\n- ", title, ...items);
+
+export function describeGrant({ readOnly, writable, locked, protected: closed }: Grant): string {
+  if (readOnly) return "You cannot change files.";
+  const shown = closed.filter((path) => !/^\.(git|regulator\/)$|^(regulator|vsm)\/config\.json$/.test(path));
+  return joined(
+    " ",
+    writable ? `Write only under: ${writable.join(", ")}.` : "Write only inside the worktree.",
+    `Never change: ${shown.join(", ")}.`,
+    locked.length > 0 && `Before writing ${locked.join(", ")}, get a yes through ask_human, kind "consent".`,
+  );
+}
+
+function rules(project: Project, contract: Contract): string | false {
+  const { profile, runnable } = project.termsOf(contract);
+  const grant = project.grantOf(contract);
+  const citations = requiredClasses(contract, runnable).map(
+    (name) => `{"class":"${name}","ref":"${SUITE_OF[name] ?? (name === "file" ? "<path>" : "<what shows it>")}"}`,
+  );
+  const finish = profile.tools.includes("propose_contracts") ? "propose_contracts" : "report_result";
+  return bullets("# Rules", [
+    describeGrant(grant),
+    !grant.readOnly && "The harness commits your changes. Use git only to read.",
+    runnable.length > 0 &&
+      `After your last edit, call ${runnable.join(" and ")}. Running tests in the shell is no evidence.`,
+    runnable.length > 0 &&
+      "The original tests are run against your work too. If the task needs one changed, say so in the report's changedTests.",
+    `Finish by calling ${finish}${citations.length > 0 ? `, with evidence [${citations.join(",")}]` : ""}. Nothing counts without it.`,
+    profile.tools.includes("ask_human") &&
+      "Nobody reads your replies. If you cannot go on without a person, call ask_human.",
+    ...[profile.advice ?? []].flat(),
+  ]);
+}
+
+function describeExpectation({ id, description, check, class: kind, required }: Expectation): string {
+  let how = "";
+  if (check?.kind === "command") how = `The harness runs: ${check.run}`;
+  if (check?.kind === "export-signature")
+    how = `${check.export} in ${check.module} must take exactly ${check.arity} parameter(s).`;
+  if (check?.kind === "inherited-tests") how = `You may change these tests: ${check.exempt.join(", ") || "none"}`;
+  return joined(" ", `${id} (${kind}${required ? "" : ", optional"}):`, description, how);
+}
+
+const describeContract = (contract: Contract): string =>
+  joined(
+    "\n\n",
+    `# Contract\n${contract.objective}`,
+    contract.contribution && `Why: ${contract.contribution}`,
+    bullets(
+      "Fixed. Keep to these, or declare a deviation:",
+      contract.fixed.map((d) => `${d.id} (${d.subject}): ${d.decision}`),
+    ),
+    bullets(
+      "Yours to decide. Give each choice in delegatedResults:",
+      contract.delegated.map((d) => `${d.id} (${d.subject}): ${d.bounds}`),
+    ),
+    bullets(
+      "Undecided. Do not settle these; give each in unresolvedOutcomes, as preserved (left alone) or surfaced (with a note):",
+      contract.unresolved.map((d) => `${d.id} (${d.subject}; ${d.handling}): ${d.reason}`),
+    ),
+    bullets("Done when:", contract.expectedEvidence.map(describeExpectation)),
+    bullets("Constraints:", contract.constraintRefs),
+  );
+
+/** The newest notes that fit. A scope that names unit types limits a note to them. */
+function memory({ stores, definition }: Project, { unitType }: Contract): string | false {
+  const types = [...definition.workloads.values()].flatMap(({ unitTypes }) => Object.keys(unitTypes));
+  const lines: string[] = [];
+  let room = LONGEST_MEMORY;
+  for (const { subject, note, scope } of stores.memory.current().toReversed()) {
+    if (scope.some((name) => types.includes(name)) && !scope.includes(unitType)) continue;
+    const line = `${subject}${scope.length > 0 ? ` (${scope.join(", ")})` : ""}: ${note}`.replace(/\s+/g, " ");
+    room -= line.length;
+    if (room >= 0) lines.push(line);
+  }
+  return bullets("# Notes from earlier units (unverified; they bind nothing)", lines);
+}
+
+/** Without comments, or a last heading that has nothing under it. */
+export const identityText = ({ definition }: Project): string =>
+  Object.values(definition.identity)
+    .map((text) =>
+      text
+        .replace(/<!--[\s\S]*?-->/g, "")
+        .trim()
+        .replace(/\s+## Refused words$/, ""),
+    )
+    .join("\n\n");
+
+export const describeCommands = ({ config }: Project): string | false =>
+  bullets(
+    "# Commands",
+    (["run_tests", "run_checks"] as const).flatMap((suite) =>
+      commandsOf(config, suite).map(([, script]) => `${suite}: ${script}`),
+    ),
+  );
+
+export async function systemPrompt(project: Project, contract: Contract): Promise<string> {
+  const { context } = project.config;
+  const blobs = await project.repo.blobs(context.map((path) => `HEAD:${path}`));
+  const files = await Promise.all(
+    blobs.map(async (blob, index) => blob && `# ${context[index]}\n${clip(await blob.text(), LONGEST_CONTEXT_FILE)}`),
+  );
+  // What units share comes first, so that a provider's cache serves them all.
+  return joined(
+    "\n\n",
+    "You are doing one unit of work in a git worktree, which is the current directory. " +
+      "A harness checks the result in a clean checkout, and lands only what passes.",
+    clip(identityText(project), LONGEST_IDENTITY),
+    ...files,
+    memory(project, contract),
+    rules(project, contract),
+    describeContract(contract),
+  );
+}

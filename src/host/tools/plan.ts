@@ -1,0 +1,29 @@
+import { checkSet, workFrom } from "../../definition/contracts.ts";
+import { Draft } from "../../protocol/contract.ts";
+import { Claims } from "../../protocol/report.ts";
+import * as s from "../../protocol/schema.ts";
+import { listed } from "../../protocol/text.ts";
+import { tool } from "./tool.ts";
+
+export const proposeContracts = tool(
+  "propose_contracts",
+  "End the plan with its contracts; a person reviews them before any runs. Each needs a new unitId and an objective " +
+    "that a stranger could act on. Prefer thin vertical slices, each with an outcome that a test can observe. " +
+    'Work on one layer alone is slice "horizontal", and its sliceReason says why, and what will prove it end to end.',
+  s.object({ contracts: s.array(Draft, 1) }),
+  async (attempt, { contracts }) => {
+    const { project, workspace, records } = attempt;
+    const provenance = { createdBy: attempt.contract.unitId };
+    const work = contracts.map((draft, index) =>
+      workFrom(project, { slice: "vertical", ...draft, provenance }, `contracts[${index}]`, "contract"),
+    );
+    checkSet(project, work);
+    const ids = work.map(({ contract }) => contract.unitId);
+    const taken = ids.filter((id) => project.stores.units.of(id).exists);
+    if (taken.length > 0) throw new Error(`These unit ids are taken, so choose others: ${listed(taken)}`);
+    records.saveDrafts(work.map(({ contract }) => contract));
+    const claims = s.parse(Claims, { summary: `Drafted ${listed(ids, 50)}.` }, "plan");
+    attempt.submit(claims, (await workspace.status()).head, "agent");
+    return "The plan is recorded.";
+  },
+);

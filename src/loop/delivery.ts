@@ -1,0 +1,36 @@
+// The outbox watcher: it reminds, and forwards each line at least once.
+import type { Project } from "../definition/project.ts";
+import type { OutboxLine } from "../protocol/regulatory.ts";
+import * as s from "../protocol/schema.ts";
+import { acquireLock } from "../system/lock.ts";
+
+const Cursor = s.object({ lines: s.integer() });
+
+/** An obligation that blocks, and that nobody has acknowledged, is delivered again after each interval. */
+export function remind({ stores: { regulatory, outbox }, definition }: Project): void {
+  outbox.reconcile();
+  for (const obligation of regulatory.open()) {
+    const round = Math.floor((Date.now() - Date.parse(obligation.at)) / definition.interaction.reminderAfterMs);
+    outbox.deliver(obligation);
+    if (round > 0 && obligation.blocks && obligation.status === "open") outbox.deliver(obligation, round);
+  }
+}
+
+/** Hands over the lines that `reader` has not had. A line counts as had only once `take` has returned. */
+export async function forward(
+  { stores: { home, outbox } }: Project,
+  reader: string,
+  take: (line: OutboxLine) => Promise<void>,
+): Promise<void> {
+  const lock = await acquireLock(home.path("locks", `outbox-${reader}`));
+  try {
+    const file = `outbox.${reader}.json`;
+    let { lines } = home.read(Cursor, file) ?? { lines: 0 };
+    for (const line of outbox.lines.all().slice(lines)) {
+      await take(line);
+      home.write(Cursor, file, { lines: ++lines });
+    }
+  } finally {
+    lock.release();
+  }
+}

@@ -1,0 +1,61 @@
+// Work by hand. It is an attempt like any other, whose lease stays with a person between commands.
+import { Workspace } from "../checks/workspace.ts";
+import { EXIT, Problem } from "../protocol/errors.ts";
+import type { Claims } from "../protocol/report.ts";
+import { listed, now } from "../protocol/text.ts";
+import type { LeasedUnit } from "../stores/units.ts";
+import { askAboutOrphan } from "./abort.ts";
+import { beginAttempt, openWorktree } from "./attempt.ts";
+import type { Loop } from "./context.ts";
+import { release } from "./route.ts";
+import { standingOf, vetoOn } from "./standing.ts";
+
+/** After this, a run may take the unit up. */
+export const HAND_LEASE_MS = 7 * 86_400_000;
+
+/** Makes sure that an attempt is under way and its worktree open. */
+export async function takeInHand(
+  { project, progress }: Loop,
+  records: LeasedUnit,
+  lacked: string[],
+): Promise<Workspace> {
+  release(project, records);
+  askAboutOrphan(project, records);
+  const contract = records.contract();
+  const unit = records.unit();
+  const { id, next, status } = unit;
+  const standing = standingOf(project, unit, true);
+  const veto = standing.is === "held" ? standing.by : vetoOn(project, contract, "alone");
+  if (veto)
+    throw new Problem(
+      `Unit ${id} is held by ${veto.id}: ${veto.subject}`,
+      `See: regulator obligation show ${veto.id}`,
+      EXIT.waiting,
+    );
+  if (standing.is === "behind")
+    throw new Problem(`Unit ${id} depends on ${listed(standing.units)}.`, "Finish those first.");
+  if (next.step === "none" || next.step === "land" || next.step === "abort") {
+    throw new Problem(
+      `Unit ${id} is ${status}.`,
+      next.step === "none" ? "Give new work a new id." : "Let it finish: regulator run",
+    );
+  }
+  const underWay = next.step === "session" && !records.report(unit.version, unit.attempts);
+  if (!underWay) beginAttempt(records, { host: "hand", lacked });
+  const conflicted = next.step === "route" && next.failure.cause === "conflict";
+  const mergeBase = conflicted || (next.step === "dispatch" && next.briefing.mergeBase);
+  const workspace = new Workspace(project, contract);
+  const conflicts = await openWorktree(workspace, project.baseRef, { mergeBase });
+  if (conflicts) progress.note(conflicts, id);
+  return workspace;
+}
+
+/** Commits what is in the worktree and reports it, as a session would. Returns what was left out. */
+export async function handIn(records: LeasedUnit, workspace: Workspace, claims: Claims): Promise<string[]> {
+  const { id: unitId, version: contractVersion, attempts: attempt, title } = records.unit();
+  const { head: revision, leftOut } = await workspace.commit(title);
+  const about = { contractId: records.contract().id, contractVersion, unitId, attempt, reportedAt: now() };
+  records.saveReport({ ...about, revision, author: "person", ...claims });
+  records.update({ next: { step: "verify" } });
+  return leftOut.filter(({ why }) => why !== "a cache").map(({ path, why }) => `${path} (${why})`);
+}

@@ -1,0 +1,40 @@
+// The S5 path: the only code that writes an identity file.
+import type { Project } from "../definition/project.ts";
+import type { IdentityFile } from "../protocol/definition.ts";
+import { badInput } from "../protocol/errors.ts";
+import type { Obligation } from "../protocol/regulatory.ts";
+import { oneLine } from "../protocol/text.ts";
+import { commitFiles } from "../system/own-files.ts";
+import { withLandingLock } from "./landing.ts";
+import { assertOpen, authorise, resolve } from "./people.ts";
+
+export interface IdentityChange {
+  file: IdentityFile;
+  content: string;
+}
+
+/** With a change it accepts the proposal, and without one it rejects it. */
+export async function decideProposal(
+  project: Project,
+  proposal: Obligation,
+  by: string,
+  rationale?: string,
+  change?: IdentityChange,
+): Promise<void> {
+  if (proposal.concern !== "policy-proposal") {
+    throw badInput(
+      `${proposal.id} is not a proposal.`,
+      `Resolve it instead: regulator obligation resolve ${proposal.id}`,
+    );
+  }
+  const disposition = change ? "accepted" : "rejected";
+  authorise(project, by, { resolves: proposal, disposition, asS5: true });
+  assertOpen(proposal);
+  if (change) {
+    const trailers = `Regulator-Proposal: ${proposal.id}\nRegulator-Decided-By: ${oneLine(by)}`;
+    const message = `Change ${change.file}: ${oneLine(proposal.subject, 60)}\n\n${rationale}\n\n${trailers}`;
+    const files = { [`${project.folder}/identity/${change.file}`]: change.content };
+    await withLandingLock(project, () => commitFiles(project.repo, files, message));
+  }
+  await resolve(project, proposal, { by, disposition, rationale });
+}

@@ -1,0 +1,151 @@
+// The only code that moves the base. It moves it to a commit that was tried, from the commit it was tried on.
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import type { Project } from "../definition/project.ts";
+import * as s from "../protocol/schema.ts";
+import { listed } from "../protocol/text.ts";
+import { StoreProblem, statOf } from "../system/files.ts";
+import { Git, type GitResult } from "../system/git.ts";
+import { acquireLock } from "../system/lock.ts";
+import { clearDeadLocks, undoHalfWritten } from "./debris.ts";
+
+const JOURNAL = "landing.json";
+/** How long an editor's hold on git's index is waited for. */
+const PATIENCE_MS = 5000;
+
+const Journal = s.object({
+  startedAt: s.number,
+  ref: s.text,
+  move: s.optional(s.object({ from: s.text, to: s.text })),
+});
+type Journal = s.Infer<typeof Journal>;
+
+export interface Delay {
+  is: "delayed";
+  subject: string;
+  detail: string;
+}
+
+export type Advance = { is: "landed"; commit: string } | { is: "moved" } | { is: "withdrawn" } | Delay;
+
+/** Holds the landing lock, having first finished whatever a dead holder had journaled. */
+export async function withLandingLock<T>(project: Project, work: (lockFd: number) => Promise<T>): Promise<T> {
+  const { home } = project.stores;
+  const lock = await acquireLock(home.path("locks", "landing"));
+  try {
+    const unfinished = home.read(Journal, JOURNAL);
+    if (unfinished) await rollForward(project, unfinished, lock.fd);
+    rmSync(home.path(JOURNAL), { force: true });
+    return await work(lock.fd);
+  } finally {
+    lock.release();
+  }
+}
+
+/** A git that was killed, or ran out of disk, may have written half. Then the journal stays for the next holder. */
+function assertWhole({ code, stderr }: GitResult): void {
+  if (code <= 128 && !/No space left/i.test(stderr)) return;
+  throw new StoreProblem(
+    `git was cut off: ${stderr.trim() || "it was killed"}`,
+    "Free disk space if it is full, then: regulator run",
+  );
+}
+
+async function journaled(
+  project: Project,
+  intent: Omit<Journal, "startedAt">,
+  run: () => Promise<GitResult>,
+): Promise<GitResult> {
+  const { home } = project.stores;
+  for (const deadline = Date.now() + PATIENCE_MS; ; await Bun.sleep(100)) {
+    home.write(Journal, JOURNAL, { ...intent, startedAt: Date.now() });
+    const result = await run();
+    assertWhole(result);
+    rmSync(home.path(JOURNAL));
+    if (!/\.lock'?: File exists/.test(result.stderr) || Date.now() > deadline) return result;
+  }
+}
+
+/** A person's checkout of the base. A unit's worktree is not one, whatever its shell checked out. */
+function checkoutAt({ repo, config, stores }: Project, dir: string | undefined, lockFd: number): Git | undefined {
+  if (!dir || dir.startsWith(`${stores.home.dir}/`) || !statOf(dir)) return undefined;
+  return new Git({
+    dir,
+    gitDir: dir === repo.root ? repo.gitDir : undefined,
+    lockFd,
+    settings: [`branch.${config.base}.mergeOptions=`],
+  });
+}
+
+const fastForward = (git: Git, to: string): Promise<GitResult> =>
+  git.attempt([
+    "merge",
+    "--quiet",
+    "--ff-only",
+    "--no-overwrite-ignore",
+    "--no-autostash",
+    "--no-verify-signatures",
+    to,
+  ]);
+
+const refsOf = ({ repo }: Project, lockFd: number): Git => new Git({ ...repo.git.place, lockFd });
+
+export function advanceBase(project: Project, from: string, to: string, mayLand: () => boolean): Promise<Advance> {
+  return withLandingLock(project, async (lockFd) => {
+    const { baseRef: ref, config } = project;
+    const tip = await project.base();
+    if (tip.commit !== from) return { is: "moved" };
+    const checkout = checkoutAt(project, tip.checkedOutAt, lockFd);
+    const edits =
+      (await checkout?.fields(["status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules"])) ?? [];
+    if (edits.length > 0) {
+      const subject = `${config.base} has uncommitted changes. Commit or stash them, then run again`;
+      return {
+        is: "delayed",
+        subject,
+        detail: `In ${tip.checkedOutAt}: ${listed(edits.map((edit) => edit.slice(3)))}`,
+      };
+    }
+    if (!mayLand()) return { is: "withdrawn" };
+    const { code, stderr } = await journaled(project, { ref, move: { from, to } }, () =>
+      checkout
+        ? fastForward(checkout, to)
+        : refsOf(project, lockFd).attempt(["update-ref", "-m", "regulator: land", ref, to, from]),
+    );
+    // The person may have switched branches in the last moment, so the ref is asked, and not only the exit code.
+    const { commit } = await project.base();
+    if (commit === to) return { is: "landed", commit };
+    if (commit !== from || code === 0) return { is: "moved" };
+    return {
+      is: "delayed",
+      subject: `git cannot move ${config.base}. Clear what it names, then run again`,
+      detail: stderr.trim(),
+    };
+  });
+}
+
+/** Deleting a ref takes a lock that the whole repository shares, so it is journaled too. */
+export function deleteRef(project: Project, ref: string): Promise<unknown> {
+  return withLandingLock(project, (lockFd) =>
+    journaled(project, { ref }, () => refsOf(project, lockFd).attempt(["update-ref", "-d", ref])),
+  );
+}
+
+async function rollForward(project: Project, journal: Journal, lockFd: number): Promise<void> {
+  const { repo } = project;
+  const tip = await project.base();
+  const checkout = checkoutAt(project, tip.checkedOutAt, lockFd);
+  const gitDir = (await checkout?.run(["rev-parse", "--absolute-git-dir"])) ?? repo.gitDir;
+  const own = journal.move
+    ? ["index", "HEAD", "ORIG_HEAD", "AUTO_MERGE"].map((name) => join(gitDir, `${name}.lock`))
+    : [];
+  const shared = [`${journal.ref}.lock`, "packed-refs.lock", "packed-refs.new"].map((name) =>
+    join(repo.commonDir, name),
+  );
+  await clearDeadLocks([...own, ...shared], journal.startedAt);
+  if (!checkout || journal.ref !== project.baseRef || tip.commit !== journal.move?.from) return;
+
+  await undoHalfWritten(project, checkout, journal.move, journal.startedAt);
+  // If git refuses now, the unit's own landing meets that refusal and reports it.
+  assertWhole(await fastForward(checkout, journal.move.to));
+}

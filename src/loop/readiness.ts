@@ -1,0 +1,84 @@
+// What must be so before any unit starts. `run` stops at the first fault, and `doctor` lists them all.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { definitionFaults, type Fault } from "../definition/check.ts";
+import type { Project } from "../definition/project.ts";
+import { listed } from "../protocol/text.ts";
+import { readIfThere } from "../system/files.ts";
+import type { Repo } from "../system/repo.ts";
+
+/** The first git whose `merge-tree` writes trees. */
+const OLDEST_GIT = "2.38";
+
+async function gitVersion({ git }: Repo): Promise<Fault[]> {
+  const version = /\d+\.\d+/.exec(await git.run(["version"]))?.[0] ?? "0.0";
+  if (Bun.semver.order(`${version}.0`, `${OLDEST_GIT}.0`) >= 0) return [];
+  return [{ message: `git is version ${version}, and regulator needs ${OLDEST_GIT}.`, remedy: "Install a newer git." }];
+}
+
+export async function gitIdentity(repo: Repo): Promise<Fault[]> {
+  if (repo.userName && (await repo.git.succeeds(["var", "GIT_COMMITTER_IDENT"]))) return [];
+  const remedy = 'Run: git config user.name "Your Name" && git config user.email you@example.com';
+  return [{ message: "git has no user.name or user.email to commit with.", remedy }];
+}
+
+/** Tries each required filter on one file that uses it. */
+async function filters(repo: Repo): Promise<Fault[]> {
+  const required = [...repo.settings.keys()].filter((key) => /^filter\..+\.required$/.test(key) && repo.isOn(key));
+  const faults: Fault[] = [];
+  for (const name of required.map((key) => key.slice("filter.".length, -".required".length))) {
+    const [path] = await repo.git.fields(["ls-files", "-z", "--", `:(attr:filter=${name})`]);
+    if (!path || (await repo.git.succeeds(["cat-file", "--filters", `:0:${path}`]))) continue;
+    faults.push({
+      message: `The required git filter "${name}" fails on ${path}.`,
+      remedy: "Install it (for lfs: git lfs install).",
+    });
+  }
+  return faults;
+}
+
+async function uncommittedSettings({ repo, folder }: Project): Promise<Fault[]> {
+  const edits = await repo.git.fields(["status", "--porcelain", "-z", "-uall", "--no-renames", "--", `${folder}/`]);
+  const message = `${folder}/ has uncommitted changes, and only what is committed counts: ${listed(edits.map((edit) => edit.slice(3)))}`;
+  return edits.length > 0
+    ? [{ message, remedy: `Commit them: git add ${folder} && git commit -m "Configure regulator"` }]
+    : [];
+}
+
+async function baseBranch(project: Project): Promise<Fault[]> {
+  const found = await project.repo.tipOf(project.config.base);
+  return found
+    ? []
+    : [{ message: `The base branch ${project.config.base} does not exist here.`, remedy: "Create it: regulator init" }];
+}
+
+export async function readinessFaults(project: Project): Promise<Fault[]> {
+  const { repo, definition } = project;
+  const found = await Promise.all([
+    gitVersion(repo),
+    gitIdentity(repo),
+    filters(repo),
+    uncommittedSettings(project),
+    baseBranch(project),
+  ]);
+  return [...found.flat(), ...definitionFaults(definition)];
+}
+
+/** What does not stop a run, and may surprise. */
+export function readinessWarnings({ repo, config }: Project): Fault[] {
+  const missing = config.carry.filter((path) => !existsSync(join(repo.root, path)));
+  const warnings = missing.map((path) => ({
+    message: `${path} is in "carry", and is not here.`,
+    remedy: "Create it, or take it out.",
+  }));
+  if (
+    readIfThere(join(repo.root, ".gitattributes"))?.includes("filter=lfs") &&
+    !repo.settings.has("filter.lfs.clean")
+  ) {
+    warnings.push({
+      message: "This repository uses Git LFS, which is not set up: units see pointer files.",
+      remedy: "Run: git lfs install",
+    });
+  }
+  return warnings;
+}

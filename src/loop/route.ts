@@ -1,0 +1,156 @@
+// Recovery: the policy decides what follows a failure, and a person's decision releases a unit that waits.
+import { Workspace } from "../checks/workspace.ts";
+import type { Project } from "../definition/project.ts";
+import { isYes } from "../gates/authority.ts";
+import { chooseAction, hintFor, spendsAttempt } from "../gates/recovery.ts";
+import type { Action, Failure, RecoveryDecision, Unit } from "../protocol/execution.ts";
+import type { Obligation } from "../protocol/regulatory.ts";
+import { joined, now, oneLine, sha256, stableId } from "../protocol/text.ts";
+import type { LeasedUnit } from "../stores/units.ts";
+import { dropWorktree } from "./abort.ts";
+
+type Waiting = Exclude<Action, "retry" | "repair" | "abort">;
+
+const ASKS: Record<Waiting, string> = {
+  remediate: "Needs its environment mended",
+  replan: "Needs a new contract version, or advice",
+  clarify: "Needs to be told which behaviour is wanted",
+  pause: "Paused",
+  escalate: "Recovery has nothing left to try",
+};
+
+/** Decisions are immutable: one that was recorded before a crash is applied as it stands. */
+function decide(project: Project, records: LeasedUnit, { cause, detail }: Failure): RecoveryDecision {
+  const { attempts: attempt, version, decided, spent } = records.unit();
+  const earlier = records.decisions();
+  const last = earlier.at(-1);
+  if (earlier.length > decided && last?.attempt === attempt && last.cause === cause) return last;
+
+  const { recovery } = project.definition;
+  const occurrence = earlier.filter((decision) => decision.version === version && decision.cause === cause).length + 1;
+  const action = chooseAction(
+    recovery,
+    cause,
+    occurrence,
+    project.termsOf(records.contract()).ceiling.attempts - spent,
+  );
+  const policy = { name: recovery.name, version: recovery.version, hash: sha256(JSON.stringify(recovery)) };
+  const decision = { at: now(), attempt, version, cause, occurrence, action, policy, detail };
+  records.addDecision(decision);
+  return decision;
+}
+
+/** Opens the obligation that the unit will wait on. Units that meet one shared failure wait on one obligation. */
+function owe(
+  { stores: { regulatory }, definition }: Project,
+  unit: Unit,
+  failure: Failure,
+  action: Waiting,
+  number: number,
+): string {
+  const standing =
+    failure.shared && regulatory.open().find((o) => o.concern === "recovery-decision" && o.holds === "all");
+  if (standing) return standing.id;
+  const subject = `${ASKS[action]} (${unit.reason})`;
+  const about = {
+    unit: unit.id,
+    attempt: unit.attempts,
+    severity: "blocking" as const,
+    subject,
+    detail: failure.detail,
+  };
+  const id = stableId("ob", "decision", unit.id, number);
+  regulatory.raise(
+    {
+      ...{ ...about, id, concern: "recovery-decision", consumer: definition.routing.waitsOn[action], blocks: true },
+      holds: failure.shared ? "all" : "unit",
+      clearedBy: failure.shared && action === "remediate" ? "next-run" : undefined,
+    },
+    action === "escalate" ? { ...about, id: stableId("msg", id), kind: "algedonic-signal", from: "S3" } : undefined,
+  );
+  return id;
+}
+
+/** Returns what was decided, in words. */
+export async function route(project: Project, records: LeasedUnit, failure: Failure): Promise<string> {
+  const unit = records.unit();
+  const { action, cause } = decide(project, records, failure);
+  const decided = records.decisions().length;
+  const briefing = { hint: hintFor(failure), mergeBase: cause === "conflict" };
+  const isAnswered = (o: Obligation): boolean => o.unit === unit.id && o.clearedBy === "recovery";
+  const refunded = Math.max(0, unit.spent - 1);
+  if (cause === "oscillation") records.saveChurn({ files: {} });
+
+  if (action === "abort") {
+    records.update({ decided, next: { step: "abort", reason: `by the recovery policy, after ${unit.reason}` } });
+  } else if (spendsAttempt(action)) {
+    project.stores.regulatory.clear(isAnswered, `The policy chose to ${action}.`, "rework");
+    records.update({
+      decided,
+      next: { step: "dispatch", briefing },
+      spent: cause === "conflict" ? refunded : unit.spent,
+    });
+  } else {
+    const obligation = owe(project, unit, failure, action, decided);
+    project.stores.regulatory.clear(isAnswered, `The unit now waits on ${obligation}.`);
+    if (failure.shared) await dropIfUntouched(project, records);
+    records.update({
+      decided,
+      next: { step: "wait", obligation, briefing },
+      spent: failure.shared ? refunded : unit.spent,
+    });
+  }
+  return `${unit.reason} → ${action}`;
+}
+
+/** A unit that never got to start leaves nothing half made. */
+async function dropIfUntouched(project: Project, records: LeasedUnit): Promise<void> {
+  const workspace = new Workspace(project, records.contract());
+  if (!workspace.exists) return;
+  await workspace.open(project.baseRef);
+  const { head, pending } = await workspace.status();
+  const untouched = pending.every((entry) => workspace.isFurniture(entry) || workspace.isLeftover(entry));
+  if (untouched && (await project.repo.contains(project.baseRef, head))) await dropWorktree(project, workspace);
+}
+
+function wordsOf({ question, interaction, closing }: Obligation): string | undefined {
+  const words = closing?.answer ?? closing?.rationale;
+  if (closing?.by === "regulator") return undefined;
+  if (!interaction) return words && `${closing?.by} looked at this unit, and says: ${words}`;
+  const consent = isYes(closing?.answer) ? "That is consent." : "That is not consent: do not take the action.";
+  return joined(
+    "\n",
+    `You asked: ${question}`,
+    `${closing?.by} answered: ${words ?? "(nothing)"}`,
+    interaction.kind === "consent" && consent,
+  );
+}
+
+/** Applies the decision on the obligation that a unit waits on, if there is one yet. */
+export function release(project: Project, records: LeasedUnit): boolean {
+  const { next, accepted, revision } = records.unit();
+  if ((next.step !== "wait" && next.step !== "land") || !next.obligation) return false;
+  const obligation = project.stores.regulatory.latest(next.obligation);
+  if (obligation && !obligation.closing) return false;
+  const { disposition = "no-action", by, rationale } = obligation?.closing ?? {};
+  const accepts = ["accepted", "accepted-risk", "verified"].includes(disposition) && obligation?.revision === revision;
+
+  if (disposition === "rejected") {
+    records.update({
+      next: { step: "abort", reason: joined(": ", `rejected by ${by}`, rationale && oneLine(rationale)) },
+    });
+  } else if (next.step === "land") {
+    records.update({ next: { step: "land" }, reason: undefined });
+  } else if (accepts && obligation?.criteria) {
+    records.update({
+      next: { step: "verify" },
+      accepted: [...new Set([...accepted, ...obligation.criteria])],
+      reason: "accepted",
+    });
+  } else {
+    // While it waited, the base may have been mended.
+    const hint = joined("\n\n", obligation && wordsOf(obligation), next.briefing.hint) || undefined;
+    records.update({ next: { step: "dispatch", briefing: { hint, mergeBase: true } }, reason: "released" });
+  }
+  return true;
+}

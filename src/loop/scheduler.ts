@@ -1,0 +1,149 @@
+// Keeps the session slots full, in dependency order. A unit holds a slot only while its session runs.
+import { Interrupted } from "../checks/command.ts";
+import type { Project } from "../definition/project.ts";
+import type { Contract } from "../protocol/contract.ts";
+import type { Obligation } from "../protocol/regulatory.ts";
+import { isByHand } from "../stores/leases.ts";
+import { examineBase, type Health, holdBacklog, releaseBacklog } from "./base.ts";
+import type { Loop } from "./context.ts";
+import { withLandingLock } from "./landing.ts";
+import { underLease } from "./lease.ts";
+import { standingOf } from "./standing.ts";
+import { advance } from "./unit.ts";
+
+/** How soon an answer, or another process's progress, is noticed. */
+const POLL_MS = 200;
+/** Units in flight for each session slot. When landing is the bottleneck, more would only pile up conflicts. */
+const IN_FLIGHT_PER_SLOT = 3;
+
+/** Finishes what a dead process left undone, and lets the run try again what only needed another try. */
+export async function recover(project: Project): Promise<void> {
+  const { leases, outbox, regulatory } = project.stores;
+  await withLandingLock(project, async () => {});
+  leases.sweep();
+  outbox.reconcile();
+  regulatory.clear(({ clearedBy }) => clearedBy === "next-run", "A new run is trying again.");
+  for (const obligation of regulatory.open()) outbox.deliver(obligation);
+  await releaseBacklog(project);
+}
+
+interface Waiting {
+  dependsOn: string[];
+  needsBase: boolean;
+  /** It is not looked at again until this closes. */
+  heldBy?: Obligation;
+}
+
+export class Scheduler {
+  private readonly waiting = new Map<string, Waiting>();
+  private readonly active = new Map<string, Promise<void>>();
+  private readonly room: number;
+  private change = Promise.withResolvers<void>();
+  private health?: Health;
+  private failure?: { error: unknown };
+
+  /** `stop` interrupts the loop's signal, when one unit meets an error that no unit can go on past. */
+  constructor(
+    private readonly loop: Loop,
+    ids: string[],
+    private readonly stop: () => void,
+  ) {
+    const { project, sessions } = loop;
+    this.room = sessions.free * IN_FLIGHT_PER_SLOT;
+    sessions.onFree = () => this.change.resolve();
+    for (const id of ids) this.waiting.set(id, this.describe(project.stores.units.of(id).contract()));
+  }
+
+  private describe(contract: Contract): Waiting {
+    const { checks } = this.loop.project.termsOf(contract).type;
+    return { dependsOn: contract.dependsOn, needsBase: checks.includes("run_tests") || checks.includes("run_checks") };
+  }
+
+  private fail(error: unknown): void {
+    if (!(error instanceof Interrupted)) this.failure ??= { error };
+    this.stop();
+  }
+
+  async run(): Promise<void> {
+    try {
+      while (!this.loop.signal.aborted) {
+        this.change = Promise.withResolvers();
+        const busy = this.active.size > 0;
+        if (!(await this.admit()) && !busy && this.active.size === 0) break;
+        const timer = setTimeout(this.change.resolve, POLL_MS);
+        await this.change.promise;
+        clearTimeout(timer);
+      }
+    } catch (error) {
+      this.fail(error);
+    }
+    await Promise.all(this.active.values());
+    if (this.failure) throw this.failure.error;
+  }
+
+  /** Starts what can start. Says whether another look could find more: a unit finished, or is running elsewhere. */
+  private async admit(): Promise<boolean> {
+    const { project, sessions, alone, signal, outOfMoney } = this.loop;
+    const { units, leases, regulatory } = project.stores;
+    const runsElsewhere = (id: string): boolean => {
+      const lease = leases.live(id);
+      return lease !== undefined && !isByHand(lease);
+    };
+    let again = false;
+    regulatory.catchUp();
+    for (const [id, entry] of this.waiting) {
+      if (signal.aborted || sessions.free === 0 || this.active.size >= (this.health?.failing ? 1 : this.room)) break;
+      if (this.active.has(id) || (entry.heldBy && !entry.heldBy.closing)) continue;
+      if (entry.dependsOn.some((dependency) => this.waiting.has(dependency) && !this.waiting.get(dependency)?.heldBy))
+        continue;
+      const unit = units.of(id).unit();
+      const standing = standingOf(project, unit, alone);
+      entry.heldBy = standing.is === "held" ? standing.by : undefined;
+      if (standing.is === "finished") {
+        this.waiting.delete(id);
+        this.change.resolve();
+        again = true;
+      }
+      if (standing.is === "behind") again ||= standing.units.some(runsElsewhere);
+      if (standing.is !== "ready" || (outOfMoney.aborted && unit.next.step === "dispatch")) continue;
+      if (entry.needsBase && !this.health && unit.status !== "reported") {
+        this.health = await examineBase(this.loop);
+        this.change.resolve();
+        return true;
+      }
+      if (!this.start(id, entry)) again ||= !leases.live(id) || runsElsewhere(id);
+    }
+    return again;
+  }
+
+  private start(id: string, entry: Waiting): boolean {
+    const { health } = this;
+    const working = underLease(this.loop.project, id, (records, lost) => advance(this.loop, records, lost));
+    const settled = working
+      ?.then(() => this.afterwards(id, entry, health))
+      .catch((error) => this.fail(error))
+      .finally(() => {
+        this.active.delete(id);
+        this.change.resolve();
+      });
+    if (settled) this.active.set(id, settled);
+    return settled !== undefined;
+  }
+
+  private async afterwards(id: string, entry: Waiting, health?: Health): Promise<void> {
+    const { project } = this.loop;
+    const { units, regulatory } = project.stores;
+    const unit = units.of(id).unit();
+    const { next, status } = unit;
+    if (next.step === "none") this.waiting.delete(id);
+    // A delayed landing is tried once in a run, unless a person clears its obligation.
+    if (next.step === "land" && next.obligation) entry.heldBy = regulatory.latest(next.obligation);
+    const failed = next.step === "wait" || status === "aborted";
+    const stopped = regulatory.open().some(({ holds, blocks }) => holds === "all" && blocks);
+    const othersWait = [...this.waiting].some(([other, { needsBase }]) => other !== id && needsBase);
+    if (failed && health?.failing && entry.needsBase && othersWait && !stopped) holdBacklog(project, health, unit);
+    // A red base may have turned green, and a unit that failed may have met a base that turned red.
+    if (failed || health?.failing) this.health = undefined;
+    await releaseBacklog(project);
+  }
+}

@@ -1,0 +1,61 @@
+// What a report says beyond "done" becomes typed messages, so that doubt is routed and not lost.
+import type { Project } from "../definition/project.ts";
+import type { Message } from "../protocol/regulatory.ts";
+import type { Report } from "../protocol/report.ts";
+import { joined, listed, oneLine, stableId } from "../protocol/text.ts";
+
+const CLUSTER_SIZE = 3;
+
+const topicOf = (subject: string): string =>
+  oneLine(subject)
+    .toLowerCase()
+    .replace(/[.?!]+$/, "");
+
+function noticeCluster({ stores: { regulatory } }: Project, subject: string): void {
+  const topic = topicOf(subject);
+  const doubts = regulatory.messages().filter((m) => m.kind === "uncertainty-signal" && topicOf(m.subject) === topic);
+  const affectedUnits = [...new Set(doubts.flatMap(({ unit }) => unit ?? []))];
+  if (affectedUnits.length < CLUSTER_SIZE) return;
+  regulatory.send({
+    ...{
+      id: stableId("msg", "cluster", topic),
+      kind: "intelligence-signal",
+      from: "S4",
+      severity: "advisory",
+      affectedUnits,
+    },
+    subject: `Several units were unsure about: ${oneLine(subject)}`,
+    detail: `${listed(affectedUnits)} each reported it. It may need a decision, or a line in the identity files.`,
+  });
+}
+
+export function raiseReportSignals(project: Project, report: Report): void {
+  const { impact } = project.definition.routing;
+  const { unitId: unit, attempt } = report;
+  const send = (kind: Message["kind"], severity: Message["severity"], subject: string, detail: string): void => {
+    const id = stableId("msg", unit, attempt, kind, subject, detail);
+    project.stores.regulatory.send({
+      id,
+      unit,
+      attempt,
+      from: "S1",
+      kind,
+      severity,
+      subject: oneLine(subject),
+      detail,
+    });
+  };
+  for (const { decisionId, description } of report.deviations) {
+    send("operational-signal", "blocking", `Deviated from ${decisionId ?? "its contract"}`, description);
+  }
+  for (const { subject, choiceOrQuestion, consequenceIfWrong } of report.emergentDecisions) {
+    send("operational-signal", impact[consequenceIfWrong], subject, choiceOrQuestion);
+  }
+  for (const { decisionId, note } of report.unresolvedOutcomes.filter(({ outcome }) => outcome === "surfaced")) {
+    send("operational-signal", "advisory", `Surfaced ${decisionId}`, note ?? "");
+  }
+  for (const doubt of report.residualUncertainty) {
+    send("uncertainty-signal", impact[doubt.impact], doubt.subject, joined("\n", doubt.reason, doubt.followUp));
+    noticeCluster(project, doubt.subject);
+  }
+}

@@ -1,0 +1,25 @@
+// Finds the command, and loads its code only then: `--help` and `--version` load nothing else.
+import { COMMANDS } from "./cli/commands.ts";
+import { commandHelp, generalHelp } from "./cli/help.ts";
+import { VERSION } from "./protocol/version.ts";
+
+async function main(argv: string[]): Promise<number> {
+  // Landlock confines the process that asks for it, so the runner starts this binary to do that and become the command.
+  if (argv[0] === "__confine") (await import("./system/sandbox/landlock.ts")).confine(argv.slice(1));
+
+  let start = 0;
+  while (["-C", "--definition"].includes(argv[start] ?? "")) start += 2;
+  const words = argv.slice(argv[start] === "help" ? start + 1 : start);
+  const name = [words.slice(0, 2).join(" "), words[0] ?? ""].find((candidate) => Object.hasOwn(COMMANDS, candidate));
+  const options = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
+  const wantsHelp = argv[start] === "help" || options.includes("--help") || options.includes("-h");
+  if (words[0] === "--version" || words[0] === "-V") console.log(`regulator ${VERSION}`);
+  else if (wantsHelp || argv.length === 0) console.log(name ? commandHelp(name) : generalHelp(words[0]));
+  else {
+    const rest = [...argv.slice(0, start), ...words.slice(name?.split(" ").length)];
+    return (await import("./cli/invoke.ts")).invoke(name, rest);
+  }
+  return 0;
+}
+
+process.exit(await main(process.argv.slice(2)));

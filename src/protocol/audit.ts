@@ -1,0 +1,96 @@
+// What the host found when it ran the checks itself.
+import { SandboxName } from "./config.ts";
+import { UnitId } from "./contract.ts";
+import * as s from "./schema.ts";
+
+/** The checks that a workload may name. `scope`, `changed`, `canaries` and the contract's own always apply. */
+export const CheckName = s.oneOf(
+  "run_tests",
+  "run_checks",
+  "inherited-tests",
+  "identity-untouched",
+  "scope",
+  "changed",
+  "export-signature",
+  "glossary-lint",
+);
+export type CheckName = s.Infer<typeof CheckName>;
+
+const Counts = s.object({ passed: s.integer(), failed: s.integer(), skipped: s.integer() });
+export type Counts = s.Infer<typeof Counts>;
+
+const run = {
+  result: s.oneOf("pass", "fail", "inconclusive"),
+  inconclusive: s.optional(s.oneOf("timeout", "missing-command", "no-tests", "setup")),
+  exitCode: s.integer(),
+  counts: s.optional(Counts),
+  failing: s.array(s.string),
+  output: s.string,
+  durationMs: s.number,
+  flaky: s.optional(s.boolean),
+};
+
+/** One command's run, judged. */
+export const Run = s.object(run);
+export type Run = s.Infer<typeof Run>;
+
+export const Evidence = s.object({
+  type: s.oneOf("evidence"),
+  id: s.text,
+  at: s.date,
+  unit: s.optional(UnitId),
+  attempt: s.optional(s.integer()),
+  stage: s.oneOf("base", "closeout", "inherited", "trial"),
+  /** `run_tests`, `run_checks`, or the id of one of the contract's criteria. */
+  check: s.text,
+  name: s.text,
+  script: s.text,
+  revision: s.text,
+  sandbox: SandboxName,
+  ...run,
+  /** The file with the whole output, relative to `.regulator/`. */
+  log: s.text,
+  /** The id of the passing run that stands in for this one. */
+  reused: s.optional(s.text),
+});
+export type Evidence = s.Infer<typeof Evidence>;
+
+/** `pending` waits for a person, `accepted` was accepted by one, and `advisory` failed but is not required. */
+const Finding = s.object({
+  name: s.text,
+  result: s.oneOf("pass", "fail", "inconclusive", "pending", "accepted", "advisory"),
+  detail: s.string,
+  /** Whether a person may accept it. */
+  acceptable: s.optional(s.boolean),
+});
+export type Finding = s.Infer<typeof Finding>;
+
+export const Verdict = s.object({
+  type: s.oneOf("verdict"),
+  at: s.date,
+  unit: UnitId,
+  attempt: s.integer(),
+  stage: s.oneOf("closeout", "trial"),
+  revision: s.text,
+  /** What `revision` was compared with: the merge base, or the commit that a trial was built on. */
+  base: s.text,
+  result: s.oneOf("pass", "fail", "pending"),
+  checks: s.array(Finding),
+  /** The report's claims that the checks contradict. */
+  contradicted: s.array(s.string),
+});
+export type Verdict = s.Infer<typeof Verdict>;
+
+const Acceptance = s.object({
+  type: s.oneOf("acceptance"),
+  at: s.date,
+  unit: UnitId,
+  criterion: s.text,
+  revision: s.text,
+  accepted: s.boolean,
+  by: s.text,
+  rationale: s.optional(s.string),
+});
+
+export const AuditEntry = s.union(Evidence, Verdict, Acceptance);
+export type AuditEntry = s.Infer<typeof AuditEntry>;

@@ -1,0 +1,72 @@
+import { RepoPath } from "./config.ts";
+import * as s from "./schema.ts";
+
+/** Safe as a folder name, as the last part of a branch name and as a command argument. */
+export const isUnitId = (id: string): boolean => /^[A-Za-z0-9][\w.-]{0,63}$/.test(id) && !/\.\.|\.$|\.lock$/.test(id);
+
+export const UnitId = s.stringThat(
+  "1 to 64 of A-Z a-z 0-9 . _ -, starting with a letter or digit, and valid as a branch name",
+  isUnitId,
+);
+
+export const EvidenceClass = s.oneOf("test", "command", "file", "runtime", "semantic", "model");
+export type EvidenceClass = s.Infer<typeof EvidenceClass>;
+
+const ContractCheck = s.union(
+  s.object({ kind: s.oneOf("command"), run: s.text, failsBefore: s.optional(s.boolean) }),
+  s.object({ kind: s.oneOf("export-signature"), module: RepoPath, export: s.text, arity: s.integer() }),
+  s.object({ kind: s.oneOf("inherited-tests"), exempt: s.list(s.text) }),
+);
+export type ContractCheck = s.Infer<typeof ContractCheck>;
+
+const Expectation = s.object({
+  id: s.text,
+  description: s.defaulted(s.string, ""),
+  class: EvidenceClass,
+  required: s.defaulted(s.boolean, true),
+  check: s.optional(ContractCheck),
+});
+export type Expectation = s.Infer<typeof Expectation>;
+
+const Handling = s.oneOf("defer", "stub-boundary", "research", "policy-clarification", "resolve-before-execution");
+
+const fields = {
+  kind: s.defaulted(s.oneOf("task"), "task"),
+  version: s.defaulted(s.integer(1), 1),
+  unitType: s.defaulted(s.text, "implement"),
+  workload: s.defaulted(s.object({ name: s.text, version: s.optional(s.integer(1)) }), {
+    name: "software-development",
+  }),
+  objective: s.text,
+  contribution: s.optional(s.string),
+  dependsOn: s.list(UnitId),
+  slice: s.optional(s.oneOf("vertical", "horizontal")),
+  sliceReason: s.optional(s.text),
+  constraintRefs: s.list(s.text),
+  fixed: s.list(s.object({ id: s.text, subject: s.text, decision: s.text, authorityRef: s.optional(s.text) })),
+  delegated: s.list(s.object({ id: s.text, subject: s.text, bounds: s.text })),
+  unresolved: s.list(
+    s.object({ id: s.text, subject: s.text, reason: s.text, handling: s.defaulted(Handling, "defer") }),
+  ),
+  provenance: s.optional(s.object({ createdBy: s.optional(s.text), createdAt: s.optional(s.date) })),
+};
+
+/** A contract as a person writes it. */
+export const Draft = s.object({
+  id: s.optional(s.text),
+  unitId: s.optional(UnitId),
+  ...fields,
+  expectedEvidence: s.optional(s.array(Expectation)),
+});
+export type Draft = s.Infer<typeof Draft>;
+
+/** A contract as it is stored, with nothing left to default. */
+export const Contract = s.object({ id: s.text, unitId: UnitId, ...fields, expectedEvidence: s.array(Expectation) });
+export type Contract = s.Infer<typeof Contract>;
+
+export const PASSING_TESTS: Expectation = {
+  id: "e-tests",
+  description: "The project's tests pass.",
+  class: "test",
+  required: true,
+};

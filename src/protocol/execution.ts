@@ -1,0 +1,176 @@
+// Execution state: what the loop knows about a unit because it wrote it down.
+import { UnitId } from "./contract.ts";
+import * as s from "./schema.ts";
+
+export const STATUSES = ["contracted", "dispatched", "reported", "closed", "blocked", "aborted"] as const;
+export type Status = (typeof STATUSES)[number];
+
+/** Every change of status. A move to `contracted` is a replan. */
+export const TRANSITIONS: Record<Status, readonly Status[]> = {
+  contracted: ["dispatched", "aborted"],
+  dispatched: ["reported", "blocked", "aborted", "contracted"],
+  reported: ["closed", "blocked", "aborted", "contracted"],
+  blocked: ["dispatched", "reported", "aborted", "contracted"],
+  closed: [],
+  aborted: ["contracted"],
+};
+
+export const CAUSES = [
+  "check-failure",
+  "invalid-report",
+  "conflict",
+  "no-report",
+  "timeout",
+  "budget-exhausted",
+  "tool-error",
+  "dispatch-error",
+  "environment",
+  "oscillation",
+  "unknown",
+] as const;
+export const Cause = s.oneOf(...CAUSES);
+export type Cause = s.Infer<typeof Cause>;
+
+export const Action = s.oneOf("retry", "repair", "remediate", "replan", "clarify", "pause", "escalate", "abort");
+export type Action = s.Infer<typeof Action>;
+
+/** `shared` marks an environment failure that every unit would meet. */
+const Failure = s.object({ cause: Cause, detail: s.string, shared: s.optional(s.boolean) });
+export type Failure = s.Infer<typeof Failure>;
+
+/** What the next attempt is told, and whether the base is first merged into its worktree. */
+const Briefing = s.object({ hint: s.optional(s.string), mergeBase: s.optional(s.boolean) });
+export type Briefing = s.Infer<typeof Briefing>;
+
+/** What the loop does next. It is stored, and each step can be run twice, so that a crash loses nothing. */
+const Next = s.union(
+  s.object({ step: s.oneOf("dispatch"), briefing: Briefing, resume: s.optional(s.boolean) }),
+  s.object({ step: s.oneOf("session"), briefing: Briefing }),
+  s.object({ step: s.oneOf("verify") }),
+  s.object({ step: s.oneOf("route"), failure: Failure }),
+  s.object({ step: s.oneOf("wait"), obligation: s.text, briefing: Briefing }),
+  s.object({ step: s.oneOf("land"), obligation: s.optional(s.text) }),
+  s.object({ step: s.oneOf("abort"), reason: s.string }),
+  s.object({ step: s.oneOf("none") }),
+);
+export type Next = s.Infer<typeof Next>;
+
+/** Who works an attempt, and the session-side regulators that it goes without. */
+const worker = { host: s.text, lacked: s.list(s.text), startedAt: s.date };
+
+export const Unit = s.object({
+  id: UnitId,
+  status: s.oneOf(...STATUSES),
+  title: s.string,
+  version: s.integer(1),
+  /** The number of the latest attempt. */
+  attempts: s.integer(),
+  /** Attempts that count against the ceiling, under this version. */
+  spent: s.integer(),
+  /** How many recovery decisions have been applied. */
+  decided: s.integer(),
+  next: Next,
+  reason: s.optional(s.string),
+  worker: s.optional(s.object(worker)),
+  /** The commit that was last audited, and the criteria that a person accepted at it. */
+  revision: s.optional(s.text),
+  accepted: s.list(s.text),
+  /** The merge commit on the base. */
+  landed: s.optional(s.text),
+  /** The ref that keeps work which did not land. */
+  kept: s.optional(s.text),
+  createdAt: s.date,
+  updatedAt: s.date,
+});
+export type Unit = s.Infer<typeof Unit>;
+
+export const isFinished = ({ status }: Unit): boolean => status === "closed" || status === "aborted";
+
+export const Attempt = s.object({
+  attempt: s.integer(1),
+  version: s.integer(1),
+  outcome: s.oneOf("reported", "paused", "interrupted", ...CAUSES),
+  detail: s.optional(s.string),
+  ...worker,
+  endedAt: s.date,
+});
+export type Attempt = s.Infer<typeof Attempt>;
+
+export const RecoveryDecision = s.object({
+  at: s.date,
+  attempt: s.integer(),
+  version: s.integer(1),
+  cause: Cause,
+  occurrence: s.integer(1),
+  action: Action,
+  policy: s.object({ name: s.text, version: s.integer(), hash: s.text }),
+  detail: s.string,
+});
+export type RecoveryDecision = s.Infer<typeof RecoveryDecision>;
+
+/** What a session saw. With no `failure` it saw something pass; `fatal` ended the attempt. */
+export const Observation = s.object({
+  at: s.date,
+  attempt: s.integer(1),
+  source: s.text,
+  failure: s.optional(Failure),
+  fatal: s.optional(s.boolean),
+});
+export type Observation = s.Infer<typeof Observation>;
+
+const usage = { input: s.number, output: s.number, cacheRead: s.number, cacheWrite: s.number, cost: s.number };
+export const Usage = s.object(usage);
+export type Usage = s.Infer<typeof Usage>;
+
+export const Ledger = s.object({
+  ...usage,
+  turns: s.integer(),
+  wallClockMs: s.number,
+  models: s.array(s.text),
+  /** The ceiling that stopped the attempt, in words. */
+  exhausted: s.optional(s.text),
+});
+export type Ledger = s.Infer<typeof Ledger>;
+
+export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
+
+export const addUsage = (a: Usage, b: Usage): Usage => ({
+  input: a.input + b.input,
+  output: a.output + b.output,
+  cacheRead: a.cacheRead + b.cacheRead,
+  cacheWrite: a.cacheWrite + b.cacheWrite,
+  cost: a.cost + b.cost,
+});
+
+/** The tokens that a ceiling counts: cache reads are free. */
+export const tokensOf = ({ input, output, cacheWrite }: Usage): number => input + output + cacheWrite;
+
+/** Each file's recent contents, as hashes, across a unit's attempts. */
+export const Churn = s.object({
+  files: s.record(s.object({ contents: s.array(s.string), rewrites: s.integer(), failedSince: s.boolean })),
+  signalled: s.optional(s.text),
+});
+export type Churn = s.Infer<typeof Churn>;
+
+export const Lease = s.object({
+  unit: UnitId,
+  owner: s.text,
+  /** The fencing token: every write to the unit's records presents it. */
+  token: s.text,
+  expiresAt: s.date,
+});
+export type Lease = s.Infer<typeof Lease>;
+
+/** One model request or tool call. */
+export const Trace = s.object({
+  unit: UnitId,
+  attempt: s.integer(1),
+  kind: s.oneOf("turn", "tool"),
+  /** The model, as `provider/id`, or the tool. */
+  name: s.string,
+  startedAt: s.number,
+  endedAt: s.number,
+  usage: s.optional(Usage),
+  error: s.optional(s.string),
+});
+export type Trace = s.Infer<typeof Trace>;

@@ -1,0 +1,153 @@
+// Regulatory state: what the functions tell each other, and what is owed.
+import { UnitId } from "./contract.ts";
+import * as s from "./schema.ts";
+
+export const SEVERITIES = ["info", "advisory", "blocking", "critical"] as const;
+export const Severity = s.oneOf(...SEVERITIES);
+export type Severity = s.Infer<typeof Severity>;
+
+export const atLeast = (severity: Severity, line: Severity): boolean =>
+  SEVERITIES.indexOf(severity) >= SEVERITIES.indexOf(line);
+
+export const MESSAGE_KINDS = [
+  "operational-signal",
+  "uncertainty-signal",
+  "coordination-signal",
+  "audit-finding",
+  "intelligence-signal",
+  "policy-proposal",
+  "algedonic-signal",
+  "constraint",
+] as const;
+export const MessageKind = s.oneOf(...MESSAGE_KINDS);
+export type MessageKind = s.Infer<typeof MessageKind>;
+
+export const Consumer = s.oneOf("S3", "S5", "human");
+export type Consumer = s.Infer<typeof Consumer>;
+
+export const Disposition = s.oneOf(
+  "no-action",
+  "accepted-risk",
+  "rework",
+  "replan",
+  "fixed",
+  "verified",
+  "accepted",
+  "rejected",
+);
+export type Disposition = s.Infer<typeof Disposition>;
+
+export const InteractionKind = s.oneOf("recap", "choice", "clarification", "consent", "uat");
+export type InteractionKind = s.Infer<typeof InteractionKind>;
+
+/** A constant and not a setting, so that no policy can turn silence into an answer. */
+export const needsAnswer = (kind: InteractionKind): boolean => kind !== "recap";
+
+const about = {
+  id: s.text,
+  at: s.date,
+  unit: s.optional(UnitId),
+  attempt: s.optional(s.integer()),
+  severity: Severity,
+  subject: s.text,
+  detail: s.optional(s.string),
+  affectedUnits: s.optional(s.array(UnitId)),
+  expiresAt: s.optional(s.date),
+};
+
+export const Message = s.object({
+  ...about,
+  kind: MessageKind,
+  from: s.oneOf("S1", "S2", "S3", "S3*", "S4", "S5", "outside"),
+  by: s.optional(s.text),
+});
+export type Message = s.Infer<typeof Message>;
+
+export const Opening = s.object({
+  ...about,
+  concern: s.oneOf(...MESSAGE_KINDS, "recovery-decision", "interaction", "acceptance", "landing"),
+  consumer: Consumer,
+  blocks: s.boolean,
+  /**
+   * Whom it holds when it blocks: its unit; that unit's dependents; `affectedUnits`; every dispatch; or every
+   * dispatch in a backlog but its own unit's.
+   */
+  holds: s.oneOf("unit", "dependents", "affected", "all", "backlog"),
+  /** What closes it without a person: the unit's recovery, its landing, the next run, or a base past `revision`. */
+  clearedBy: s.optional(s.oneOf("recovery", "landing", "next-run", "moved-base")),
+  revision: s.optional(s.text),
+  /** The criteria that wait for `unit accept`. */
+  criteria: s.optional(s.array(s.text)),
+  question: s.optional(s.string),
+  interaction: s.optional(
+    s.object({
+      kind: InteractionKind,
+      options: s.list(s.string),
+      action: s.optional(s.string),
+      version: s.integer(1),
+      /** The consent prefixes that a yes opens. */
+      unlocks: s.list(s.text),
+    }),
+  ),
+  predecessor: s.optional(s.text),
+});
+export type Opening = s.Infer<typeof Opening>;
+
+const Closing = s.object({
+  at: s.date,
+  status: s.oneOf("resolved", "escalated", "superseded"),
+  by: s.text,
+  disposition: s.optional(Disposition),
+  rationale: s.optional(s.string),
+  answer: s.optional(s.string),
+  /** The answer was given in a dialog, so the session that asked has already heard it. */
+  inSession: s.optional(s.boolean),
+});
+export type Closing = s.Infer<typeof Closing>;
+
+/** A message shares a line with the obligation it opens, and a closing with its successor: a crash cannot part them. */
+export const RegulatoryEntry = s.union(
+  s.object({ type: s.oneOf("message"), message: Message, opens: s.optional(Opening) }),
+  s.object({ type: s.oneOf("opened"), opens: Opening }),
+  s.object({ type: s.oneOf("acknowledged"), id: s.text, at: s.date, by: s.text }),
+  s.object({ type: s.oneOf("closed"), id: s.text, closing: Closing, opens: s.optional(Opening) }),
+);
+export type RegulatoryEntry = s.Infer<typeof RegulatoryEntry>;
+
+export interface Obligation extends Opening {
+  status: "open" | "acknowledged" | Closing["status"];
+  closing?: Closing;
+  successor?: string;
+}
+
+export const OutboxLine = s.object({
+  id: s.text,
+  at: s.date,
+  text: s.string,
+  unit: s.optional(UnitId),
+  obligation: s.optional(s.text),
+});
+export type OutboxLine = s.Infer<typeof OutboxLine>;
+
+export const EffectEntry = s.object({
+  key: s.text,
+  at: s.date,
+  state: s.oneOf("intended", "committed", "confirmed", "absent"),
+  line: s.optional(OutboxLine),
+});
+export type EffectEntry = s.Infer<typeof EffectEntry>;
+
+export const Note = s.object({
+  type: s.oneOf("note"),
+  id: s.text,
+  at: s.date,
+  unit: UnitId,
+  subject: s.text,
+  note: s.text,
+  reviewBy: s.date,
+  scope: s.list(s.text),
+});
+export type Note = s.Infer<typeof Note>;
+
+export const MemoryEntry = s.union(Note, s.object({ type: s.oneOf("retraction"), id: s.text, at: s.date, by: s.text }));
+export type MemoryEntry = s.Infer<typeof MemoryEntry>;

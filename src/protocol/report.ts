@@ -1,0 +1,40 @@
+import { EvidenceClass, UnitId } from "./contract.ts";
+import * as s from "./schema.ts";
+
+export const Impact = s.oneOf("low", "medium", "high");
+export type Impact = s.Infer<typeof Impact>;
+
+export const Citation = s.object({ class: EvidenceClass, ref: s.text, observation: s.optional(s.string) });
+export type Citation = s.Infer<typeof Citation>;
+
+const claims = {
+  summary: s.text,
+  evidence: s.list(Citation),
+  changedTests: s.list(s.object({ path: s.text, reason: s.text })),
+  delegatedResults: s.list(s.object({ decisionId: s.text, choice: s.text })),
+  unresolvedOutcomes: s.list(
+    s.object({ decisionId: s.text, outcome: s.oneOf("preserved", "surfaced"), note: s.optional(s.string) }),
+  ),
+  emergentDecisions: s.list(s.object({ subject: s.text, choiceOrQuestion: s.text, consequenceIfWrong: Impact })),
+  deviations: s.list(s.object({ decisionId: s.optional(s.text), description: s.text })),
+  residualUncertainty: s.list(
+    s.object({ subject: s.text, reason: s.text, impact: Impact, followUp: s.optional(s.string) }),
+  ),
+};
+
+/** What a unit says about its work. */
+export const Claims = s.object(claims);
+export type Claims = s.Infer<typeof Claims>;
+
+/** Claims, bound by the harness to one attempt and one commit. */
+export const Report = s.object({
+  contractId: s.text,
+  contractVersion: s.integer(1),
+  unitId: UnitId,
+  attempt: s.integer(1),
+  reportedAt: s.date,
+  revision: s.text,
+  author: s.oneOf("agent", "program", "person"),
+  ...claims,
+});
+export type Report = s.Infer<typeof Report>;

@@ -1,0 +1,138 @@
+// The two kinds of store file. Both are validated on write and on read, redacted, and safe between processes.
+import * as fs from "node:fs";
+import { dirname, join } from "node:path";
+import { messageOf } from "../protocol/errors.ts";
+import type { Schema } from "../protocol/schema.ts";
+import { cannotWrite, readIfThere, StoreProblem, statOf, withFile, writeDurably } from "../system/files.ts";
+import { withLockSync } from "../system/lock.ts";
+import type { Secrets } from "../system/redact.ts";
+
+const NEWLINE = 10;
+const CHUNK_BYTES = 1 << 20;
+
+function decode<T>(schema: Schema<T>, json: string, where: string): T {
+  const faults: string[] = [];
+  try {
+    const record = schema.read(JSON.parse(json), "", faults);
+    if (faults.length === 0) return record;
+  } catch (error) {
+    faults.push(messageOf(error));
+  }
+  throw new StoreProblem(
+    `${where} is damaged: ${faults[0]}`,
+    "Correct that record, or restore the file from a backup.",
+  );
+}
+
+/** The folder `.regulator/`. */
+export class Home {
+  constructor(
+    readonly dir: string,
+    readonly secrets: Secrets,
+    readonly warn: (message: string) => void,
+  ) {}
+
+  path(...parts: string[]): string {
+    return join(this.dir, ...parts);
+  }
+
+  /** Keeps every other process out of the stores while `change` reads and writes them. */
+  locked<T>(change: () => T): T {
+    return withLockSync(this.path("locks", "stores"), change);
+  }
+
+  encode<T>(schema: Schema<T>, record: T, name: string): string {
+    const json = this.secrets.stringify(record);
+    decode(schema, json, `A record meant for ${name}`);
+    return `${json}\n`;
+  }
+
+  read<T>(schema: Schema<T>, name: string): T | undefined {
+    const json = readIfThere(this.path(name));
+    return json === undefined ? undefined : decode(schema, json, this.path(name));
+  }
+
+  write<T>(schema: Schema<T>, name: string, record: T): void {
+    writeDurably(this.path(name), this.encode(schema, record, name));
+  }
+}
+
+/** An append-only NDJSON file. */
+export class Log<T> {
+  private readonly path: string;
+  private readonly followed = { bytes: 0, lines: 0 };
+
+  constructor(
+    private readonly home: Home,
+    private readonly schema: Schema<T>,
+    private readonly name: string,
+  ) {
+    this.path = home.path(name);
+  }
+
+  append(record: T): void {
+    const line = this.home.encode(this.schema, record, this.name);
+    this.home.locked(() => {
+      const size = this.setAsideTornLine();
+      try {
+        if (size === 0) fs.mkdirSync(dirname(this.path), { recursive: true });
+        withFile(this.path, "a", (fd) => {
+          fs.writeFileSync(fd, line);
+          fs.fsyncSync(fd);
+        });
+        if (size === 0) withFile(dirname(this.path), "r", fs.fsyncSync);
+      } catch (error) {
+        if (statOf(this.path)?.isFile()) fs.truncateSync(this.path, size);
+        throw cannotWrite(this.path, error);
+      }
+    });
+  }
+
+  /** With `containing`, only lines that hold that text are parsed. */
+  all(containing?: string): T[] {
+    return [...this.scan({ bytes: 0, lines: 0 }, containing)];
+  }
+
+  /** The records written, by any process, since the last call. */
+  follow(): Iterable<T> {
+    return this.scan(this.followed);
+  }
+
+  private *scan(position: { bytes: number; lines: number }, containing = ""): Generator<T> {
+    if ((statOf(this.path)?.size ?? 0) <= position.bytes) return;
+    const size = this.home.locked(() => this.setAsideTornLine());
+    for (let length = CHUNK_BYTES; position.bytes < size; ) {
+      const chunk = this.slice(position.bytes, Math.min(length, size - position.bytes));
+      const whole = chunk.lastIndexOf(NEWLINE) + 1;
+      if (whole === 0) length *= 2;
+      for (let start = 0; start < whole; ) {
+        const end = chunk.indexOf(NEWLINE, start) + 1;
+        const line = chunk.toString("utf8", start, end);
+        const wanted = line.includes(containing) && line !== "\n";
+        const record = wanted ? decode(this.schema, line, `${this.path}, line ${position.lines + 1},`) : undefined;
+        position.bytes += end - start;
+        position.lines++;
+        start = end;
+        if (record) yield record;
+      }
+    }
+  }
+
+  private slice(start: number, length: number): Buffer {
+    const buffer = Buffer.allocUnsafe(length);
+    const read = withFile(this.path, "r", (fd) => fs.readSync(fd, buffer, 0, length, start));
+    return buffer.subarray(0, read);
+  }
+
+  /** A last line with no newline was cut short by a crash. Returns the size of what is whole. */
+  private setAsideTornLine(): number {
+    const size = statOf(this.path)?.size ?? 0;
+    if (size === 0 || this.slice(size - 1, 1)[0] === NEWLINE) return size;
+    const content = fs.readFileSync(this.path);
+    const whole = content.lastIndexOf(NEWLINE) + 1;
+    fs.appendFileSync(`${this.path}.torn`, `${content.subarray(whole)}\n`);
+    fs.truncateSync(this.path, whole);
+    this.home.warn(`${this.path} ended in a torn line, which is now set aside in ${this.name}.torn.`);
+    return whole;
+  }
+}

@@ -1,0 +1,64 @@
+import { AuditEntry } from "../protocol/audit.ts";
+import { FORMAT } from "../protocol/config.ts";
+import { Manifest } from "../protocol/definition.ts";
+import { badInput } from "../protocol/errors.ts";
+import { Trace } from "../protocol/execution.ts";
+import type { RoutingPolicy } from "../protocol/policies.ts";
+import { anyObject, isObject } from "../protocol/schema.ts";
+import { now } from "../protocol/text.ts";
+import { PI_PIN, VERSION } from "../protocol/version.ts";
+import { statOf, writeDurably } from "../system/files.ts";
+import { type Home, Log } from "./files.ts";
+import { Leases } from "./leases.ts";
+import { Memory } from "./memory.ts";
+import { Outbox } from "./outbox.ts";
+import { Regulatory } from "./regulatory.ts";
+import { Units } from "./units.ts";
+
+export interface Stores {
+  home: Home;
+  manifest: Manifest;
+  units: Units;
+  leases: Leases;
+  regulatory: Regulatory;
+  outbox: Outbox;
+  memory: Memory;
+  audit: Log<AuditEntry>;
+  trace: Log<Trace>;
+}
+
+/** Comes before validation, which would only complain of a newer format's fields. */
+export function refuseNewerFormat(file: unknown, name: string): void {
+  if (!isObject(file) || typeof file.format !== "number" || file.format <= FORMAT) return;
+  throw badInput(
+    `${name} is in format ${file.format}, and regulator ${VERSION} reads up to format ${FORMAT}.`,
+    "Use a newer regulator.",
+  );
+}
+
+function openManifest(home: Home, createdBy: string, definition: string): Manifest {
+  if (!statOf(home.path(".gitignore"))) writeDurably(home.path(".gitignore"), "*\n");
+  refuseNewerFormat(home.read(anyObject, "instance.json"), home.path("instance.json"));
+  const stored = home.read(Manifest, "instance.json");
+  if (stored) return stored;
+  const manifest = { format: FORMAT, createdAt: now(), createdBy, regulator: VERSION, pi: PI_PIN, definition };
+  home.write(Manifest, "instance.json", manifest);
+  return manifest;
+}
+
+/** Creates `.regulator/` if it is not there. */
+export function openStores(home: Home, routing: RoutingPolicy, by: string, definition: string): Stores {
+  const leases = new Leases(home);
+  const outbox = new Outbox(home);
+  return {
+    home,
+    manifest: openManifest(home, by, definition),
+    leases,
+    outbox,
+    units: new Units(home, leases),
+    regulatory: new Regulatory(home, outbox, routing),
+    memory: new Memory(home),
+    audit: new Log(home, AuditEntry, "audit.ndjson"),
+    trace: new Log(home, Trace, "trace.ndjson"),
+  };
+}

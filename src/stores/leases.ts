@@ -1,0 +1,108 @@
+// A lease is a claim on a unit. A process proves that it is alive by holding a lock named after it, so a dead
+// holder's lease is free at once; expiry is for a holder that is alive and silent.
+import { rmSync } from "node:fs";
+import { Problem } from "../protocol/errors.ts";
+import { Lease } from "../protocol/execution.ts";
+import { freshId } from "../protocol/text.ts";
+import { namesIn } from "../system/files.ts";
+import { isLocked, type Lock, tryLock } from "../system/lock.ts";
+import type { Home } from "./files.ts";
+
+const BY_HAND = "hand:";
+const PROCESS = "pid-";
+
+export const isByHand = (lease: Lease): boolean => lease.owner.startsWith(BY_HAND);
+
+export class LeaseLost extends Problem {
+  constructor(unit: string) {
+    super(`Another process has taken over unit ${unit}.`, "See where it stands: regulator status");
+  }
+}
+
+export class Leases {
+  private readonly owner = freshId(`${PROCESS}${process.pid}`);
+  private life?: Lock;
+
+  constructor(private readonly home: Home) {}
+
+  /** The lock that shows this process alive. Its git commands inherit it, so that it outlasts them. */
+  get lifeFd(): number | undefined {
+    return this.life?.fd;
+  }
+
+  private stored(unit: string): Lease | undefined {
+    return this.home.read(Lease, `leases/${unit}.json`);
+  }
+
+  private save(lease: Omit<Lease, "expiresAt">, ttlMs: number): Lease {
+    const saved = { ...lease, expiresAt: new Date(Date.now() + ttlMs).toISOString() };
+    this.home.write(Lease, `leases/${lease.unit}.json`, saved);
+    return saved;
+  }
+
+  live(unit: string): Lease | undefined {
+    const lease = this.stored(unit);
+    if (!lease || Date.parse(lease.expiresAt) <= Date.now()) return undefined;
+    return isByHand(lease) || isLocked(this.home.path("locks", lease.owner)) ? lease : undefined;
+  }
+
+  all(): Lease[] {
+    const files = namesIn(this.home.path("leases")).filter((name) => name.endsWith(".json"));
+    return files.flatMap((name) => this.live(name.slice(0, -".json".length)) ?? []);
+  }
+
+  /** Gives nothing while someone else holds the unit. Only a person's own command takes over work by hand. */
+  acquire(unit: string, ttlMs: number, fromHand = false): Lease | undefined {
+    return this.home.locked(() => {
+      const holder = this.live(unit);
+      if (holder && !(fromHand && isByHand(holder))) return undefined;
+      this.life ??= tryLock(this.home.path("locks", this.owner));
+      return this.save({ unit, owner: this.owner, token: crypto.randomUUID() }, ttlMs);
+    });
+  }
+
+  holds(lease: Lease): boolean {
+    return this.stored(lease.unit)?.token === lease.token;
+  }
+
+  /** Runs a write only if nobody has taken the unit since `lease` was given. */
+  fenced<T>(lease: Lease, write: () => T): T {
+    return this.home.locked(() => {
+      if (!this.holds(lease)) throw new LeaseLost(lease.unit);
+      return write();
+    });
+  }
+
+  renew(lease: Lease, ttlMs: number): void {
+    this.fenced(lease, () => this.save(lease, ttlMs));
+  }
+
+  /** Leaves the unit with a person, under a lease that outlives this process. */
+  handOver(lease: Lease, person: string, ttlMs: number): void {
+    this.fenced(lease, () => this.save({ ...lease, owner: BY_HAND + person, token: crypto.randomUUID() }, ttlMs));
+  }
+
+  release(lease: Lease): void {
+    this.home.locked(() => this.holds(lease) && rmSync(this.home.path("leases", `${lease.unit}.json`)));
+  }
+
+  /** Removes what dead processes left. */
+  sweep(): void {
+    this.home.locked(() => {
+      for (const name of namesIn(this.home.path("leases"))) {
+        if (!name.endsWith(".json") || !this.live(name.slice(0, -".json".length)))
+          rmSync(this.home.path("leases", name));
+      }
+      for (const name of namesIn(this.home.path("locks"))) {
+        if (name.startsWith(PROCESS) && !isLocked(this.home.path("locks", name))) rmSync(this.home.path("locks", name));
+      }
+    });
+  }
+
+  /** For a process that holds no more leases. */
+  retire(): void {
+    if (this.life) this.home.locked(() => rmSync(this.home.path("locks", this.owner), { force: true }));
+    this.life?.release();
+    this.life = undefined;
+  }
+}

@@ -1,0 +1,41 @@
+import { MemoryEntry, type Note } from "../protocol/regulatory.ts";
+import { now } from "../protocol/text.ts";
+import { type Home, Log } from "./files.ts";
+
+export interface Remembered extends Note {
+  status: "current" | "expired" | "retracted";
+}
+
+export class Memory {
+  private readonly log: Log<MemoryEntry>;
+  private readonly notes = new Map<string, Note>();
+  private readonly retracted = new Set<string>();
+
+  constructor(home: Home) {
+    this.log = new Log(home, MemoryEntry, "memory.ndjson");
+  }
+
+  /** Oldest first. */
+  all(): Remembered[] {
+    for (const entry of this.log.follow()) {
+      if (entry.type === "note") this.notes.set(entry.id, entry);
+      else this.retracted.add(entry.id);
+    }
+    return [...this.notes.values()].map((note) => {
+      const status = Date.parse(note.reviewBy) > Date.now() ? "current" : "expired";
+      return { ...note, status: this.retracted.has(note.id) ? "retracted" : status };
+    });
+  }
+
+  current(): Remembered[] {
+    return this.all().filter(({ status }) => status === "current");
+  }
+
+  add(note: Omit<Note, "type" | "at">): void {
+    this.log.append({ type: "note", at: now(), ...note });
+  }
+
+  retract(id: string, by: string): void {
+    this.log.append({ type: "retraction", id, at: now(), by });
+  }
+}

@@ -1,0 +1,128 @@
+// The regulatory log, and the obligations that replaying it gives.
+import { obligationFor, severityOf } from "../gates/routing.ts";
+import type { RoutingPolicy } from "../protocol/policies.ts";
+import { type Closing, type Message, type Obligation, type Opening, RegulatoryEntry } from "../protocol/regulatory.ts";
+import { now } from "../protocol/text.ts";
+import { type Home, Log } from "./files.ts";
+import type { Outbox } from "./outbox.ts";
+import { pick } from "./units.ts";
+
+export type Unstamped<T> = Omit<T, "at">;
+
+export class Regulatory {
+  private readonly log: Log<RegulatoryEntry>;
+  private readonly sent = new Map<string, Message>();
+  private readonly everOpened = new Map<string, Obligation>();
+  private readonly stillOpen = new Set<Obligation>();
+
+  constructor(
+    private readonly home: Home,
+    private readonly outbox: Outbox,
+    private readonly policy: RoutingPolicy,
+  ) {
+    this.log = new Log(home, RegulatoryEntry, "signals.ndjson");
+  }
+
+  /** Reads what other processes have written. Obligations already handed out are updated in place. */
+  catchUp(): void {
+    for (const entry of this.log.follow()) {
+      if (entry.type === "message") this.sent.set(entry.message.id, entry.message);
+      const subject = "id" in entry ? this.everOpened.get(entry.id) : undefined;
+      if (subject && !subject.closing && entry.type === "acknowledged") subject.status = "acknowledged";
+      if (subject && !subject.closing && entry.type === "closed") {
+        Object.assign(subject, { status: entry.closing.status, closing: entry.closing, successor: entry.opens?.id });
+        this.stillOpen.delete(subject);
+      }
+      if ("opens" in entry && entry.opens) {
+        const obligation: Obligation = { ...entry.opens, status: "open" };
+        this.everOpened.set(obligation.id, obligation);
+        this.stillOpen.add(obligation);
+      }
+    }
+  }
+
+  /** Appends an entry unless `isNew` finds, with the log locked and up to date, that it is not needed. */
+  private record(entry: RegulatoryEntry, isNew: () => boolean): boolean {
+    return this.home.locked(() => {
+      this.catchUp();
+      if (!isNew()) return false;
+      this.log.append(entry);
+      const opened = "opens" in entry && entry.opens && this.get(entry.opens.id);
+      if (opened) this.outbox.deliver(opened);
+      return true;
+    });
+  }
+
+  messages(): Message[] {
+    this.catchUp();
+    return [...this.sent.values()];
+  }
+
+  all(): Obligation[] {
+    this.catchUp();
+    return [...this.everOpened.values()];
+  }
+
+  open(): Obligation[] {
+    this.catchUp();
+    return [...this.stillOpen];
+  }
+
+  of(unit: string): Obligation[] {
+    return this.all().filter((obligation) => obligation.unit === unit);
+  }
+
+  get(id: string): Obligation | undefined {
+    this.catchUp();
+    return this.everOpened.get(id);
+  }
+
+  /** The obligation that now stands for `id`, after any escalations. */
+  latest(id: string): Obligation | undefined {
+    const obligation = this.get(id);
+    return obligation?.successor ? this.latest(obligation.successor) : obligation;
+  }
+
+  find(idOrPrefix: string): Obligation {
+    const all = this.all();
+    const ids = all.map(({ id }) => id);
+    return all[ids.indexOf(pick("obligation", idOrPrefix, ids, "obligations --all"))] as Obligation;
+  }
+
+  /** Records a message, once for each id, and routes it by policy. Returns the obligation that it opened. */
+  send(draft: Unstamped<Message>, clearedBy?: Opening["clearedBy"]): Opening | undefined {
+    const stamped = { ...draft, at: now() };
+    const message = { ...stamped, severity: severityOf(stamped, this.policy) };
+    const routed = obligationFor(message, this.policy);
+    const opens = routed && { ...routed, clearedBy };
+    this.record({ type: "message", message, opens }, () => !this.sent.has(message.id));
+    return opens;
+  }
+
+  /** Opens an obligation, once for each id, with the message that tells of it if there is one. */
+  raise(draft: Unstamped<Opening>, told?: Unstamped<Message>): void {
+    const opens = { ...draft, at: now() };
+    const message = told && { ...told, at: opens.at };
+    const entry: RegulatoryEntry = message ? { type: "message", message, opens } : { type: "opened", opens };
+    this.record(entry, () => !this.everOpened.has(opens.id));
+  }
+
+  acknowledge(id: string, by: string): boolean {
+    return this.record({ type: "acknowledged", id, at: now(), by }, () => !this.everOpened.get(id)?.closing);
+  }
+
+  /** False if it was already closed: an obligation closes once and never reopens. */
+  close(id: string, closing: Unstamped<Closing>, successor?: Unstamped<Opening>): boolean {
+    const at = now();
+    const opens = successor && { ...successor, at, predecessor: id };
+    const entry: RegulatoryEntry = { type: "closed", id, closing: { ...closing, at }, opens };
+    return this.record(entry, () => this.everOpened.has(id) && !this.everOpened.get(id)?.closing);
+  }
+
+  /** The loop's own closing of every open obligation that `matches`. */
+  clear(matches: (obligation: Obligation) => boolean, rationale: string, disposition?: Closing["disposition"]): void {
+    const status = disposition ? "resolved" : "superseded";
+    for (const { id } of this.open().filter(matches))
+      this.close(id, { status, by: "regulator", disposition, rationale });
+  }
+}

@@ -1,0 +1,225 @@
+// The execution store: one folder for each unit. Every write presents the unit's lease.
+import { Contract, isUnitId } from "../protocol/contract.ts";
+import { badInput, Problem } from "../protocol/errors.ts";
+import {
+  Attempt,
+  Churn,
+  type Lease,
+  Ledger,
+  NO_USAGE,
+  Observation,
+  RecoveryDecision,
+  TRANSITIONS,
+  Unit,
+} from "../protocol/execution.ts";
+import { Report } from "../protocol/report.ts";
+import { array, type Schema } from "../protocol/schema.ts";
+import { listed, now, oneLine } from "../protocol/text.ts";
+import { namesIn, statOf } from "../system/files.ts";
+import { type Home, Log } from "./files.ts";
+import type { Leases } from "./leases.ts";
+
+const Drafts = array(Contract);
+
+/** An exact id wins, else a unique prefix. */
+export function pick(what: string, wanted: string, ids: string[], listing: string): string {
+  const matches = ids.includes(wanted) ? [wanted] : ids.filter((id) => wanted !== "" && id.startsWith(wanted));
+  const [only, another] = matches;
+  if (only && !another) return only;
+  if (only) throw badInput(`"${wanted}" could be ${listed(matches)}.`, "Type more of the id.");
+  throw badInput(`There is no ${what} "${wanted}".`, `List them: regulator ${listing}`);
+}
+
+export class UnitRecords {
+  constructor(
+    protected readonly home: Home,
+    readonly id: string,
+  ) {}
+
+  protected file(name: string): string {
+    return `units/${this.id}/${name}`;
+  }
+
+  protected log<T>(schema: Schema<T>, name: string): Log<T> {
+    return new Log(this.home, schema, this.file(`${name}.ndjson`));
+  }
+
+  private required<T>(schema: Schema<T>, name: string): T {
+    const record = this.home.read(schema, this.file(name));
+    if (record) return record;
+    throw new Problem(`${this.home.path(this.file(name))} is missing.`, "Restore it, or remove the unit's folder.");
+  }
+
+  get exists(): boolean {
+    return isUnitId(this.id) && statOf(this.home.path(this.file("unit.json"))) !== undefined;
+  }
+
+  unit(): Unit {
+    return this.required(Unit, "unit.json");
+  }
+
+  contract(version = this.unit().version): Contract {
+    return this.required(Contract, `contract.v${version}.json`);
+  }
+
+  report(version: number, attempt: number): Report | undefined {
+    return this.home.read(Report, this.file(`report.v${version}.a${attempt}.json`));
+  }
+
+  /** Oldest first. */
+  reports(): Report[] {
+    const names = namesIn(this.home.path(this.file(""))).filter((name) => /^report\.v\d+\.a\d+\.json$/.test(name));
+    return names.map((name) => this.required(Report, name)).sort((a, b) => a.attempt - b.attempt);
+  }
+
+  /** The latest report under the current contract. */
+  lastReport(): Report | undefined {
+    const { version } = this.unit();
+    return this.reports().findLast((report) => report.contractVersion === version);
+  }
+
+  ledger(attempt: number): Ledger {
+    const ledger = this.home.read(Ledger, this.file(`budget.a${attempt}.json`));
+    return ledger ?? { ...NO_USAGE, turns: 0, wallClockMs: 0, models: [] };
+  }
+
+  attempts(): Attempt[] {
+    return this.log(Attempt, "attempts").all();
+  }
+
+  decisions(): RecoveryDecision[] {
+    return this.log(RecoveryDecision, "decisions").all();
+  }
+
+  observations(): Observation[] {
+    return this.log(Observation, "observations").all();
+  }
+
+  churn(): Churn {
+    return this.home.read(Churn, this.file("churn.json")) ?? { files: Object.create(null) };
+  }
+
+  /** The contracts that a planning unit proposed. */
+  drafts(): Contract[] | undefined {
+    return this.home.read(Drafts, this.file("drafts.json"));
+  }
+}
+
+export class LeasedUnit extends UnitRecords {
+  constructor(
+    home: Home,
+    private readonly leases: Leases,
+    readonly lease: Lease,
+  ) {
+    super(home, lease.unit);
+  }
+
+  /** For this unit's writes to the other stores too. */
+  fenced<T>(write: () => T): T {
+    return this.leases.fenced(this.lease, write);
+  }
+
+  private write<T>(schema: Schema<T>, name: string, record: T): void {
+    this.fenced(() => this.home.write(schema, this.file(name), record));
+  }
+
+  update(changes: Partial<Unit>): Unit {
+    const before = this.unit();
+    const after = { ...before, ...changes, updatedAt: now() };
+    if (after.status !== before.status && !TRANSITIONS[before.status].includes(after.status)) {
+      throw new Error(`Unit ${this.id} cannot go from ${before.status} to ${after.status}.`);
+    }
+    this.write(Unit, "unit.json", after);
+    return after;
+  }
+
+  saveContract(contract: Contract): void {
+    this.write(Contract, `contract.v${contract.version}.json`, contract);
+  }
+
+  /** A report is never revised. */
+  saveReport(report: Report): void {
+    const { contractVersion, attempt } = report;
+    if (this.report(contractVersion, attempt)) throw new Error(`Attempt ${attempt} has already reported.`);
+    this.write(Report, `report.v${contractVersion}.a${attempt}.json`, report);
+  }
+
+  saveLedger(attempt: number, ledger: Ledger): void {
+    this.write(Ledger, `budget.a${attempt}.json`, ledger);
+  }
+
+  saveChurn(churn: Churn): void {
+    this.write(Churn, "churn.json", churn);
+  }
+
+  saveDrafts(drafts: Contract[]): void {
+    this.write(Drafts, "drafts.json", drafts);
+  }
+
+  addAttempt(attempt: Attempt): void {
+    this.fenced(() => this.log(Attempt, "attempts").append(attempt));
+  }
+
+  addDecision(decision: RecoveryDecision): void {
+    this.fenced(() => this.log(RecoveryDecision, "decisions").append(decision));
+  }
+
+  addObservation(observation: Observation): void {
+    this.fenced(() => this.log(Observation, "observations").append(observation));
+  }
+}
+
+export const titleOf = ({ objective }: Contract): string => oneLine(objective.trim().split("\n")[0] ?? "", 120);
+
+export class Units {
+  constructor(
+    private readonly home: Home,
+    private readonly leases: Leases,
+  ) {}
+
+  of(id: string): UnitRecords {
+    return new UnitRecords(this.home, id);
+  }
+
+  leased(lease: Lease): LeasedUnit {
+    return new LeasedUnit(this.home, this.leases, lease);
+  }
+
+  ids(): string[] {
+    return namesIn(this.home.path("units")).filter((id) => this.of(id).exists);
+  }
+
+  /** Oldest first. */
+  all(): Unit[] {
+    const units = this.ids().map((id) => this.of(id).unit());
+    const order = ({ createdAt, id }: Unit): string => createdAt + id;
+    return units.sort((a, b) => (order(a) < order(b) ? -1 : 1));
+  }
+
+  find(idOrPrefix: string): UnitRecords {
+    const exact = this.of(idOrPrefix);
+    return exact.exists ? exact : this.of(pick("unit", idOrPrefix, this.ids(), "status"));
+  }
+
+  /** Does nothing if another process was first. The unit exists once `unit.json` does. */
+  create(contract: Contract): void {
+    const { unitId: id, version } = contract;
+    this.home.locked(() => {
+      if (this.of(id).exists) return;
+      this.home.write(Contract, `units/${id}/contract.v${version}.json`, contract);
+      this.home.write(Unit, `units/${id}/unit.json`, {
+        id,
+        status: "contracted",
+        title: titleOf(contract),
+        version,
+        attempts: 0,
+        spent: 0,
+        decided: 0,
+        next: { step: "dispatch", briefing: {} },
+        accepted: [],
+        createdAt: now(),
+        updatedAt: now(),
+      });
+    });
+  }
+}

@@ -1,0 +1,64 @@
+// Checkouts are linked to the repository by the files that gitrepository-layout(5) describes. Writing them, unlike
+// `git worktree add`, can be repeated after a crash, races with nothing, and lets a tree be reused under another name.
+import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { badInput } from "../protocol/errors.ts";
+import { sha256 } from "../protocol/text.ts";
+import { namesIn, readIfThere, realTarget, removeTree, writeDurably } from "./files.ts";
+import { Git, OWN_CHECKOUT } from "./git.ts";
+import { EnvironmentProblem, Repo } from "./repo.ts";
+import type { Checkout } from "./runner.ts";
+
+export const gitIn = (checkout: Checkout, lockFd?: number): Git =>
+  new Git({ ...checkout, settings: OWN_CHECKOUT, lockFd });
+
+/** Only the checkout's holder calls this, so any git lock found here was left by the dead. */
+export function link({ dir, gitDir }: Checkout, commonDir: string, head: string): void {
+  // Other gits list every worktree and die on an empty `commondir`, so it appears whole.
+  if (readIfThere(join(gitDir, "commondir")) !== commonDir) writeDurably(join(gitDir, "commondir"), commonDir);
+  if (!readIfThere(join(gitDir, "HEAD"))) writeFileSync(join(gitDir, "HEAD"), `${head}\n`);
+  if (existsSync(join(commonDir, "reftable"))) mkdirSync(join(gitDir, "reftable"), { recursive: true });
+  for (const name of namesIn(gitDir)) if (name.endsWith(".lock")) removeTree(join(gitDir, name));
+  mkdirSync(dir, { recursive: true });
+  removeTree(join(dir, ".git"));
+  writeFileSync(join(dir, ".git"), `gitdir: ${gitDir}\n`);
+}
+
+/** Makes a checkout hold exactly `commit`, but for the folders to keep. */
+export async function resetTo(git: Git, commit: string, keep: string[] = []): Promise<void> {
+  await git.run(["checkout", "--quiet", "--force", "--detach", commit]);
+  const spared = keep.map((path) => `--exclude=/${path.replace(/^\.\/|\/$/g, "").replace(/[*?[\\]/g, "\\$&")}`);
+  await git.run(["clean", "-ffdxq", ...spared]);
+}
+
+/** Fills each submodule from the copy in the base checkout at `source`, so that nothing is fetched. */
+export async function populateSubmodules(checkout: Checkout, source: string, lockFd?: number): Promise<void> {
+  if (!existsSync(join(checkout.dir, ".gitmodules"))) return;
+  for (const entry of await gitIn(checkout).fields(["ls-files", "--stage", "-z"])) {
+    const [, commit, path] = /^160000 (\w+) 0\t(.+)$/s.exec(entry) ?? [];
+    if (!commit || !path) continue;
+    const origin = join(source, path);
+    if (!existsSync(join(origin, ".git"))) {
+      throw new EnvironmentProblem(`The submodule ${path} is empty.`, "Run: git submodule update --init --recursive");
+    }
+    const module = { dir: inside(checkout, path), gitDir: join(checkout.gitDir, "modules", sha256(path)) };
+    link(module, (await Repo.find(origin)).commonDir, commit);
+    await resetTo(gitIn(module, lockFd), commit);
+    await populateSubmodules(module, origin, lockFd);
+  }
+}
+
+/** The harness is not confined, so it never writes through a link that leads out of a checkout. */
+export function inside({ dir }: Checkout, path: string): string {
+  const target = realTarget(join(dir, path));
+  if (target.startsWith(`${dir}/`)) return target;
+  throw badInput(`${path} is a link that leads out of the checkout.`, "Replace the link with a real file or folder.");
+}
+
+export function carry(checkout: Checkout, source: string, paths: string[]): void {
+  for (const path of paths.filter((candidate) => existsSync(join(source, candidate)))) {
+    const target = inside(checkout, path);
+    removeTree(target);
+    cpSync(join(source, path), target, { recursive: true, dereference: true });
+  }
+}

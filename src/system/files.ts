@@ -1,0 +1,112 @@
+import * as fs from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { badInput, codeOf, messageOf, Problem } from "../protocol/errors.ts";
+
+const MAX_INPUT_BYTES = 5 * 1024 * 1024;
+const MAX_DEPTH = 64;
+
+/** Runs `read`, and gives nothing if the file is not there. */
+export function unlessMissing<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
+    throw error;
+  }
+}
+
+export const readIfThere = (path: string): string | undefined => unlessMissing(() => fs.readFileSync(path, "utf8"));
+export const namesIn = (dir: string): string[] => unlessMissing(() => fs.readdirSync(dir)) ?? [];
+export const statOf = (path: string): fs.Stats | undefined => unlessMissing(() => fs.lstatSync(path));
+
+/** The harness cannot keep its records. Nothing may go on, and no unit is to blame. */
+export class StoreProblem extends Problem {}
+
+export const cannotWrite = (path: string, error: unknown): Problem =>
+  new StoreProblem(
+    `Cannot write ${path}: ${messageOf(error)}`,
+    codeOf(error) === "ENOSPC" ? "Free some disk space, then run the command again." : "Mend that, then run it again.",
+  );
+
+export function withFile<T>(path: string, flags: string, use: (fd: number) => T): T {
+  const fd = fs.openSync(path, flags);
+  try {
+    return use(fd);
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+/** After a crash the file is either as it was or whole. */
+export function writeDurably(path: string, content: string): void {
+  const draft = `${path}.${process.pid}.tmp`;
+  try {
+    fs.mkdirSync(dirname(path), { recursive: true });
+    withFile(draft, "w", (fd) => {
+      fs.writeFileSync(fd, content);
+      fs.fsyncSync(fd);
+    });
+    fs.renameSync(draft, path);
+    withFile(dirname(path), "r", fs.fsyncSync);
+  } catch (error) {
+    fs.rmSync(draft, { force: true });
+    throw cannotWrite(path, error);
+  }
+}
+
+/** Removes a tree, even one in which a test left read-only folders. */
+export function removeTree(path: string): void {
+  try {
+    fs.rmSync(path, { recursive: true, force: true });
+  } catch {
+    fs.chmodSync(path, 0o700);
+    for (const name of namesIn(path)) removeTree(join(path, name));
+    fs.rmdirSync(path);
+  }
+}
+
+/** Where a write to the absolute `path` really goes, through every symlink, dangling ones included. */
+export function realTarget(path: string, hops = 0): string {
+  if (hops > 40) throw new Error(`${path} is a loop of symbolic links.`);
+  if (path === dirname(path)) return path;
+  const real = resolve(realTarget(dirname(path), hops), basename(path));
+  if (!statOf(real)?.isSymbolicLink()) return real;
+  const link = fs.readlinkSync(real);
+  // Not `resolve`, which would cancel `..` against a link before following it.
+  return realTarget(link.startsWith("/") ? link : `${dirname(real)}/${link}`, hops + 1);
+}
+
+/** A person's file as text, whatever byte-order mark and line endings it was saved with. */
+export async function textOf(file: Blob, name: string): Promise<string> {
+  if (file.size > MAX_INPUT_BYTES) throw badInput(`${name} is larger than 5 MB.`, "Split it into smaller files.");
+  const text = (await file.text()).replace(/\r\n?/g, "\n");
+  if (/[\0\ufffd]/.test(text)) throw badInput(`${name} is not UTF-8 text.`, "Save it as UTF-8.");
+  return text;
+}
+
+export function readInput(path: string): Promise<string> {
+  if (unlessMissing(() => fs.statSync(path))?.isFile()) return textOf(Bun.file(path), path);
+  throw badInput(`${path} is not a file.`, "Check the path.");
+}
+
+const nestsPast = (value: unknown, depth: number): boolean =>
+  typeof value === "object" &&
+  value !== null &&
+  (depth === 0 || Object.values(value).some((inner) => nestsPast(inner, depth - 1)));
+
+/** JSON with comments and trailing commas. */
+export function parseJson(text: string, name: string): unknown {
+  let values: unknown;
+  try {
+    // Inside brackets, text after the first value is an error instead of being ignored.
+    values = Bun.JSONC.parse(`[${text}\n]`);
+  } catch (error) {
+    const why = error instanceof RangeError ? `it nests deeper than ${MAX_DEPTH}` : messageOf(error);
+    throw badInput(`${name} is not valid JSON: ${why}`, "Correct it and try again.");
+  }
+  if (!Array.isArray(values) || values.length !== 1) {
+    throw badInput(`${name} must hold exactly one JSON value.`, "Correct it and try again.");
+  }
+  if (nestsPast(values[0], MAX_DEPTH)) throw badInput(`${name} nests deeper than ${MAX_DEPTH}.`, "Flatten it.");
+  return values[0];
+}

@@ -1,0 +1,128 @@
+// Every git command of the harness starts here: no hooks, no prompts, no surprises from configuration.
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
+import { badInput, Problem } from "../protocol/errors.ts";
+
+const SETTINGS = [
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=false",
+  "core.quotePath=false",
+  "core.splitIndex=false",
+  "gc.auto=0",
+  "maintenance.auto=false",
+  "submodule.recurse=false",
+  "rerere.enabled=false",
+  "color.ui=false",
+  "log.showSignature=false",
+];
+
+/** Our own checkouts are whole, and notice every change to a file. */
+export const OWN_CHECKOUT = [
+  "core.sparseCheckout=false",
+  "core.ignoreStat=false",
+  "core.trustctime=true",
+  "core.checkStat=default",
+  "core.untrackedCache=false",
+];
+
+/** Variables that would point git at another repository or change what a path means, as inside a hook. */
+const REDIRECTS =
+  /^GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|NAMESPACE|PREFIX|DIFF_OPTS|\w+_PATHSPECS)$/;
+
+let environment: Record<string, string | undefined> | undefined;
+
+function gitEnvironment(): Record<string, string | undefined> {
+  environment ??= {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !REDIRECTS.test(name))),
+    LC_ALL: "C",
+    GIT_TERMINAL_PROMPT: "0",
+    GIT_OPTIONAL_LOCKS: "0",
+    GIT_NO_REPLACE_OBJECTS: "1",
+  };
+  return environment;
+}
+
+export interface GitOptions {
+  input?: string;
+  env?: Record<string, string>;
+  timeoutMs?: number;
+}
+
+export interface GitResult {
+  code: number;
+  stdout: Buffer;
+  stderr: string;
+}
+
+export interface Place {
+  dir: string;
+  /** Named for every checkout that a unit can write, because its `.git` file is the unit's to rewrite. */
+  gitDir?: string;
+  settings?: string[];
+  /** A lock that git inherits. Whoever takes it after our death waits until git has finished too. */
+  lockFd?: number;
+}
+
+export const gitFailed = (args: string[], stderr: string): Problem =>
+  new Problem(`git ${args[0]} failed: ${stderr.trim()}`, "Mend what git names, then run the command again.");
+
+export class Git {
+  constructor(readonly place: Place) {}
+
+  /** Git runs in a session of its own, so that a signal meant for us never stops it halfway. */
+  private spawn(args: string[], { input, env }: GitOptions): Bun.Subprocess<"ignore", "pipe", "pipe"> {
+    const { dir, gitDir, settings = [], lockFd } = this.place;
+    const program = Bun.which("git");
+    if (!program) throw badInput("git is not on the PATH.", "Install git 2.38 or later.");
+    const where = gitDir ? [`--git-dir=${gitDir}`, `--work-tree=${dir}`] : [];
+    const config = [...SETTINGS, ...settings].flatMap((setting) => ["-c", setting]);
+    const stdin = input === undefined ? "ignore" : Buffer.from(input);
+    return Bun.spawn([program, ...where, ...config, ...args], {
+      cwd: dir,
+      env: { ...gitEnvironment(), ...env },
+      stdio: [stdin as "ignore", "pipe", "pipe", ...(lockFd === undefined ? [] : [lockFd])],
+      detached: true,
+    });
+  }
+
+  async attempt(args: string[], options: GitOptions = {}): Promise<GitResult> {
+    const child = this.spawn(args, options);
+    // On SIGTERM git removes its locks. SIGKILL follows for a signer that ignores it and holds our pipes.
+    const stop = async (): Promise<void> => {
+      process.kill(-child.pid, "SIGTERM");
+      await child.exited;
+      process.kill(-child.pid, "SIGKILL");
+    };
+    const timer = options.timeoutMs && setTimeout(() => stop().catch(() => {}), options.timeoutMs);
+    const [stdout, stderr, code] = await Promise.all([
+      new Response(child.stdout).arrayBuffer(),
+      new Response(child.stderr).text(),
+      child.exited.finally(() => clearTimeout(timer)),
+    ]);
+    return { code, stdout: Buffer.from(stdout), stderr };
+  }
+
+  async succeeds(args: string[]): Promise<boolean> {
+    return (await this.attempt(args)).code === 0;
+  }
+
+  /** The output without its last newline. */
+  async run(args: string[], options?: GitOptions): Promise<string> {
+    const { code, stdout, stderr } = await this.attempt(args, options);
+    if (code !== 0) throw gitFailed(args, stderr);
+    return stdout.toString().replace(/\n$/, "");
+  }
+
+  /** For commands given `-z`. */
+  async fields(args: string[], options?: GitOptions): Promise<string[]> {
+    return (await this.run(args, options)).split("\0").filter(Boolean);
+  }
+
+  /** For output of any size. */
+  async eachLine(args: string[], see: (line: string) => void): Promise<void> {
+    const child = this.spawn(args, {});
+    const stderr = new Response(child.stderr).text();
+    for await (const line of createInterface({ input: Readable.fromWeb(child.stdout) })) see(line);
+    if ((await child.exited) !== 0) throw gitFailed(args, await stderr);
+  }
+}

@@ -1,0 +1,34 @@
+// The only commits that are made in a person's own checkout: `init`'s files, and an accepted identity change.
+import { mkdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { namesIn, unlessMissing } from "./files.ts";
+import { gitFailed } from "./git.ts";
+import { type Repo, SIGNING_TIMEOUT_MS, signingFailed } from "./repo.ts";
+
+/** Commits exactly these files, whatever else is staged. If it cannot, they are left as they were. */
+export async function commitFiles(repo: Repo, files: Record<string, string>, message: string): Promise<void> {
+  const paths = Object.keys(files);
+  const before = paths.map((path) => ({
+    file: join(repo.root, path),
+    content: unlessMissing(() => readFileSync(join(repo.root, path))),
+  }));
+  try {
+    for (const [path, content] of Object.entries(files)) {
+      mkdirSync(dirname(join(repo.root, path)), { recursive: true });
+      writeFileSync(join(repo.root, path), content);
+    }
+    await repo.git.run(["add", "--force", "--", ...paths]);
+    const args = ["commit", "--quiet", "--only", "--allow-empty", "--cleanup=whitespace", "--file=-", "--", ...paths];
+    const { code, stderr } = await repo.git.attempt(args, { input: message, timeoutMs: SIGNING_TIMEOUT_MS });
+    if (code !== 0) throw repo.isOn("commit.gpgsign") ? signingFailed(stderr) : gitFailed(args, stderr);
+  } catch (error) {
+    await repo.git.attempt(["reset", "--quiet", "--", ...paths]);
+    for (const { file, content } of before) {
+      if (content) writeFileSync(file, content);
+      else rmSync(file, { force: true });
+      for (let dir = dirname(file); dir !== repo.root && namesIn(dir).length === 0; dir = dirname(dir))
+        unlessMissing(() => rmdirSync(dir));
+    }
+    throw error;
+  }
+}

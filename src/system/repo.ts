@@ -1,0 +1,147 @@
+// The repository's objects and refs. Nothing here touches a working tree.
+import { badInput, Problem } from "../protocol/errors.ts";
+import { Git, gitFailed } from "./git.ts";
+
+export const SIGNING_TIMEOUT_MS = 30_000;
+const REMEMBERED_TREES = 512;
+
+/** A failure that no unit caused and every unit would meet. */
+export class EnvironmentProblem extends Problem {}
+
+export const signingFailed = (stderr: string): Problem =>
+  new EnvironmentProblem(
+    `Commit signing failed: ${stderr.trim() || `the signer did not answer in ${SIGNING_TIMEOUT_MS / 1000} s`}`,
+    "Unlock the signing key so that it works without a prompt, or turn commit.gpgsign off.",
+  );
+
+export interface Change {
+  status: "added" | "deleted" | "modified";
+  path: string;
+  /** The mode and object id before the change, as `update-index` reads them. */
+  before: string;
+}
+
+export interface Tip {
+  commit: string;
+  /** The working tree that has the branch checked out. */
+  checkedOutAt?: string;
+}
+
+export const branchOf = (unitId: string): string => `unit/${unitId}`;
+
+export class Repo {
+  readonly git: Git;
+  private readonly trees = new Map<string, string>();
+
+  private constructor(
+    readonly root: string,
+    readonly gitDir: string,
+    readonly commonDir: string,
+    readonly settings: Map<string, string>,
+  ) {
+    this.git = new Git({ dir: root, gitDir });
+  }
+
+  /** From inside a unit's worktree, this finds the checkout that the unit belongs to. */
+  static async find(cwd: string): Promise<Repo> {
+    const git = new Git({ dir: cwd.replace(/\/\.regulator(\/.*)?$/, "") });
+    const [found, config] = await Promise.all([
+      git.attempt(["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"]),
+      git.attempt(["config", "--list", "-z"]),
+    ]);
+    const [root, gitDir, commonDir] = found.stdout.toString().split("\n");
+    if (found.code !== 0 || !root || !gitDir || !commonDir) {
+      if (!found.stderr.includes("not a git repository")) throw gitFailed(["rev-parse"], found.stderr);
+      throw badInput(`${cwd} is not a git repository.`, "Go to one, or make one: git init, then commit your files.");
+    }
+    const settings = new Map<string, string>();
+    for (const [, key = "", value] of config.stdout.toString().matchAll(/([^\n\0]+)(?:\n([^\0]*))?\0/g)) {
+      settings.set(key, value ?? "true");
+    }
+    return new Repo(root, gitDir, commonDir, settings);
+  }
+
+  isOn(setting: string): boolean {
+    return /^(true|yes|on|1)$/i.test(this.settings.get(setting) ?? "");
+  }
+
+  get userName(): string | undefined {
+    return this.settings.get("user.name") ?? process.env.GIT_AUTHOR_NAME;
+  }
+
+  private remember(commit: string, tree: string): string {
+    if (this.trees.size >= REMEMBERED_TREES) this.trees.clear();
+    this.trees.set(commit, tree);
+    return tree;
+  }
+
+  async treeOf(commit: string): Promise<string> {
+    return this.trees.get(commit) ?? this.remember(commit, await this.git.run(["rev-parse", `${commit}^{tree}`]));
+  }
+
+  async tipOf(branch: string): Promise<Tip | undefined> {
+    const ref = `refs/heads/${branch}`;
+    const listing = await this.git.run([
+      "for-each-ref",
+      "--format=%(refname) %(objectname) %(tree) %(worktreepath)",
+      ref,
+    ]);
+    const [name, commit, tree, ...place] = listing.split(" ");
+    if (name !== ref || !commit || !tree) return undefined;
+    this.remember(commit, tree);
+    return { commit, checkedOutAt: place.join(" ") || undefined };
+  }
+
+  contains(commit: string, ancestor: string): Promise<boolean> {
+    return this.git.succeeds(["merge-base", "--is-ancestor", ancestor, commit]);
+  }
+
+  async changes(from: string, to: string): Promise<Change[]> {
+    const raw = await this.git.run(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]);
+    return [...raw.matchAll(/:(\d+) \d+ (\w+) \w+ (\w)\0([^\0]+)\0/g)].map(([, mode, object, letter, path = ""]) => ({
+      status: ({ A: "added", D: "deleted" } as const)[letter as "A" | "D"] ?? "modified",
+      path,
+      before: `${mode} ${object}`,
+    }));
+  }
+
+  /** The contents of objects such as `HEAD:a.txt`, in order; nothing for one that is not a file. */
+  async blobs(names: string[]): Promise<(Blob | undefined)[]> {
+    if (names.length === 0) return [];
+    const input = names.map((name) => `${name.includes("\n") ? "-" : name}\n`).join("");
+    const { code, stdout, stderr } = await this.git.attempt(["cat-file", "--batch"], { input });
+    if (code !== 0) throw gitFailed(["cat-file"], stderr);
+    let at = 0;
+    return names.map(() => {
+      const start = stdout.indexOf("\n", at) + 1;
+      const [, type, size] = /^\w+ (\w+) (\d+)\n$/.exec(stdout.toString("utf8", at, start)) ?? [];
+      at = size ? start + Number(size) + 1 : start;
+      return type === "blob" ? new Blob([stdout.subarray(start, at - 1)]) : undefined;
+    });
+  }
+
+  async read(commit: string, path: string): Promise<string | undefined> {
+    return (await this.blobs([`${commit}:${path}`]))[0]?.text();
+  }
+
+  /** The merged tree, or the paths that conflict. A bad ref also exits 1, but prints no tree. */
+  async merge(ours: string, theirs: string): Promise<{ tree: string; conflicts?: string[] }> {
+    const args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
+    const { code, stdout, stderr } = await this.git.attempt(args);
+    const [tree, ...paths] = stdout.toString().split("\0").filter(Boolean);
+    if (code > 1 || !tree) throw gitFailed(args, stderr);
+    return code === 0 ? { tree } : { tree, conflicts: paths };
+  }
+
+  /** A commit that may land is signed when git is set to sign. */
+  async commit(tree: string, parents: string[], message: string, mayLand = true): Promise<string> {
+    const signed = mayLand && this.isOn("commit.gpgsign");
+    const args = ["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent]), signed ? "-S" : "--no-gpg-sign"];
+    const options = { input: `${message.replaceAll("\0", "")}\n`, timeoutMs: signed ? SIGNING_TIMEOUT_MS : undefined };
+    const { code, stdout, stderr } = await this.git.attempt(args, options);
+    if (code !== 0) throw signed ? signingFailed(stderr) : gitFailed(args, stderr);
+    const commit = stdout.toString().trim();
+    this.remember(commit, tree);
+    return commit;
+  }
+}

@@ -1,0 +1,164 @@
+// A unit's worktree and branch. Closed units leave their trees as spares, since a big checkout is slow to make.
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { gitIn, link, populateSubmodules } from "./checkout.ts";
+import { namesIn, readIfThere, removeTree } from "./files.ts";
+import { type Git, gitFailed } from "./git.ts";
+import { branchOf, type Repo } from "./repo.ts";
+import type { Checkout } from "./runner.ts";
+
+const MOST_SPARES = 16;
+
+export interface Pending {
+  path: string;
+  state: "untracked" | "changed" | "deleted" | "conflicted";
+  /** Whether the index differs from `HEAD` here, and whether the file differs from the index. */
+  staged: boolean;
+  dirty: boolean;
+}
+
+function pendingOf(entry: string): Pending[] {
+  if (entry.startsWith("? ")) return [{ path: entry.slice(2), state: "untracked", staged: false, dirty: true }];
+  const conflicted = /^u (?:\S+ ){9}(.+)$/s.exec(entry)?.[1];
+  if (conflicted) return [{ path: conflicted, state: "conflicted", staged: false, dirty: true }];
+  const [, index, tree, path] = /^1 (.)(.) (?:\S+ ){6}(.+)$/s.exec(entry) ?? [];
+  const state = index === "D" || tree === "D" ? "deleted" : "changed";
+  return path ? [{ path, state, staged: index !== ".", dirty: tree !== "." }] : [];
+}
+
+/** Renames, and says whether it could: another process may have been first, or the place is on another disk. */
+function moved(from: string, to: string): boolean {
+  try {
+    mkdirSync(dirname(to), { recursive: true });
+    renameSync(from, to);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export class Worktree implements Checkout {
+  readonly dir: string;
+  readonly gitDir: string;
+  readonly git: Git;
+  readonly ref: string;
+  /** Where work that does not land is kept. */
+  readonly keptRef: string;
+  private readonly staging: string;
+  private readonly spares: string;
+
+  constructor(
+    private readonly repo: Repo,
+    readonly unitId: string,
+    private readonly lockFd?: number,
+  ) {
+    this.dir = join(repo.root, ".regulator", "worktrees", unitId);
+    this.gitDir = join(repo.commonDir, "worktrees", `regulator-${unitId}`);
+    this.git = gitIn(this, lockFd);
+    this.ref = `refs/heads/${branchOf(unitId)}`;
+    this.keptRef = `refs/regulator/kept/${unitId}`;
+    this.staging = join(repo.root, ".regulator", "staging", unitId);
+    // Inside the git directory, where a person's test runner will not find them.
+    this.spares = join(repo.gitDir, "regulator-spares");
+  }
+
+  get exists(): boolean {
+    return existsSync(this.dir);
+  }
+
+  /** The commit being merged in, while a conflict is being repaired. */
+  get merging(): string | undefined {
+    return readIfThere(join(this.gitDir, "MERGE_HEAD"))?.trim() || undefined;
+  }
+
+  private link(dir: string): void {
+    link({ dir, gitDir: this.gitDir }, this.repo.commonDir, `ref: ${this.ref}`);
+    writeFileSync(join(this.gitDir, "gitdir"), `${this.dir}/.git\n`);
+    for (const ref of [this.ref, this.keptRef]) removeTree(join(this.repo.commonDir, `${ref}.lock`));
+  }
+
+  /** Makes the worktree usable, creating it from the branch or else from `start`. It appears only once it is whole. */
+  async open(start: string): Promise<void> {
+    if (this.exists) {
+      this.link(this.dir);
+      if (!existsSync(join(this.gitDir, "index"))) await this.git.run(["read-tree", "HEAD"]);
+      return;
+    }
+    for (const debris of [this.staging, this.gitDir]) removeTree(debris);
+    const tree = { dir: join(this.staging, "tree"), gitDir: this.gitDir };
+    const recycled = namesIn(this.spares).some((name) => moved(join(this.spares, name), this.staging));
+    this.link(tree.dir);
+    if (recycled) renameSync(join(this.staging, "index"), join(this.gitDir, "index"));
+    const git = gitIn(tree, this.lockFd);
+    const branch = branchOf(this.unitId);
+    const created = await git.attempt(["checkout", "--quiet", "--force", "--no-track", "-b", branch, start]);
+    if (created.code !== 0 && !(await git.succeeds(["checkout", "--quiet", "--force", branch, "--"]))) {
+      throw gitFailed(["checkout"], created.stderr);
+    }
+    await populateSubmodules(tree, this.repo.root, this.lockFd);
+    mkdirSync(dirname(this.dir), { recursive: true });
+    renameSync(tree.dir, this.dir);
+    removeTree(this.staging);
+  }
+
+  /** If an unconfined shell moved `HEAD` off the unit's branch, the branch follows it. */
+  async status(): Promise<{ head: string; pending: Pending[] }> {
+    const flags = ["--porcelain=v2", "--branch", "--no-ahead-behind", "-z", "-uall", "--no-renames"];
+    const entries = await this.git.fields(["status", ...flags, "--ignore-submodules=all"]);
+    const [head = "", branch] = entries.slice(0, 2).map((header) => header.split(" ")[2]);
+    if (branch !== branchOf(this.unitId)) {
+      await this.git.run(["update-ref", this.ref, head]);
+      await this.git.run(["symbolic-ref", "HEAD", this.ref]);
+    }
+    return { head, pending: entries.flatMap(pendingOf) };
+  }
+
+  /** The tree of the index with those paths as they are on disk. `git add` would run git inside nested repositories. */
+  async stage(paths: Pending[], env?: Record<string, string>): Promise<string> {
+    const deleted = paths.filter(({ state }) => state === "deleted");
+    const present = paths.filter(({ state }) => state !== "deleted");
+    for (const [flags, batch] of [
+      [["--force-remove"], deleted] as const,
+      [["--add", "--remove", "--replace"], present] as const,
+    ]) {
+      const input = batch.map(({ path }) => `${path}\0`).join("");
+      if (input) await this.git.run(["update-index", ...flags, "-z", "--stdin"], { input, env });
+    }
+    return this.git.run(["write-tree"], { env });
+  }
+
+  /** Runs a git command on exactly those paths. */
+  async onPaths(args: string[], paths: Pending[]): Promise<void> {
+    const options = { input: paths.map(({ path }) => `${path}\0`).join(""), env: { GIT_LITERAL_PATHSPECS: "1" } };
+    if (paths.length > 0) await this.git.run([...args, "--pathspec-from-file=-", "--pathspec-file-nul"], options);
+  }
+
+  /** Adds `head`, with those pending files, to the history of the kept ref. */
+  async keep(head: string, pending: Pending[]): Promise<void> {
+    const env = { GIT_INDEX_FILE: join(this.gitDir, "index.kept") };
+    await this.git.run(["read-tree", head], { env });
+    const files = pending.filter(({ path }) => !path.endsWith("/"));
+    const tree = await this.stage(files, env);
+    const earlier = await this.git.run(["for-each-ref", "--format=%(objectname)", this.keptRef]);
+    const message = `Keep work of unit ${this.unitId} that did not land`;
+    const commit = await this.repo.commit(tree, [head, earlier].filter(Boolean), message, false);
+    await this.git.run(["update-ref", this.keptRef, commit]);
+  }
+
+  /** Removes the worktree, but not its branch. */
+  async discard(): Promise<void> {
+    removeTree(this.staging);
+    const tree = { dir: join(this.staging, "tree"), gitDir: this.gitDir };
+    if (this.exists) {
+      mkdirSync(this.staging, { recursive: true });
+      renameSync(this.dir, tree.dir);
+      const wanted = !existsSync(join(this.gitDir, "modules")) && namesIn(this.spares).length < MOST_SPARES;
+      const clean = wanted && (await gitIn(tree, this.lockFd).succeeds(["clean", "-ffdxq"]));
+      if (clean && moved(join(this.gitDir, "index"), join(this.staging, "index"))) {
+        moved(this.staging, join(this.spares, crypto.randomUUID()));
+      }
+    }
+    // Without its `gitdir` file, other gits pass over the entry while the rest of it goes.
+    for (const debris of [join(this.gitDir, "gitdir"), this.gitDir, this.staging]) removeTree(debris);
+  }
+}
