@@ -105,7 +105,7 @@ test("a program that deletes the failing test does not land", async () => {
 test("a report with no passing run behind it is refused, and the program is told why", async () => {
   const world = await repository({ run: agent(FIX, REPORT, RUN_TESTS, REPORT) });
   expect(await world.run()).toMatchObject({ code: 0 });
-  expect(world.transcript()).toMatch(/report_result: .*run_tests/);
+  expect(world.transcript()).toMatch(/"line":"report_result: [\s\S]*run_tests[\s\S]*"line":"run_tests: /);
 });
 
 test("the wall clock ends the program", async () => {
