@@ -69,7 +69,7 @@ export interface Resolution {
 export async function resolve(project: Project, obligation: Obligation, resolution: Resolution): Promise<void> {
   const { by, disposition, rationale } = resolution;
   authorise(project, by, { resolves: obligation, disposition });
-  const { id, unit } = obligation;
+  const { unit } = obligation;
   // A unit that waits for its next contract version is still named by an open obligation.
   const awaitsVersion = disposition === "replan" && waitsOn(project, obligation);
   const successor: Unstamped<Opening> = {
