@@ -322,8 +322,17 @@ export const COMMANDS: Record<string, Command> = {
   eval: {
     args: "[SUITE]",
     summary: "Measure what gets through with each regulator off",
-    flags: json,
-    example: "eval",
+    flags: {
+      "--arm NAME…": "Only this arm: control, treatment, or a regulator to switch off",
+      "--task NAME…": "Only this task",
+      "--repeat N": "Runs of each task under each arm (default: 1)",
+      "--jobs N": "Runs at once (default: the number of cores)",
+      "--model PROVIDER/ID": "A live model in place of the scripts",
+      "--endpoint URL": "Serve its provider from this OpenAI-compatible server",
+      "--unconfined": "Let a live model run in the arms that have no sandbox",
+      ...json,
+    },
+    example: "eval --arm control --arm treatment",
     load: lazy(() => import("./eval.ts"), "evaluate"),
   },
 };
