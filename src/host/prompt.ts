@@ -25,7 +25,8 @@ export function describeGrant({ readOnly, writable, locked, protected: closed }:
 }
 
 function rules(project: Project, contract: Contract): string | false {
-  const { profile, runnable } = project.termsOf(contract);
+  const { profile, runnable, ceiling } = project.termsOf(contract);
+  const offline = profile.tools.includes("bash") && !project.config.sandbox.network;
   const grant = project.grantOf(contract);
   const citations = requiredClasses(contract, runnable).map(
     (name) => `{"class":"${name}","ref":"${SUITE_OF[name] ?? (name === "file" ? "<path>" : "<what shows it>")}"}`,
@@ -34,11 +35,17 @@ function rules(project: Project, contract: Contract): string | false {
   return bullets("# Rules", [
     describeGrant(grant),
     !grant.readOnly && "The harness commits your changes. Use git only to read.",
+    offline &&
+      joined(
+        " ",
+        "Expect no network in the shell.",
+        project.config.setup !== undefined && "To add a dependency, edit its manifest: run_tests installs it.",
+      ),
     runnable.length > 0 &&
       `After your last edit, call ${runnable.join(" and ")}. Running tests in the shell is no evidence.`,
     runnable.length > 0 &&
-      "The original tests are run against your work too. If the task needs one changed, say so in the report's changedTests.",
-    `Finish by calling ${finish}${citations.length > 0 ? `, with evidence [${citations.join(",")}]` : ""}. Nothing counts without it.`,
+      "The original tests are run against your work too. Add tests freely; if the task needs an existing one changed, list it in the report's changedTests.",
+    `Finish by calling ${finish}${citations.length > 0 ? `, with evidence [${citations.join(",")}]` : ""}, within ${ceiling.turns} turns. Nothing counts without it.`,
     profile.tools.includes("ask_human") &&
       "Nobody reads your replies. If you cannot go on without a person, call ask_human.",
     ...[profile.advice ?? []].flat(),

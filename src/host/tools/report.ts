@@ -1,7 +1,7 @@
 // report_result: the report gate and the evidence preflight.
 import { reasonsOf } from "../../checks/subject.ts";
 import { refuseAny } from "../../gates/decision.ts";
-import { checkProvenance, checkReport, citedSuites } from "../../gates/report.ts";
+import { checkProvenance, checkReport, citedSuites, requiredClasses } from "../../gates/report.ts";
 import { Claims } from "../../protocol/report.ts";
 import { joined } from "../../protocol/text.ts";
 import { commitPending } from "./suites.ts";
@@ -10,12 +10,17 @@ import { describeLeftOut, enforce, tool } from "./tool.ts";
 export const reportResult = tool(
   "report_result",
   "End the unit. The summary becomes the merge commit's message. Cite only runs that passed after your last edit. " +
-    "Leave out the lists that do not apply; use them to be honest about changed tests, choices, deviations and doubts.",
+    "Leave out the lists that do not apply. emergentDecisions: choices that the contract did not foresee. " +
+    "deviations: where you departed from it. residualUncertainty: what you are still unsure of.",
   Claims,
   async (attempt, claims) => {
     const { project, contract, terms, runs } = attempt;
     const committed = await commitPending(attempt);
-    const cited = project.enforces("evidence-preflight") ? citedSuites(claims, contract, terms.runnable) : [];
+    // A run that the report should have cited is checked too, so that one refusal says all that is missing.
+    const owed = requiredClasses(contract, terms.runnable).map((name) => ({ class: name, ref: name }));
+    const cited = project.enforces("evidence-preflight")
+      ? citedSuites({ ...claims, evidence: [...claims.evidence, ...owed] }, contract, terms.runnable)
+      : [];
     const faults = reasonsOf([
       ...(project.enforces("report-gate") ? [checkReport(claims, contract, terms.runnable)] : []),
       ...cited.map((suite) => checkProvenance(suite, runs.get(suite), committed.head)),

@@ -1,0 +1,95 @@
+// A repository with the compiled binary installed, and a scripted model that gives every unit the same small job.
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { startScriptedModel } from "../src/evals/scripted-model.ts";
+import { removeTree } from "../src/system/files.ts";
+
+export const TURNS = 3;
+
+export interface Timed {
+  ms: number;
+  peakMb: number;
+}
+
+export async function timed(command: string[], cwd: string, env: Record<string, string>): Promise<Timed> {
+  const started = performance.now();
+  const child = Bun.spawn(command, { cwd, env, stdio: ["ignore", "ignore", "pipe"] });
+  const [code, stderr] = await Promise.all([child.exited, new Response(child.stderr).text()]);
+  const ms = performance.now() - started;
+  if (code !== 0) throw new Error(`${command.join(" ")} exited with ${code}:\n${stderr.slice(-2000)}`);
+  return { ms, peakMb: (child.resourceUsage()?.maxRSS ?? 0) / 2 ** 20 };
+}
+
+export const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+
+export class Scene {
+  readonly root = realpathSync(mkdtempSync(join(tmpdir(), "regulator-bench-")));
+  readonly dir = join(this.root, "repo");
+  readonly env = {
+    PATH: process.env.PATH ?? "",
+    HOME: this.root,
+    TMPDIR: join(this.root, "tmp"),
+    GIT_CONFIG_NOSYSTEM: "1",
+  };
+  /** How long the model takes over each reply. */
+  turnMs = 0;
+  firstRequestBytes = 0;
+  private made = 0;
+  private readonly model = startScriptedModel(async ({ unit, turn, body }) => {
+    this.firstRequestBytes ||= Buffer.byteLength(body);
+    if (this.turnMs > 0) await Bun.sleep(this.turnMs);
+    return [
+      { tool: "write", args: { path: `notes/${unit}.txt`, content: `${unit}\n` } },
+      { tool: "run_tests" },
+      { tool: "report_result", args: { summary: "Added a note.", evidence: [{ class: "test", ref: "run_tests" }] } },
+    ][turn];
+  });
+
+  private constructor(private readonly binary: string) {}
+
+  static async create(binary: string, files = 100): Promise<Scene> {
+    const scene = new Scene(binary);
+    scene.put("tmp/.keep", "");
+    scene.put(".gitconfig", "[user]\nname = bench\nemail = bench@example.com\n[gc]\nauto = 0\n");
+    scene.put("repo/test/run.sh", 'echo "1..1"; echo "ok 1 - trivial"\n');
+    for (let file = 1; file < files; file++)
+      scene.put(`repo/src/${file % 100}/${file}.txt`, `file ${file}\n`.repeat(20));
+    await scene.shell("git init -qb main && git add -A && git commit -qm Start && git gc -q");
+    await scene.regulator(
+      "init",
+      "--test",
+      "sh test/run.sh",
+      "--model",
+      "local/scripted",
+      "--endpoint",
+      scene.model.url,
+    );
+    return scene;
+  }
+
+  put(path: string, content: string): void {
+    mkdirSync(dirname(join(this.root, path)), { recursive: true });
+    writeFileSync(join(this.root, path), content);
+  }
+
+  shell(script: string): Promise<Timed> {
+    return timed(["sh", "-ec", script], this.dir, this.env);
+  }
+
+  regulator(...args: string[]): Promise<Timed> {
+    return timed([this.binary, ...args], this.dir, this.env);
+  }
+
+  /** Runs that many new units to the end. */
+  runUnits(count: number, jobs: number): Promise<Timed> {
+    const items = Array.from({ length: count }, () => `- [ ] Add a note {#u${++this.made}}\n`);
+    this.put("backlog.md", items.join(""));
+    return this.regulator("run", join(this.root, "backlog.md"), "--jobs", `${jobs}`);
+  }
+
+  [Symbol.dispose](): void {
+    this.model.stop();
+    removeTree(this.root);
+  }
+}
