@@ -47,7 +47,9 @@ async function withDeclaredChanges(subject: Subject, failed: Finding, jobs: Job[
   if (declared.length === 0) return failed;
   const exempt = [...exemptPaths(contract), ...declared.map(({ path }) => path)];
   if ((await inheritedTests(subject, jobs, own, exempt)).result !== "pass") return failed;
-  const detail = report.changedTests.map(({ path, reason }) => `${path}: ${reason}`).join("\n");
+  // Whoever decides sees what the check found beside what the unit says.
+  const reasons = report.changedTests.map(({ path, reason }) => `${path}: ${reason}`);
+  const detail = [...reasons, failed.detail.split("\n")[0]].join("\n");
   return { ...failed, detail, result: verifier.project.config.changedTests === "land" ? "advisory" : "pending" };
 }
 

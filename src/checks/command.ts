@@ -7,6 +7,8 @@ import type { Command, Runner } from "../system/runner.ts";
 import { OutputReader } from "./output.ts";
 
 const NOT_FOUND = 127;
+/** Python and make hide a missing program behind an exit code of their own. */
+const NOT_FOUND_SAID = /^\S*python[\d.]*: No module named \w+\s*$|^g?make: \*{3} .* Error 127\s*(?![\s\S])/m;
 const OUTPUT_KEPT = { pass: 600, other: 6000 };
 
 export interface Job {
@@ -36,7 +38,8 @@ async function runOnce({ config }: Project, runner: Runner, job: Job, place: Pla
   const total = counts && counts.passed + counts.failed + counts.skipped;
   let inconclusive: Run["inconclusive"];
   if (ending === "timeout") inconclusive = "timeout";
-  else if (exitCode === NOT_FOUND) inconclusive = "missing-command";
+  else if (exitCode === NOT_FOUND || (exitCode !== 0 && !counts && NOT_FOUND_SAID.test(output)))
+    inconclusive = "missing-command";
   else if (job.check === "run_tests" && total === 0 && failing.length === 0) inconclusive = "no-tests";
   const passed = exitCode === 0 && !inconclusive;
   const shown = clip(printable(output).trim(), passed ? OUTPUT_KEPT.pass : OUTPUT_KEPT.other);

@@ -1,7 +1,7 @@
 // The contract's own expectations.
 import type { Evidence, Finding } from "../protocol/audit.ts";
 import type { Contract, Expectation } from "../protocol/contract.ts";
-import { describeRuns, type Job } from "./command.ts";
+import { describeRuns, headline, type Job } from "./command.ts";
 import { exportSignature } from "./signature.ts";
 import { findingOf, type Subject } from "./subject.ts";
 
@@ -43,7 +43,9 @@ async function judge(subject: Subject, expectation: Expectation, evidence: Evide
     if (finding.result !== "pass" || !check.failsBefore) return finding;
     const [before] = await verifier.baseline(acceptanceJobs([expectation]), occasion.base);
     if (before?.result === "fail" || before?.inconclusive === "missing-command") return finding;
-    return findingOf(id, [`${check.run} must fail on the base to show anything, and it does not.`]);
+    return findingOf(id, [
+      `${check.run} must fail on the base to show anything. There, ${before && headline(before)}.`,
+    ]);
   }
   // The suites and inherited-tests have findings of their own.
   if (check || kind === "test" || kind === "command" || !required) return undefined;

@@ -104,6 +104,10 @@ export const PATTERNS: Pattern[] = [
   { runner: "go", line: /--- SKIP: \S+ \([\d.]+s\)$/, adds: { skipped: 1 } },
   { runner: "go", line: /--- FAIL: (?<name>\S+) \([\d.]+s\)$/, adds: { failed: 1 } },
 
+  // What a hand-written harness, as in many C projects, tends to end with.
+  { runner: "plain", role: "proof", line: /^Tests (?<list>passed: \d+)$/i, before: /Tests (?<list>failed: \d+)$/i },
+  { runner: "plain", role: "proof", line: /^Tests (?<list>failed: \d+)$/i, before: /Tests (?<list>passed: \d+)$/i },
+
   // The line for one class goes on to give its time; the line for a module does not.
   { runner: "maven", role: "proof", line: /^(?:\[\w+\] )?(?<list>Tests run: \d+(?:, [A-Z][a-z]+: \d+){3,4})$/ },
   { runner: "maven", role: "proof", line: /^\[INFO\] No tests to run\.$/ },

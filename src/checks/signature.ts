@@ -1,56 +1,112 @@
 // The export-signature check: a function still exists, and declares as many parameters as the contract fixes.
-import { quoted } from "../gates/release.ts";
+// It reads the source and runs none of it, so a function that is built at run time is not found.
+import { extname, posix } from "node:path";
 import type { Finding } from "../protocol/audit.ts";
 import type { ContractCheck } from "../protocol/contract.ts";
 import { plural } from "../protocol/text.ts";
 import { findingOf, type Subject } from "./subject.ts";
 
 type Signature = Extract<ContractCheck, { kind: "export-signature" }>;
+type Read = (path: string) => Promise<string | undefined>;
 
-const MARK = "export-signature:";
+const SCRIPT = /\.[cm]?([jt]sx?)$/;
+const ENDINGS = ["", ".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cjs", "/index.ts", "/index.js"];
+const MOST_HOPS = 8;
+/** What holds commas and brackets that mean nothing. Where there are default values, there are no generics left. */
+const WITH_DEFAULTS = /(["'`])(?:\\.|(?!\1)[^\\])*\1|#(?= ).*/g;
+const WITH_GENERICS = /"(?:\\.|[^"\\])*"|\/\*[\s\S]*?\*\/|\/\/.*|->|<-|<</g;
 
 /** Counts the list that `source` starts with. Unlike a function's `length`, this includes optional parameters. */
-export function countParameters(source: string): number {
-  const bare = source.replace(/"(?:\\.|[^"\\])*"|(?<![&<])'(?:\\.|[^'\\])*'|\/\*[\s\S]*?\*\/|(?:\/\/|# ).*|[=-]>/g, "");
+function countParameters(source: string, generics: boolean): number {
   const parameters = [""];
   let depth = 0;
-  for (const token of bare) {
-    if ("([{".includes(token) && depth++ === 0) continue;
-    if (")]}".includes(token) && --depth === 0) break;
+  for (const token of source.replace(generics ? WITH_GENERICS : WITH_DEFAULTS, "")) {
+    if ((generics ? "([{<" : "([{").includes(token) && depth++ === 0) continue;
+    if ((generics ? ")]}>" : ")]}").includes(token) && --depth === 0) break;
     if (token === "," && depth === 1) parameters.push("");
     else parameters[parameters.length - 1] += token;
   }
-  // A comma between a type's angle brackets splits nothing.
-  const whole = parameters.join("\0").replace(/(?<=\w)<[^()=]*?>/g, "");
-  return whole.split("\0").filter((parameter) => !/^\s*(|void|\*|\/)\s*$/.test(parameter)).length;
+  return parameters.filter((parameter) => !/^\s*(|void|\*|\/)\s*$/.test(parameter)).length;
 }
 
-/** JavaScript is asked what it really exports: the harness's own runtime imports it, confined like a test. */
-async function exported({ verifier, occasion }: Subject, id: string, check: Signature): Promise<string | undefined> {
-  const program = `const module = await import(process.cwd() + "/" + ${JSON.stringify(check.module)});
-const value = module[${JSON.stringify(check.export)}] ?? module.default?.[${JSON.stringify(check.export)}];
-if (typeof value === "function") console.log("\\n${MARK}" + value.toString().replace(/\\s+/g, " ").slice(0, 350));
-process.exit(0);`;
-  const script = `BUN_BE_BUN=1 ${quoted(process.execPath)} --no-install --config=/dev/null -e ${quoted(program)}`;
-  const [run] = await verifier.run([{ check: id, name: `read ${check.export}`, script }], occasion);
-  const source = run?.result === "pass" ? run.output.split(`${MARK}`).slice(1).at(-1) : undefined;
-  return source?.replace(/^(?:async )?([\w$]+) ?=>.*/, "($1)").replace(/^[^(]*/, "");
-}
-
-/** In other languages, the last declaration of that name at the start of a line. */
-async function declared({ verifier, occasion }: Subject, check: Signature): Promise<string | undefined> {
-  const source = (await verifier.project.repo.read(occasion.revision, check.module)) ?? "";
-  const name = RegExp.escape(check.export);
-  const declaration = new RegExp(`^(?:[\\w*&:<>\\[\\]()]+[ \\t*]+)+${name}\\s*(?:<[^(]*>|\\[[^(]*\\])?(?=\\()`, "gm");
-  const last = [...source.matchAll(declaration)].filter(([text]) => !/^(\*|print|return|assert)\b/.test(text)).at(-1);
+/** What follows the last match: a later declaration replaces an earlier one. */
+function after(source: string, pattern: string): string | undefined {
+  const last = [...source.matchAll(new RegExp(pattern, "gm"))].at(-1);
   return last && source.slice(last.index + last[0].length);
 }
 
-export async function exportSignature(subject: Subject, id: string, check: Signature): Promise<Finding> {
-  const isScript = /\.[cm]?[jt]sx?$/.test(check.module);
-  const list = await (isScript ? exported(subject, id, check) : declared(subject, check));
-  if (!list) return findingOf(id, [`${check.module} does not load, or has no function ${check.export}.`]);
-  const arity = countParameters(list);
+/** A module without its types and comments, laid out with each top-level statement at the start of a line. */
+async function load(read: Read, path: string): Promise<{ path: string; code: string } | undefined> {
+  for (const file of ENDINGS.map((ending) => (ending ? path.replace(SCRIPT, "") + ending : path))) {
+    const loader = SCRIPT.exec(file)?.[1]?.replace(/^js$/, "jsx") as Bun.JavaScriptLoader | undefined;
+    const source = loader && (await read(file));
+    if (source) return { path: file, code: await new Bun.Transpiler({ loader }).transform(source).catch(() => "") };
+  }
+  return undefined;
+}
+
+/** The expression that a module exports as `name`, where one statement or one property gives it. */
+function exportedValue(code: string, name: string): string | undefined {
+  const id = RegExp.escape(name);
+  if (after(code, String.raw`^export (?:async )?(?:function\*?|class|const|let|var) ${id}[ (]`)) return name;
+  if (name === "default") return after(code, String.raw`^(?:export default|module\.exports =) `);
+  const object = after(code, String.raw`^module\.exports = (?=\{)`)?.split(/^\}/m)[0] ?? "";
+  return (
+    after(code, String.raw`^(?:module\.)?exports\.${id} = `) ??
+    after(object, String.raw`(?:^\{(?:.*,)? |^ {2})(?:async )?(?:${id}: |${id}(?=\()|(?=${id}(?:,| \}|$)))`)
+  );
+}
+
+/** Where a list in an import, an export or a `require` gets `name` from. A module with no `from` is this one. */
+function originsOf(code: string, keywords: string, name: string): { from?: string; name: string }[] {
+  const lists = String.raw`^(?:${keywords}) (\{[^}]*\}|\*|[\w$]+)(?:;| from "(.+)"| = require\("(.+)"\);)`;
+  const item = new RegExp(String.raw`[{,]\s*(?:([\w$]+)(?: as|:) )?${RegExp.escape(name)}\s*[,}]`);
+  return [...code.matchAll(new RegExp(lists, "gm"))].flatMap(([, list = "", imported, from = imported]) => {
+    if (list === name) return [{ from, name: "default" }];
+    return list === "*" || item.test(list) ? [{ from, name: item.exec(list)?.[1] ?? name }] : [];
+  });
+}
+
+/** Follows an export of an ES or CommonJS module, through names and re-exports, to its parameter list. */
+async function inScript(read: Read, wanted: string, name: string, hops = MOST_HOPS): Promise<string | undefined> {
+  const { path = "", code = "" } = (hops > 0 && (await load(read, wanted))) || {};
+  const origins = originsOf(code, "export", name);
+  let value = exportedValue(code, name) ?? origins.find(({ from }) => !from)?.name;
+  for (let step = 0; value !== undefined && step < MOST_HOPS; step++) {
+    const list = /^(?:async )?(?:function\*? ?[\w$]*|(?:class |extends |\{).*?constructor)?(\(.*)/s.exec(value)?.[1];
+    if (list) return list;
+    const local = /^[\w$]+(?![\w$.(])/.exec(value)?.[0];
+    if (!local) break;
+    origins.push(...originsOf(code, "import|const|let|var", local));
+    const declaration = String.raw`(?:function\*?|class|const|let|var) ${RegExp.escape(local)}(?: = | |(?=\())`;
+    value = after(code, `^(?:export )?(?:async )?${declaration}`);
+  }
+  for (const origin of origins.filter(({ from }) => from?.startsWith("."))) {
+    const list = await inScript(read, posix.join(path, "..", origin.from ?? ""), origin.name, hops - 1);
+    if (list) return list;
+  }
+  return undefined;
+}
+
+/** In other languages, a declaration at the start of a line. */
+function inSource(source: string, { module, export: name }: Signature): string | undefined {
+  const lead = /\.(pyi?|rs|go)$/.test(module)
+    ? String.raw`(?:\w.* )?(?:def|fn|func(?: \(.*?\))?) +`
+    : String.raw`(?:\w[^\n=;]*[ \t*&])?`;
+  return after(source, String.raw`^${lead}${RegExp.escape(name)}\s*(?:<.*?>|\[.*?\])?(?=\()`);
+}
+
+export async function arityOf(read: Read, check: Signature): Promise<number | undefined> {
+  const isScript = SCRIPT.test(check.module);
+  const list = isScript
+    ? await inScript(read, check.module, check.export)
+    : inSource((await read(check.module)) ?? "", check);
+  return list === undefined ? undefined : countParameters(list, !isScript && !extname(check.module).startsWith(".py"));
+}
+
+export async function exportSignature({ verifier, occasion }: Subject, id: string, check: Signature): Promise<Finding> {
+  const arity = await arityOf((path) => verifier.project.repo.read(occasion.revision, posix.normalize(path)), check);
+  if (arity === undefined) return findingOf(id, [`${check.module} declares and exports no function ${check.export}.`]);
   const takes = `${check.export} in ${check.module} takes ${plural(arity, "parameter")}`;
   return findingOf(id, arity === check.arity ? [] : [`${takes}, and the contract fixes ${check.arity}.`], takes);
 }

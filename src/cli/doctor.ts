@@ -114,7 +114,12 @@ async function examineBase(project: Project, found: Findings): Promise<void> {
         message: `In a clean checkout of ${config.base}, ${clip(describeRuns([run]), 2500)}`,
         remedy,
       });
-    if (run.result !== "pass" || run.check !== "run_tests" || run.counts) continue;
+    if (run.result !== "pass" || run.check !== "run_tests") continue;
+    if (run.counts?.failed) {
+      const message = `${run.name} exits 0 though it counts failures, so a unit need not mend them to land.`;
+      found.warnings.push({ message, remedy: "Have it exit non-zero when a test fails." });
+    }
+    if (run.counts) continue;
     found.warnings.push({
       message: `${run.name} prints no count that regulator reads, so a skipped test can go unseen.`,
       remedy: "Have it print TAP, if it can.",
@@ -156,7 +161,6 @@ async function examineRepository(
     const remedy = `Add yourself to "people" in ${folder}/policies/interaction.json.`;
     found.warnings.push({ message: `You (${repo.userName}) may not answer or release units.`, remedy });
   }
-  if (repo.isOn("commit.gpgsign")) await repo.commit(await repo.treeOf("HEAD"), [], "Try the signer");
 }
 
 export async function doctor(call: Call): Promise<ExitCode> {

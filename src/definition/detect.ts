@@ -51,7 +51,11 @@ export async function detect(root: string, tracked: string[]): Promise<Detected>
     ]),
   );
   return {
-    toolchains: [...new Set(projects.map(({ toolchain }) => toolchain))],
+    toolchains: [
+      ...new Set(
+        projects.filter((project) => used.includes(project) || project.install).map(({ toolchain }) => toolchain),
+      ),
+    ],
     test: tests.length > 1 ? Object.fromEntries(tests) : tests[0]?.[1],
     checks: Object.fromEntries(checks),
     setup: setupFor(projects.filter((project) => project.folder === "" || used.includes(project))),

@@ -16,6 +16,7 @@ export const DEFAULT_TEST_PATHS: string[] = [
   `**/*{.test,_test,-test,.spec,_spec}.${JS}`,
   "**/{test,test-*}.{js,cjs,mjs}",
   "**/{test_*.py,*_test.py,test.py,tests.py,*_test.go,tests.rs,*_spec.rb,*.bats,*.snap}",
+  "**/{test,tests,test_*,test-*,*_test,*_tests,*_unittest}.{c,cc,cpp}",
   ...RUNNER_CONFIG,
 ];
 
@@ -147,18 +148,31 @@ function resolve(folder: string, path: string): string {
   return segments.join("/");
 }
 
-/** Files that mix dependencies, which honest work changes, with runner configuration, which it inherits. */
+/** Files that mix what honest work changes (dependencies, code) with what it inherits (runner settings, tests). */
 const MANIFESTS = new Map([
   ["package.json", inheritPackage],
   ["pyproject.toml", inheritPyproject],
   ["setup.cfg", (base: string, own: string) => inheritTables(/^\[tool:pytest\]/, base, own)],
+  ["*.rs", inheritTestModules],
 ]);
 
-export const isManifest = (path: string): boolean => MANIFESTS.has(fileName(path));
+const kindOf = (path: string): string => (path.endsWith(".rs") ? "*.rs" : fileName(path));
+
+export const isManifest = (path: string): boolean => MANIFESTS.has(kindOf(path));
 
 /** The unit's manifest with the base's runner sections put back; undefined when there is nothing to put back. */
 export function withInheritedSections(path: string, base: string, own: string): string | undefined {
-  return base === own ? undefined : MANIFESTS.get(fileName(path))?.(base, own);
+  return base === own ? undefined : MANIFESTS.get(kindOf(path))?.(base, own);
+}
+
+/** A module ends at the first closing brace on a line of its own that is not inside a raw string. */
+const TEST_MODULE = /^#\[cfg\(test\)\]\s+(?:#\[[^\n]*\s+)*(?:pub\S* )?mod \w+ \{\r?$(?:\br(#+)".*?"\1|.)*?^\}/gms;
+
+/** Rust keeps unit tests beside the code. */
+function inheritTestModules(base: string, own: string): string | undefined {
+  const inherited = base.match(TEST_MODULE) ?? [];
+  if (inherited.every((module) => own.includes(module))) return undefined;
+  return `${[own.replace(TEST_MODULE, ""), ...inherited].join("\n")}\n`;
 }
 
 function inheritPackage(base: string, own: string): string | undefined {

@@ -29,6 +29,8 @@ export function checkCounts(base: Run | undefined, after: Counts | undefined, de
   if (!before) return deleted.length ? refuse(`test files were deleted: ${listed(deleted)}`) : allow;
   if (!after) return refuse(`${before.passed} passed on the base, and this run printed no count`);
   if (after.passed < before.passed) return refuse(`${after.passed} passed, where ${before.passed} passed on the base`);
+  // Some suites exit 0 whatever they count.
+  if (after.failed > before.failed) return refuse(`${after.failed} failed, where ${before.failed} failed on the base`);
   // A red suite that turns green with no more passes has lost its failing tests, even those kept in source files.
   // The exception is a suite of plain scripts under `node --test`, which fail by file name and never count as passes.
   const plainScripts =

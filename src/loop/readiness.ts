@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { definitionFaults, type Fault } from "../definition/check.ts";
 import type { Project } from "../definition/project.ts";
+import { Problem } from "../protocol/errors.ts";
 import { listed } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
 import type { Repo } from "../system/repo.ts";
@@ -37,6 +38,17 @@ async function filters(repo: Repo): Promise<Fault[]> {
   return faults;
 }
 
+/** Found in a session, a signer that fails or hangs would do so at every commit, and the model would pay for each. */
+async function signer(repo: Repo): Promise<Fault[]> {
+  try {
+    if (repo.isOn("commit.gpgsign")) await repo.commit(await repo.treeOf("HEAD"), [], "Try the signer");
+    return [];
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    return [{ message: error.message, remedy: error.remedy }];
+  }
+}
+
 async function uncommittedSettings({ repo, folder }: Project): Promise<Fault[]> {
   const edits = await repo.git.fields(["status", "--porcelain", "-z", "-uall", "--no-renames", "--", `${folder}/`]);
   const message = `${folder}/ has uncommitted changes, and only what is committed counts: ${listed(edits.map((edit) => edit.slice(3)))}`;
@@ -58,6 +70,7 @@ export async function readinessFaults(project: Project): Promise<Fault[]> {
     gitVersion(repo),
     gitIdentity(repo),
     filters(repo),
+    signer(repo),
     uncommittedSettings(project),
     baseBranch(project),
   ]);
