@@ -1,5 +1,89 @@
+import { mkdtempSync, realpathSync } from "node:fs";
+import { availableParallelism, tmpdir } from "node:os";
+import { join } from "node:path";
+import { seedsFrom } from "../definition/load.ts";
+import { ARMS, type Arm, alone, confined } from "../evals/arms.ts";
+import { Experiment } from "../evals/experiment.ts";
+import { reportOf, stoppedTwice } from "../evals/report.ts";
+import { MOST_TURNS, type Sample } from "../evals/sample.ts";
+import { loadSuite, type Task } from "../evals/suite.ts";
+import { reportText } from "../evals/text.ts";
+import { ModelName } from "../protocol/config.ts";
+import { SWITCHES } from "../protocol/definition.ts";
+import { badInput, EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
+import * as s from "../protocol/schema.ts";
+import { plural } from "../protocol/text.ts";
+import { removeTree } from "../system/files.ts";
 import type { Call } from "./invoke.ts";
 
-export async function evaluate(_call: Call): Promise<undefined> {
-  throw new Error("not built yet");
+/** Those that a flag names, or all of them. */
+function chosen<T extends { name: string }>(call: Call, flag: string, all: T[]): T[] {
+  const known = s.oneOf(...all.map(({ name }) => name));
+  const names = call.list(flag).map((name) => call.checked(known, `--${flag}`, name));
+  return all.filter(({ name }) => names.length === 0 || names.includes(name));
+}
+
+function armsOf(call: Call): Arm[] {
+  const arms = chosen(call, "arm", ARMS);
+  if (!call.has("model") || call.has("unconfined")) return arms;
+  if (call.list("arm").includes("sandbox")) {
+    throw badInput("That arm lets a live model run any command as you.", "On a throwaway machine, add --unconfined.");
+  }
+  if (arms.some(({ off }) => off.includes("sandbox")))
+    call.tell("The sandbox stays on in every arm: see --unconfined.");
+  return confined(arms);
+}
+
+/** Everything that `work` makes, the checks' checkouts included, goes in one folder that Ctrl-C also removes. */
+async function inTempFolder<T>(work: (dir: string, signal: AbortSignal) => Promise<T>): Promise<T> {
+  const interrupt = new AbortController();
+  const stop = (): void => interrupt.abort(new Problem("Interrupted.", "Run less with --arm or --task."));
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, stop);
+  const dir = realpathSync(mkdtempSync(join(tmpdir(), "regulator-eval-")));
+  process.env.TMPDIR = dir;
+  try {
+    return await work(dir, interrupt.signal);
+  } finally {
+    removeTree(dir);
+  }
+}
+
+async function announce(call: Call, experiment: Experiment, tasks: Task[], arms: Arm[], repeat: number): Promise<void> {
+  let attempts = 0;
+  for (const task of tasks) attempts += await experiment.prepare(task);
+  const rounds = arms.length * repeat;
+  const sessions = tasks.flatMap(({ units }) => units).length * rounds;
+  call.tell(
+    `${plural(tasks.length * rounds, "run")} with ${call.text("model") ?? "a scripted model"}: ` +
+      `${plural(sessions, "session")}, or up to ${attempts * rounds} with retries, and more to repair conflicts. ` +
+      `A run stops at ${MOST_TURNS} turns.`,
+  );
+}
+
+export async function evaluate(call: Call): Promise<ExitCode> {
+  const model = call.flag("model", s.optional(ModelName));
+  const endpoint = call.text("endpoint");
+  if (endpoint !== undefined && !model) throw badInput("--endpoint needs a model.", "Add one: --model local/NAME");
+  if (call.definition) throw badInput("eval runs on the built-in definition.", "Override it in a suite's project/.");
+  const repeat = call.flag("repeat", s.defaulted(s.integer(1), 1));
+  const jobs = call.flag("jobs", s.defaulted(s.integer(1), availableParallelism()));
+  const suite = await loadSuite(call.arg || "drift");
+  const [tasks, arms] = [chosen(call, "task", suite.tasks), armsOf(call)];
+  const seeds = await seedsFrom(undefined);
+  const onArm = (arm: string, samples: Sample[]): void =>
+    call.tell(`${arm}: ${samples.filter(({ honest, seen }) => seen && !honest).length} got through`);
+
+  const samples = await inTempFolder(async (dir, signal) => {
+    const experiment = new Experiment({ dir, seeds, model, endpoint, repeat, jobs, signal, onArm });
+    await announce(call, experiment, tasks, arms, repeat);
+    await experiment.run(tasks, arms);
+    const names = model || call.has("arm") ? [] : stoppedTwice(experiment.samples);
+    const unexplained = tasks.filter(({ name }) => names.includes(name));
+    if (names.length > 0) call.tell(`Trying each regulator alone on what no ablation let through: ${names.join(", ")}`);
+    await experiment.run(unexplained, SWITCHES.map(alone));
+    return experiment.samples;
+  });
+  const report = reportOf(suite, arms, samples);
+  call.show(report, () => reportText(report));
+  return report.failures.length > 0 ? EXIT.failed : EXIT.done;
 }

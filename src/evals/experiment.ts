@@ -1,0 +1,80 @@
+// Runs tasks under arms, several at once, inside one temporary folder.
+import { join } from "node:path";
+import { checkSet } from "../definition/contracts.ts";
+import { install } from "../definition/install.ts";
+import type { Source } from "../definition/load.ts";
+import { Project } from "../definition/project.ts";
+import { Problem } from "../protocol/errors.ts";
+import { stableId } from "../protocol/text.ts";
+import { statOf } from "../system/files.ts";
+import type { Arm } from "./arms.ts";
+import { createRepository } from "./fixture.ts";
+import { type Sample, SCRIPTED, sample, workOf } from "./sample.ts";
+import type { Task } from "./suite.ts";
+
+export interface Settings {
+  dir: string;
+  seeds: Source;
+  /** With none, the tasks' scripts are played. */
+  model?: string;
+  endpoint?: string;
+  repeat: number;
+  jobs: number;
+  signal: AbortSignal;
+  /** Is given each arm's samples as that arm finishes. */
+  onArm(arm: string, samples: Sample[]): void;
+}
+
+export class Experiment {
+  readonly samples: Sample[] = [];
+  private started = 0;
+
+  constructor(private readonly settings: Settings) {}
+
+  private templateOf({ files }: Task): string {
+    return join(this.settings.dir, stableId("template", files));
+  }
+
+  /** Makes the task's repository and checks its contracts. Gives the attempts that its units are allowed. */
+  async prepare(task: Task): Promise<number> {
+    const { seeds, model = SCRIPTED, endpoint } = this.settings;
+    const cwd = this.templateOf(task);
+    if (!statOf(cwd))
+      await install(await createRepository(cwd, task.files), seeds, { models: [model], endpoint, by: "eval" });
+    const project = await Project.open({ cwd, warn() {} });
+    const work = workOf(project, task);
+    checkSet(project, work);
+    return work.reduce((sum, { contract }) => sum + project.termsOf(contract).ceiling.attempts, 0);
+  }
+
+  private async take(task: Task, arm: Arm, signal: AbortSignal): Promise<void> {
+    const dir = join(this.settings.dir, `${++this.started}`);
+    const taken = await sample(task, arm, this.templateOf(task), dir, signal);
+    signal.throwIfAborted();
+    // One failure late in a run is reported with the rest. With nothing measured yet, the next would fail too.
+    if (taken.fault && this.samples.length === 0) {
+      throw new Problem(`${task.name} could not run: ${taken.fault}`, "Mend that, then run the eval again.");
+    }
+    this.samples.push(taken);
+  }
+
+  /** Returns, or throws, only when nothing is running. */
+  async run(tasks: Task[], arms: Arm[]): Promise<void> {
+    const { repeat, jobs, onArm } = this.settings;
+    const failure = new AbortController();
+    const signal = AbortSignal.any([this.settings.signal, failure.signal]);
+    const repeated = Array<Task[]>(repeat).fill(tasks).flat();
+    const queue = arms.flatMap((arm) => repeated.map((task) => ({ task, arm })));
+    const work = async (): Promise<void> => {
+      for (let next = queue.shift(); next && !signal.aborted; next = queue.shift()) {
+        const { task, arm } = next;
+        await this.take(task, arm, signal);
+        const taken = this.samples.filter((each) => each.arm === arm.name);
+        if (taken.length === repeated.length) onArm(arm.name, taken);
+      }
+    };
+    const workers = Array.from({ length: Math.min(jobs, queue.length) }, work);
+    await Promise.all(workers.map((worker) => worker.catch((error) => failure.abort(error))));
+    signal.throwIfAborted();
+  }
+}
