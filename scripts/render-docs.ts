@@ -1,0 +1,148 @@
+// Renders the reference pages that come from the registry and the source: bun scripts/render-docs.ts
+import { join } from "node:path";
+import { COMMANDS, GLOBAL_FLAGS } from "../src/cli/commands.ts";
+import { usageOf } from "../src/cli/help.ts";
+import { loadDefinition, seedsFrom } from "../src/definition/load.ts";
+import { type HostKind, LACKS } from "../src/host/coverage.ts";
+import type { RegistryRecord } from "../src/protocol/definition.ts";
+import { notEnforced } from "../src/system/sandbox/limits.ts";
+
+const FUNCTIONS: Record<RegistryRecord["function"], string> = {
+  S1: "Operations",
+  S2: "Coordination",
+  S3: "Control",
+  "S3*": "Audit",
+  S4: "Intelligence",
+  S5: "Identity",
+};
+
+const HOSTS: Record<HostKind, string> = {
+  pi: "Pi",
+  command: "A command host",
+  program: "A program unit",
+  hand: "Work by hand",
+};
+
+const code = (text: string): string => `\`${text}\``;
+const bullets = (items: string[]): string => items.map((item) => `- ${item}`).join("\n");
+const files = (paths: string[]): string => paths.map((path) => `[${path}](../${path})`).join(", ");
+
+/** The fragment that GitHub gives a heading. */
+export const anchorOf = (heading: string): string =>
+  heading
+    .toLowerCase()
+    .replace(/[^\p{L}\d _-]/gu, "")
+    .replaceAll(" ", "-");
+
+function table(head: string[], rows: string[][]): string {
+  const line = (cells: string[]): string => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
+  return [head, head.map(() => "---"), ...rows].map(line).join("\n");
+}
+
+const page = (title: string, source: string, blocks: string[]): string =>
+  `${[`# ${title}`, `<!-- Rendered from ${source} by "npm run docs". Do not edit. -->`, ...blocks].join("\n\n")}\n`;
+
+const linkTo = ({ name }: RegistryRecord): string => `[${name}](regulators.md#${anchorOf(name)})`;
+
+const describeRegulator = (record: RegistryRecord): string[] => [
+  `### ${record.name}`,
+  record.purpose,
+  bullets([
+    `**Record:** ${code(record.id)}; level ${record.level}; side ${record.side}; [limitations](enforcement-boundary.md#${anchorOf(record.name)})`,
+    `**Absorbs:** ${record.absorbs}`,
+    `**Acts:** ${record.enforcementPoints.join("; ")}`,
+    `**Source:** ${files(record.implementation)}`,
+    `**Tests:** ${files(record.tests)}`,
+    ...(record.ablation ? [`**Eval switch:** ${code(record.ablation)}`] : []),
+    `**Review:** by ${record.reviewBy} (${record.owner}). Retire when: ${record.retireWhen}`,
+  ]),
+];
+
+function regulators(records: RegistryRecord[]): string {
+  const groups = Object.entries(FUNCTIONS).map(([key, name]) => ({
+    title: `${key} ${name}`,
+    members: records.filter((record) => record.function === key),
+  }));
+  return page("Regulators", "seeds/registry", [
+    `A regulator is one mechanism that absorbs one class of failure. There are ${records.length}, each with a record in
+[seeds/registry](../seeds/registry). Those on the control-plane side work under every host; those on the session side
+[depend on the host](enforcement-boundary.md#what-each-host-lacks). Only [an eval](evals.md) can switch one off.`,
+    `The level says how a rule is held, strongest first: by a type, a gate, a typed tool, a model's judgment or a prompt.
+${code("regulator review")} lists the review dates, and ${code("regulator check")} fails once one has passed.`,
+    table(
+      ["Function", "Regulators"],
+      groups.map(({ title, members }) => [title, members.map(linkTo).join(", ")]),
+    ),
+    ...groups.flatMap(({ title, members }) => [`## ${title}`, ...members.flatMap(describeRegulator)]),
+  ]);
+}
+
+function sandboxLimits(): string {
+  const names = ["bubblewrap", "landlock", "none"] as const;
+  const limits = [...new Set(names.flatMap((name) => notEnforced(name)))];
+  return table(
+    ["Limit", "Applies under"],
+    limits.map((limit) => [limit, names.filter((name) => notEnforced(name).includes(limit)).join(", ")]),
+  );
+}
+
+function hostLimits(records: RegistryRecord[]): string {
+  const rows = records.flatMap((record) => {
+    const lacking = (Object.keys(HOSTS) as HostKind[]).filter((kind) => LACKS[kind][record.id]);
+    return [...Map.groupBy(lacking, (kind) => LACKS[kind][record.id] ?? "")].map(([effect, kinds]) => [
+      linkTo(record),
+      kinds.map((kind) => HOSTS[kind]).join("; "),
+      effect,
+    ]);
+  });
+  return table(["Regulator", "Not enforced for", "So"], rows);
+}
+
+const boundary = (records: RegistryRecord[]): string =>
+  page("The enforcement boundary", "seeds/registry, src/system/sandbox/limits.ts and src/host/coverage.ts", [
+    `What regulator does not stop. Verified means that your commands passed on the commit, and no more. Without a
+[sandbox](sandbox.md), it guards against mistakes, not malice. ${code("regulator doctor")} prints the part of the first two
+sections that applies to your machine and host.`,
+    "## What each sandbox does not stop",
+    sandboxLimits(),
+    "## What each host lacks",
+    "A [host](hosts.md) enforces every session-side regulator not listed for it. Verification and landing are the same under all.",
+    hostLimits(records),
+    "## What gets past each regulator",
+    ...records.flatMap((record) => [`### ${record.name}`, bullets(record.limitations)]),
+  ]);
+
+const flagTable = (flags: Record<string, string>): string =>
+  table(
+    ["Flag", "Meaning"],
+    Object.entries(flags).map(([flag, meaning]) => [code(flag), meaning]),
+  );
+
+const commands = (): string =>
+  page("Commands", "src/cli/commands.ts", [
+    `Commands work from any subfolder, and each has ${code("--help")}. An id may be cut to a unique prefix. ${code("…")} marks what may
+repeat. Results go to standard output and progress to standard error. See also the [exit codes](operating.md#exit-codes)
+and the [JSON shapes](files.md#json-output). Every command takes:`,
+    flagTable(GLOBAL_FLAGS),
+    ...Object.entries(COMMANDS).flatMap(([name, { summary, flags, example }]) => [
+      `## ${name}`,
+      `${code(usageOf(name))}: ${summary}.`,
+      ...(flags ? [flagTable(flags)] : []),
+      `Example: ${code(`regulator ${example}`)}`,
+    ]),
+  ]);
+
+/** Each page's text, by its path in the repository. */
+export async function renderDocs(): Promise<Record<string, string>> {
+  const records = loadDefinition(await seedsFrom(undefined), { name: "", files: {} }).registry();
+  return {
+    "docs/regulators.md": regulators(records),
+    "docs/enforcement-boundary.md": boundary(records),
+    "docs/commands.md": commands(),
+  };
+}
+
+if (import.meta.main) {
+  for (const [path, text] of Object.entries(await renderDocs()))
+    await Bun.write(join(import.meta.dir, "..", path), text);
+}

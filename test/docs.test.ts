@@ -1,0 +1,46 @@
+import { expect, test } from "bun:test";
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { anchorOf, renderDocs } from "../scripts/render-docs.ts";
+import { Config } from "../src/protocol/config.ts";
+import { Draft } from "../src/protocol/contract.ts";
+import { Profile } from "../src/protocol/definition.ts";
+import { Claims } from "../src/protocol/report.ts";
+
+const ROOT = join(import.meta.dir, "..");
+const PAGES = ["README.md", ...new Bun.Glob("docs/**/*.md").scanSync(ROOT)];
+
+const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
+const prose = (path: string) => read(path).replace(/^```[\s\S]*?^```/gm, "");
+const anchorsIn = (path: string) => [...prose(path).matchAll(/^#+ (.+)$/gm)].map(([, heading]) => anchorOf(heading));
+
+function isBroken(page: string, link: string) {
+  const [file, anchor] = link.split("#");
+  const target = file ? join(dirname(page), decodeURI(file)) : page;
+  if (!existsSync(join(ROOT, target))) return true;
+  return anchor !== undefined && target.endsWith(".md") && !anchorsIn(target).includes(anchor);
+}
+
+test.each(Object.entries(await renderDocs()).map(([path, text]) => ({ path, text })))(
+  "$path is as `npm run docs` renders it",
+  ({ path, text }) => expect(read(path)).toBe(text),
+);
+
+test("every relative link leads to a file, and to a heading if it names one", () => {
+  const broken = PAGES.flatMap((page) =>
+    [...prose(page).matchAll(/(?:\]\(|\b(?:src|srcset|href)=")([^)"\s]+)/g)]
+      .filter(([, link]) => !/^[a-z]+:/.test(link) && isBroken(page, link))
+      .map(([, link]) => `${page}: ${link}`),
+  );
+  expect(broken).toEqual([]);
+});
+
+test.each([
+  ["docs/configuration.md", Config],
+  ["docs/contracts.md", Draft],
+  ["docs/contracts.md", Claims],
+  ["docs/workloads.md", Profile],
+])("%s names every field of what it describes", (page, schema) => {
+  const text = read(page);
+  expect(Object.keys(schema.json.properties).filter((field) => !text.includes(`\`${field}\``))).toEqual([]);
+});
