@@ -19,30 +19,34 @@ async function named(call: Call): Promise<[Project, Obligation, string]> {
   return [project, project.stores.regulatory.find(call.arg), call.by(project)];
 }
 
-/** What became of the obligation, and what to type next. */
-function aftermath(project: Project, { id, status, unit, blocks, successor }: Obligation): string {
+/** What became of the obligation and of the units that waited on it, and what to type next. */
+function aftermath(project: Project, { id }: Obligation, waited: string[] = []): string {
   const { units, regulatory } = project.stores;
-  const next = successor && regulatory.get(successor);
-  const view = unit && units.of(unit).exists ? viewUnit(project, units.of(unit).unit()) : undefined;
-  if (next) return `${id} is ${status}, and goes on as:\n${obligationText(viewObligation(next))}`;
-  if (view?.status === "aborted") return `${id} is ${status}. ${unit}: ${view.reason}`;
-  return joined(" ", `${id} is ${status}.`, blocks && "To go on: regulator run");
+  const { status, blocks, successor, interaction, closing } = regulatory.find(id);
+  if (successor)
+    return `${id} is ${status}, and goes on as:\n${obligationText(viewObligation(regulatory.find(successor)))}`;
+  const views = waited.map((unit) => viewUnit(project, units.of(unit).unit()));
+  const stopped = views.filter(({ standing }) => standing === "finished" || standing === "held");
+  return joined(
+    "\n",
+    `${id} is ${status}.`,
+    interaction?.kind === "consent" && !isYes(closing?.answer) && 'That is a no: only the answer "yes" is consent.',
+    ...stopped.map((view) => `${view.id}: ${view.reason}`),
+    blocks && (views.length === 0 || stopped.length < views.length) && "To go on: regulator run",
+  );
 }
 
 export async function answer(call: Call): Promise<undefined> {
   const text = call.checked(s.text, "TEXT", call.args.slice(1).join(" "));
   const [project, obligation, by] = await named(call);
-  await people.answer(project, obligation, by, text);
-  if (obligation.interaction?.kind === "consent" && !isYes(text))
-    call.tell('That is recorded as a no: only a plain "yes" is consent.');
-  return call.say(aftermath(project, project.stores.regulatory.find(obligation.id)));
+  return call.say(aftermath(project, obligation, await people.answer(project, obligation, by, text)));
 }
 
 export async function resolve(call: Call): Promise<undefined> {
   const disposition = call.flag("disposition", Disposition);
   const [project, obligation, by] = await named(call);
-  await people.resolve(project, obligation, { by, disposition, rationale: call.text("rationale") });
-  return call.say(aftermath(project, project.stores.regulatory.find(obligation.id)));
+  const waited = await people.resolve(project, obligation, { by, disposition, rationale: call.text("rationale") });
+  return call.say(aftermath(project, obligation, waited));
 }
 
 export async function ack(call: Call): Promise<undefined> {
@@ -55,7 +59,7 @@ export async function escalate(call: Call): Promise<undefined> {
   const consumer = call.flag("to", s.defaulted(Consumer, "human"));
   const [project, obligation, by] = await named(call);
   people.escalate(project, obligation, by, consumer, call.text("rationale"));
-  return call.say(aftermath(project, project.stores.regulatory.find(obligation.id)));
+  return call.say(aftermath(project, obligation));
 }
 
 export async function signal(call: Call): Promise<undefined> {

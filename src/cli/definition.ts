@@ -30,7 +30,7 @@ export async function check(call: Call): Promise<ExitCode> {
   const ok = problems.length === 0;
   call.show(
     { ok, problems },
-    () => problems.map((fault) => faultText("problem", fault)).join("\n") || "The definition is sound.",
+    () => problems.map((fault) => faultText("problem", fault)).join("\n") || "The definition, as committed, is sound.",
   );
   return ok ? EXIT.done : EXIT.failed;
 }

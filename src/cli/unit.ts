@@ -3,9 +3,8 @@ import { readWork } from "../definition/contracts.ts";
 import type { Project } from "../definition/project.ts";
 import { abort as abortNow } from "../loop/abort.ts";
 import { insistOnLease } from "../loop/lease.ts";
-import { abortUnit, accept as acceptCriterion } from "../loop/people.ts";
-import { release, route as routeFailure } from "../loop/route.ts";
-import { vetoOn } from "../loop/standing.ts";
+import { abortUnit, accept as acceptCriterion, auditAgain, needsAttempt } from "../loop/people.ts";
+import { route as routeFailure } from "../loop/route.ts";
 import { advance } from "../loop/unit.ts";
 import { badInput, EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
 import type { Unit } from "../protocol/execution.ts";
@@ -16,7 +15,7 @@ import { assertReady, driving, summarise } from "./driving.ts";
 import type { Call } from "./invoke.ts";
 import { takeOn } from "./run.ts";
 
-export const needsAttempt = ({ next }: Unit): boolean => next.step === "dispatch" || next.step === "route";
+export { needsAttempt };
 
 async function named(call: Call): Promise<[Project, string]> {
   const project = await call.project();
@@ -64,17 +63,7 @@ export async function close(call: Call): Promise<ExitCode> {
   await assertReady(call, project, []);
   const usage = await driving(call, project, 1, {}, (loop) =>
     insistOnLease(project, id, async (records, lost) => {
-      release(project, records);
-      const unit = records.unit();
-      if (needsAttempt(unit)) {
-        if (unit.status !== "blocked" || !records.lastReport()) {
-          throw new Problem(
-            `Unit ${id} has no report to audit.`,
-            `Run it (regulator run), or hand it in yourself: regulator unit finish ${id}`,
-          );
-        }
-        if (!vetoOn(project, records.contract(), "close")) records.update({ next: { step: "verify" } });
-      }
+      auditAgain(project, records);
       await advance(loop, records, lost, needsAttempt);
     }),
   );

@@ -1,5 +1,5 @@
 import { checkTool } from "../gates/paths.ts";
-import { IDENTITY_FILES } from "../protocol/definition.ts";
+import { IDENTITY_FILES, type Profile } from "../protocol/definition.ts";
 import { TOOL_EFFECTS } from "../protocol/effects.ts";
 import type { Definition } from "./load.ts";
 import { invariantsOf } from "./load.ts";
@@ -13,25 +13,34 @@ export interface Fault {
 export function definitionFaults(definition: Definition): Fault[] {
   const faults: Fault[] = [];
   const add = (message: string, remedy: string): number => faults.push({ message, remedy });
-  for (const profile of definition.profiles.values()) {
-    const edit = `Edit profiles/${profile.name}.json.`;
-    for (const tool of profile.tools) {
-      const decision = checkTool(tool, profile);
-      if (!TOOL_EFFECTS.has(tool)) add(`The ${profile.name} profile grants ${tool}, which is no tool.`, edit);
+  const checkGrants = (profile: Profile, tools: string[], edit: string): void => {
+    for (const tool of tools) {
+      const decision = checkTool(tool, { ...profile, tools });
+      if (!TOOL_EFFECTS.has(tool)) add(`The ${profile.name} profile is granted ${tool}, which is no tool.`, edit);
       else if (!decision.allowed) add(decision.reason, edit);
     }
+  };
+  for (const profile of definition.profiles.values()) {
+    const edit = `Edit profiles/${profile.name}.json.`;
+    checkGrants(profile, profile.tools, edit);
     if (profile.consent.length > 0 && !profile.tools.includes("ask_human")) {
       add(`The ${profile.name} profile has consent prefixes, and no ask_human to ask with.`, edit);
     }
   }
   for (const { name, unitTypes } of definition.workloads.values()) {
-    for (const [type, { profile, runner }] of Object.entries(unitTypes)) {
-      const tools = definition.profiles.get(profile)?.tools;
-      const edit = `Edit workloads/${name}.json, or profiles/${profile}.json.`;
-      if (!tools) add(`The unit type ${type} names the profile ${profile}, which does not exist.`, edit);
-      else if (!runner && !tools.includes("report_result"))
+    for (const [type, { profile: wanted, tools, runner }] of Object.entries(unitTypes)) {
+      const profile = definition.profiles.get(wanted);
+      const edit = `Edit workloads/${name}.json, or profiles/${wanted}.json.`;
+      if (profile) checkGrants(profile, tools, edit);
+      if (!profile) add(`The unit type ${type} names the profile ${wanted}, which does not exist.`, edit);
+      else if (!runner && ![...profile.tools, ...tools].includes("report_result"))
         add(`A ${type} unit has no report_result to end with.`, edit);
     }
+  }
+  const { budgets, models } = definition.budget;
+  for (const type of Object.keys({ ...budgets.byUnitType, ...models.byUnitType })) {
+    if (definition.workloads.values().some(({ unitTypes }) => unitTypes[type])) continue;
+    add(`byUnitType names ${type}, which is no unit type.`, "Edit policies/budget.json.");
   }
   for (const name of IDENTITY_FILES.filter((file) => definition.identity[file].trim() === "")) {
     add(`identity/${name} is empty.`, "Restore it from git, or from: regulator definition export DIR");

@@ -4,7 +4,7 @@ import { allow, type Decision, refuse } from "./decision.ts";
 
 export interface Act {
   /** The obligation that the act resolves. */
-  resolves?: Obligation;
+  resolves?: Pick<Obligation, "id" | "severity" | "consumer">;
   disposition?: Disposition;
   asS5?: boolean;
 }

@@ -34,16 +34,12 @@ export const isUnderAny = (path: string, prefixes: readonly string[]): boolean =
 const closedBy = (path: string, prefixes: string[]): string | undefined =>
   prefixes.find((prefix) => isUnder(path.toLowerCase(), prefix.toLowerCase()));
 
-export const isReadOnly = (profile: Profile): boolean => profile.readOnly || profile.writable?.length === 0;
+export const isReadOnly = (profile: Profile): boolean =>
+  profile.readOnly || (profile.writable?.length === 0 && profile.consent.length === 0);
 
-/** What both lists allow. */
-function intersect(a: string[] | undefined, b: string[] | undefined): string[] | undefined {
-  if (!a || !b) return a ?? b;
-  return [...new Set([...a.filter((path) => isUnderAny(path, b)), ...b.filter((path) => isUnderAny(path, a))])];
-}
-
+/** The project's writable prefixes take the place of the profile's. */
 export function grantFor(profile: Profile, config: Config, folder: string, consented: string[]): Grant {
-  const own = profile.writable && [...profile.writable, ...profile.consent];
+  const writable = config.writable ?? profile.writable;
   return {
     readOnly: isReadOnly(profile),
     // A second config.json under the other folder name would stop every later run.
@@ -54,7 +50,7 @@ export function grantFor(profile: Profile, config: Config, folder: string, conse
       ...FOLDERS.map((name) => `${name}/config.json`),
       ...config.protected,
     ],
-    writable: intersect(own, config.writable),
+    writable: writable && [...writable, ...profile.consent],
     locked: profile.consent.filter((prefix) => !consented.includes(prefix)),
   };
 }

@@ -1,8 +1,21 @@
-import type { Opening } from "../protocol/regulatory.ts";
+import type { Obligation, Opening } from "../protocol/regulatory.ts";
+import { joined } from "../protocol/text.ts";
+import { isYes } from "./authority.ts";
 
 /** One shell word, whatever the text holds. */
 export const quoted = (text: string): string =>
   /^[\w./:=@+-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+
+/** What a unit is told of a person's decision. Consent is to one version of its contract. */
+export function wordsOf({ subject, question, interaction, closing }: Obligation, version: number): string | undefined {
+  const words = closing?.answer ?? closing?.rationale;
+  if (closing?.status !== "resolved" || closing.by === "regulator" || closing.inSession) return undefined;
+  if (!interaction) return words && `${closing.by} looked at "${subject}", and says: ${words}`;
+  const consents = isYes(closing.answer) && interaction.version === version;
+  const consent = consents ? "That is consent." : "That is not consent under this contract: do not take the action.";
+  const answered = `${closing.by} answered: ${words ?? "(nothing)"}`;
+  return joined("\n", `You asked: ${question}`, answered, interaction.kind === "consent" && consent);
+}
 
 /** The command that most likely releases what an obligation holds. */
 export function releaseCommand({ id, unit, concern, criteria, interaction, clearedBy, blocks }: Opening): string {

@@ -8,11 +8,11 @@ export function severityOf(message: Message, policy: RoutingPolicy): Severity {
   return floors.reduce((highest, { severity }) => (atLeast(severity, highest) ? severity : highest), message.severity);
 }
 
-/** What a unit says about its own work holds the units that build on it, and never its own landing. */
-function holdsOf({ from, unit, affectedUnits }: Message): Opening["holds"] {
+/** A proposal, or what a unit says about its own work, holds the units that build on it, and never its own landing. */
+function holdsOf({ kind, from, unit, affectedUnits }: Message): Opening["holds"] {
   if (affectedUnits?.length) return "affected";
   if (from === "S4" || !unit) return "all";
-  return from === "S1" ? "dependents" : "unit";
+  return from === "S1" || kind === "policy-proposal" ? "dependents" : "unit";
 }
 
 /** The obligation that a message opens, if it is severe enough to open one. */
@@ -32,11 +32,14 @@ export interface Progress {
   now: number;
 }
 
+/** Intelligence stops blocking when it expires. */
+export const stillBlocks = ({ blocks, expiresAt }: Opening, now: number): boolean =>
+  blocks && !(expiresAt && Date.parse(expiresAt) <= now);
+
 /** The progression veto. What the loop clears by going on does not stop it from going on. */
 export function vetoes(obligation: Obligation, { unit, dependsOn, to, now }: Progress): boolean {
-  if (obligation.closing || !obligation.blocks) return false;
+  if (obligation.closing || !stillBlocks(obligation, now)) return false;
   if (obligation.clearedBy === "recovery" || obligation.clearedBy === "landing") return false;
-  if (obligation.expiresAt && Date.parse(obligation.expiresAt) <= now) return false;
   switch (obligation.holds) {
     case "unit":
       return obligation.unit === unit;

@@ -19,14 +19,11 @@ export class Watch {
     const { project, workspace, contract } = this.attempt;
     const { head, pending } = await workspace.status();
     const grant = project.grantOf(contract);
-    const own = pending.filter((entry) => (entry.dirty || !workspace.merging) && !workspace.isFurniture(entry));
-    const trespass = project.enforces("bash-watch")
-      ? own.filter(({ path }) => !checkUnprotected(path, grant).allowed)
-      : [];
-    this.afterWrites([
-      ...Object.keys(this.churn.files),
-      ...own.filter((entry) => !workspace.isLeftover(entry)).map(({ path }) => path),
-    ]);
+    const own = pending.filter(
+      (entry) => (entry.dirty || !workspace.merging) && !workspace.isFurniture(entry) && !workspace.isLeftover(entry),
+    );
+    const trespass = own.filter(({ path }) => project.enforces("bash-watch") && !checkUnprotected(path, grant).allowed);
+    this.afterWrites([...Object.keys(this.churn.files), ...own.map(({ path }) => path)]);
     if (trespass.length === 0) return undefined;
     await workspace.keep(head, trespass);
     await workspace.restore(trespass);

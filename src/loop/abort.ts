@@ -12,11 +12,10 @@ import { underLease } from "./lease.ts";
 import { dependenciesOf, orphanId } from "./standing.ts";
 
 /** What a unit owes only for as long as its contract stands. */
-export const isOwedBy = (id: string, { unit, holds, concern, blocks, clearedBy }: Obligation): boolean =>
+export const isOwedBy = (id: string, { unit, holds, concern, clearedBy }: Obligation): boolean =>
   unit === id &&
   holds === "unit" &&
-  blocks &&
-  (clearedBy !== undefined || ["recovery-decision", "acceptance"].includes(concern));
+  (clearedBy !== undefined || ["recovery-decision", "acceptance", "landing"].includes(concern));
 
 export async function dropWorktree(project: Project, workspace: Workspace): Promise<void> {
   await workspace.discard();

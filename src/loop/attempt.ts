@@ -2,6 +2,9 @@
 import { Interrupted } from "../checks/command.ts";
 import { Workspace } from "../checks/workspace.ts";
 import type { Project } from "../definition/project.ts";
+import { wordsOf } from "../gates/release.ts";
+import { vetoes } from "../gates/routing.ts";
+import type { Contract } from "../protocol/contract.ts";
 import type { Attempt, Briefing, Failure, Unit } from "../protocol/execution.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
 import { clip, joined, listed, now, oneLine } from "../protocol/text.ts";
@@ -12,7 +15,11 @@ import { vetoOn } from "./standing.ts";
 const RESUMED = "This attempt was interrupted. Its files are as it left them: see what is done, then go on.";
 
 /** An interrupted attempt resumes under its own number, and is not counted twice. */
-export function beginAttempt(records: LeasedUnit, worker: { host: string; lacked: string[] }): Unit {
+export function beginAttempt(
+  records: LeasedUnit,
+  worker: { host: string; lacked: string[] },
+  briefing: Briefing = {},
+): Unit {
   const { next, attempts, spent } = records.unit();
   const more = next.step === "dispatch" && next.resume ? 0 : 1;
   return records.update({
@@ -20,7 +27,7 @@ export function beginAttempt(records: LeasedUnit, worker: { host: string; lacked
     attempts: attempts + more,
     spent: spent + more,
     worker: { ...worker, startedAt: now() },
-    next: { step: "session", briefing: "briefing" in next ? next.briefing : {} },
+    next: { step: "session", briefing },
     reason: undefined,
   });
 }
@@ -76,16 +83,27 @@ export async function openWorktree(
     : undefined;
 }
 
+/** What people have said, since its last attempt began, on whatever held the unit. */
+function wordsFor({ stores }: Project, { unitId: unit, dependsOn, version }: Contract, since: string): string[] {
+  const held = (o: Obligation): boolean =>
+    vetoes({ ...o, closing: undefined }, { unit, dependsOn, to: "dispatch", now: Date.now() });
+  return stores.regulatory
+    .all()
+    .filter((o) => o.closing && o.closing.at > since && (o.unit === unit || held(o)))
+    .flatMap((o) => wordsOf(o, version) ?? []);
+}
+
 export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: AbortSignal): Promise<void> {
   const { project, dispatcher, progress } = loop;
   const signal = AbortSignal.any([interrupt, loop.outOfMoney]);
   const contract = records.contract();
-  const { next } = records.unit();
+  const { next, worker, createdAt } = records.unit();
   // Either may have come while it waited for a slot.
   if (signal.aborted || next.step !== "dispatch" || vetoOn(project, contract, loop.alone ? "alone" : "dispatch"))
     return;
 
-  const unit = beginAttempt(records, dispatcher.describe(contract));
+  const hint = joined("\n\n", ...wordsFor(project, contract, worker?.startedAt ?? createdAt), next.briefing.hint);
+  const unit = beginAttempt(records, dispatcher.describe(contract), { ...next.briefing, hint });
   progress.step(unit, "starting");
   progress.note(`attempt ${unit.attempts}${next.resume ? " resumes" : `: ${unit.title}`}`, unit.id);
   const conflicts = await openWorktree(new Workspace(project, contract), project.baseRef, next.briefing);
@@ -95,7 +113,7 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
       contract,
       attempt: unit.attempts,
       lease: records.lease,
-      hint: joined("\n\n", next.briefing.hint, conflicts, resumed && RESUMED) || undefined,
+      hint: joined("\n\n", hint, conflicts, resumed && RESUMED) || undefined,
       signal,
       onTool: (tool) => progress.step(unit, tool),
       onUsage: (usage) => progress.spend(unit.id, usage),

@@ -31,6 +31,11 @@ function revisionOf({ stores }: Project, { contract, source, form }: Work): Cont
 
 function replan({ stores: { regulatory } }: Project, records: LeasedUnit, contract: Contract): void {
   const { id, next, attempts } = records.unit();
+  // First, so that a crash cannot leave the new version held by what the old one owed.
+  regulatory.clear(
+    (o) => isOwedBy(id, o) || (o.concern === "recovery-decision" && o.affectedUnits?.includes(id) === true),
+    `Unit ${id} was replanned as version ${contract.version}.`,
+  );
   const briefing = attempts > 0 ? { hint: REPLANNED, mergeBase: true } : {};
   // A question to a person outlives the contract that it was asked under.
   const asking = next.step === "wait" && regulatory.latest(next.obligation)?.interaction;
@@ -43,10 +48,6 @@ function replan({ stores: { regulatory } }: Project, records: LeasedUnit, contra
     revision: undefined,
     reason: undefined,
   });
-  regulatory.clear(
-    (o) => isOwedBy(id, o) || (o.concern === "recovery-decision" && o.affectedUnits?.includes(id) === true),
-    `Unit ${id} was replanned as version ${contract.version}.`,
-  );
 }
 
 /** Units that simply continue are in neither list. */

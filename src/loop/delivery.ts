@@ -1,10 +1,12 @@
 // The outbox watcher: it reminds, and forwards each line at least once.
 import type { Project } from "../definition/project.ts";
+import { stillBlocks } from "../gates/routing.ts";
 import type { OutboxLine } from "../protocol/regulatory.ts";
 import * as s from "../protocol/schema.ts";
 import { acquireLock } from "../system/lock.ts";
 
-const Cursor = s.object({ lines: s.integer() });
+/** An id and not a count, so that a person may trim the outbox. */
+const Cursor = s.object({ last: s.text });
 
 /** An obligation that blocks, and that nobody has acknowledged, is delivered again after each interval. */
 export function remind({ stores: { regulatory, outbox }, definition }: Project): void {
@@ -12,7 +14,8 @@ export function remind({ stores: { regulatory, outbox }, definition }: Project):
   for (const obligation of regulatory.open()) {
     const round = Math.floor((Date.now() - Date.parse(obligation.at)) / definition.interaction.reminderAfterMs);
     outbox.deliver(obligation);
-    if (round > 0 && obligation.blocks && obligation.status === "open") outbox.deliver(obligation, round);
+    if (round > 0 && stillBlocks(obligation, Date.now()) && obligation.status === "open")
+      outbox.deliver(obligation, round);
   }
 }
 
@@ -25,10 +28,10 @@ export async function forward(
   const lock = await acquireLock(home.path("locks", `outbox-${reader}`));
   try {
     const file = `outbox.${reader}.json`;
-    let { lines } = home.read(Cursor, file) ?? { lines: 0 };
-    for (const line of outbox.lines.all().slice(lines)) {
+    const [last, lines] = [home.read(Cursor, file)?.last, outbox.lines.all()];
+    for (const line of lines.slice(lines.findIndex(({ id }) => id === last) + 1)) {
       await take(line);
-      home.write(Cursor, file, { lines: ++lines });
+      home.write(Cursor, file, { last: line.id });
     }
   } finally {
     lock.release();

@@ -1,9 +1,12 @@
 // The S5 path: the only code that writes an identity file.
+import { join } from "node:path";
+import { definitionFaults } from "../definition/check.ts";
 import type { Project } from "../definition/project.ts";
 import type { IdentityFile } from "../protocol/definition.ts";
 import { badInput } from "../protocol/errors.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
 import { oneLine } from "../protocol/text.ts";
+import { readInput } from "../system/files.ts";
 import { commitFiles } from "../system/own-files.ts";
 import { withLandingLock } from "./landing.ts";
 import { assertOpen, authorise, resolve } from "./people.ts";
@@ -11,6 +14,19 @@ import { assertOpen, authorise, resolve } from "./people.ts";
 export interface IdentityChange {
   file: IdentityFile;
   content: string;
+}
+
+/** Refuses a change that would stop every later run, or overwrite an edit that is not committed. */
+async function assertSafe(
+  { definition, repo }: Project,
+  path: string,
+  { file, content }: IdentityChange,
+): Promise<void> {
+  const [fault] = definitionFaults({ ...definition, identity: { ...definition.identity, [file]: content } });
+  if (fault) throw badInput(`With that change, ${fault.message}`, fault.remedy);
+  const edited = await repo.git.run(["diff", "--name-only", "--diff-filter=d", "HEAD", "--", path]);
+  if (edited && (await readInput(join(repo.root, path))) !== content)
+    throw badInput(`${path} has uncommitted changes, which this would overwrite.`, "Commit or undo them first.");
 }
 
 /** With a change it accepts the proposal, and without one it rejects it. */
@@ -33,8 +49,9 @@ export async function decideProposal(
   if (change) {
     const trailers = `Regulator-Proposal: ${proposal.id}\nRegulator-Decided-By: ${oneLine(by)}`;
     const message = `Change ${change.file}: ${oneLine(proposal.subject, 60)}\n\n${rationale}\n\n${trailers}`;
-    const files = { [`${project.folder}/identity/${change.file}`]: change.content };
-    await withLandingLock(project, () => commitFiles(project.repo, files, message));
+    const path = `${project.folder}/identity/${change.file}`;
+    await assertSafe(project, path, change);
+    await withLandingLock(project, () => commitFiles(project.repo, { [path]: change.content }, message));
   }
   await resolve(project, proposal, { by, disposition, rationale });
 }

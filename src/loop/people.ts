@@ -3,16 +3,16 @@ import type { Project } from "../definition/project.ts";
 import { type Act, checkAuthority, isYes } from "../gates/authority.ts";
 import { isFailing } from "../gates/verdict.ts";
 import type { Verdict } from "../protocol/audit.ts";
-import { Problem } from "../protocol/errors.ts";
+import { EXIT, Problem } from "../protocol/errors.ts";
 import { isFinished, type Unit } from "../protocol/execution.ts";
 import type { Closing, Consumer, Disposition, Obligation, Opening } from "../protocol/regulatory.ts";
-import { freshId, joined, listed, now } from "../protocol/text.ts";
+import { freshId, joined, listed, now, oneLine } from "../protocol/text.ts";
 import type { Unstamped } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { abort, isOwedBy } from "./abort.ts";
-import { block } from "./attempt.ts";
 import { insistOnLease, underLease } from "./lease.ts";
-import { release } from "./route.ts";
+import { awaitedBy, release } from "./route.ts";
+import { vetoOn } from "./standing.ts";
 
 export function authorise({ definition, folder }: Project, by: string, act: Act = {}): void {
   const decision = checkAuthority(definition.interaction.people, by, act);
@@ -42,23 +42,6 @@ function close(
   if (!stores.regulatory.close(obligation.id, closing, successor)) throw alreadyClosed(obligation);
 }
 
-function waitsOn({ stores }: Project, { unit: id, id: wanted }: Obligation): boolean {
-  const records = stores.units.of(id ?? "");
-  const next = records.exists ? records.unit().next : undefined;
-  const waited = next && "obligation" in next ? next.obligation : undefined;
-  return waited !== undefined && stores.regulatory.latest(waited)?.id === wanted;
-}
-
-/** Applies a decision at once where it can. A unit that is busy takes it up at its next step. */
-async function settle(project: Project, id: string | undefined): Promise<void> {
-  if (!id || !project.stores.units.of(id).exists) return;
-  await underLease(project, id, async (records) => {
-    release(project, records);
-    const { next } = records.unit();
-    if (next.step === "abort") await abort(project, records, next.reason);
-  });
-}
-
 export interface Resolution {
   by: string;
   disposition: Disposition;
@@ -66,21 +49,22 @@ export interface Resolution {
   answer?: string;
 }
 
-export async function resolve(project: Project, obligation: Obligation, resolution: Resolution): Promise<void> {
-  const { by, disposition, rationale } = resolution;
-  authorise(project, by, { resolves: obligation, disposition });
-  const { unit } = obligation;
-  // A unit that waits for its next contract version is still named by an open obligation.
-  const awaitsVersion = disposition === "replan" && waitsOn(project, obligation);
-  const successor: Unstamped<Opening> = {
-    ...{ id: freshId("ob"), unit, subject: "Waits for the next version of its contract", detail: rationale },
-    ...{ concern: "recovery-decision", consumer: "S3", severity: "blocking", blocks: true, holds: "unit" },
-  };
-  close(project, obligation, { ...resolution, status: "resolved" }, awaitsVersion ? successor : undefined);
-  await settle(project, unit);
+/** Returns the units that waited on it. One that is busy takes the decision up at its next step. */
+export async function resolve(project: Project, obligation: Obligation, resolution: Resolution): Promise<string[]> {
+  authorise(project, resolution.by, { resolves: obligation, disposition: resolution.disposition });
+  close(project, obligation, { ...resolution, status: "resolved" });
+  const waiting = project.stores.units.all().filter((unit) => awaitedBy(project, unit)?.id === obligation.id);
+  for (const { id } of waiting) {
+    await underLease(project, id, async (records) => {
+      release(project, records);
+      const { next } = records.unit();
+      if (next.step === "abort") await abort(project, records, next.reason);
+    });
+  }
+  return waiting.map(({ id }) => id);
 }
 
-export const answer = (project: Project, obligation: Obligation, by: string, text: string): Promise<void> =>
+export const answer = (project: Project, obligation: Obligation, by: string, text: string): Promise<string[]> =>
   resolve(project, obligation, { by, answer: text, disposition: isYes(text) ? "accepted" : "rework" });
 
 export function acknowledge(project: Project, obligation: Obligation, by: string): void {
@@ -103,9 +87,17 @@ export function escalate(
   return id;
 }
 
+/** Deciding on a unit directly takes as much authority as resolving what it could be waiting on. */
+function authoriseOver(project: Project, id: string, by: string): Obligation[] {
+  const owed = project.stores.regulatory.open().filter((o) => isOwedBy(id, o) && o.blocks && !o.clearedBy);
+  const unit = { id: `a decision on unit ${id}`, severity: "blocking", consumer: "human" } as const;
+  for (const resolves of [...owed, unit]) authorise(project, by, { resolves });
+  return owed;
+}
+
 export function abortUnit(project: Project, id: string, by: string, rationale?: string): Promise<Unit> {
-  authorise(project, by);
-  const work = (records: LeasedUnit): Promise<Unit> => {
+  authoriseOver(project, id, by);
+  const work = async (records: LeasedUnit): Promise<Unit> => {
     const unit = records.unit();
     if (isFinished(unit)) throw new Problem(`Unit ${id} is already ${unit.status}.`, `See: regulator unit show ${id}`);
     const reason = joined(": ", `by ${by}`, rationale);
@@ -115,11 +107,26 @@ export function abortUnit(project: Project, id: string, by: string, rationale?: 
   return insistOnLease(project, id, work, true);
 }
 
-function lastCloseout({ stores }: Project, { id, status, revision }: Unit): Verdict {
+export const needsAttempt = ({ next }: Unit): boolean => next.step === "dispatch" || next.step === "route";
+
+/** Has a blocked unit's branch audited as it stands, in place of its next attempt. */
+export function auditAgain(project: Project, records: LeasedUnit): void {
+  release(project, records);
+  const unit = records.unit();
+  if (!needsAttempt(unit)) return;
+  if (unit.status !== "blocked" || !records.lastReport()) {
+    const remedy = `Run it (regulator run), or hand it in yourself: regulator unit finish ${unit.id}`;
+    throw new Problem(`Unit ${unit.id} has no report to audit.`, remedy);
+  }
+  if (!vetoOn(project, records.contract(), "close")) records.update({ next: { step: "verify" } });
+}
+
+function lastCloseout({ stores }: Project, { id, status, revision, next }: Unit): Verdict {
   const verdict = stores.audit
     .all(`"unit":"${id}"`)
     .findLast((entry) => entry.type === "verdict" && entry.unit === id && entry.stage === "closeout");
-  if (status === "blocked" && verdict?.type === "verdict" && verdict.revision === revision) return verdict;
+  if (status === "blocked" && next.step !== "abort" && verdict?.type === "verdict" && verdict.revision === revision)
+    return verdict;
   throw new Problem(
     `Unit ${id} is ${status}, with no audit that waits for a person.`,
     `See: regulator unit show ${id}`,
@@ -135,13 +142,18 @@ export function accept(
   by: string,
   rationale?: string,
 ): Promise<string[]> {
-  const { audit, regulatory } = project.stores;
-  const owed = regulatory.open().filter((o) => isOwedBy(id, o) && o.clearedBy !== "recovery");
-  const disposition = accepted ? "accepted" : "rework";
-  for (const resolves of [undefined, ...owed]) authorise(project, by, { resolves, disposition });
-
+  const owed = authoriseOver(project, id, by);
   return insistOnLease(project, id, async (records) => {
+    release(project, records);
     const unit = records.unit();
+    const other = awaitedBy(project, unit);
+    if (other && !isOwedBy(id, other)) {
+      throw new Problem(
+        `Unit ${id} first waits on ${other.id}.`,
+        `See: regulator obligation show ${other.id}`,
+        EXIT.waiting,
+      );
+    }
     const { checks, revision } = lastCloseout(project, unit);
     const unmet = checks.filter((finding) => isFailing(finding) || finding.result === "pending");
     const open = unmet.filter(({ acceptable }) => acceptable).map(({ name }) => name);
@@ -149,7 +161,16 @@ export function accept(
       const remedy = open.length > 0 ? `You may accept: ${listed(open)}` : `See: regulator unit evidence ${id}`;
       throw new Problem(`${criterion} is not a person's to accept here.`, remedy);
     }
-    audit.append({ type: "acceptance", at: now(), unit: id, criterion, revision, accepted, by, rationale });
+    project.stores.audit.append({
+      type: "acceptance",
+      at: now(),
+      unit: id,
+      criterion,
+      revision,
+      accepted,
+      by,
+      rationale,
+    });
     const criteria = accepted
       ? [...new Set([...unit.accepted, criterion])]
       : unit.accepted.filter((name) => name !== criterion);
@@ -157,9 +178,11 @@ export function accept(
     records.update({ accepted: criteria });
     if (accepted && left.length > 0) return left;
     // Closed first: after a crash here, the unit is released by the closing instead.
+    const disposition = accepted ? "accepted" : "rework";
     for (const obligation of owed) close(project, obligation, { status: "resolved", by, disposition, rationale });
+    const hint = joined(": ", `${by} rejected ${criterion}`, rationale);
     if (accepted) records.update({ next: { step: "verify" }, reason: "accepted" });
-    else block(records, { cause: "check-failure", detail: joined(": ", `${by} rejected ${criterion}`, rationale) });
+    else records.update({ next: { step: "dispatch", briefing: { hint, mergeBase: true } }, reason: oneLine(hint) });
     return left;
   });
 }

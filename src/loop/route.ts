@@ -1,7 +1,6 @@
 // Recovery: the policy decides what follows a failure, and a person's decision releases a unit that waits.
 import { Workspace } from "../checks/workspace.ts";
 import type { Project } from "../definition/project.ts";
-import { isYes } from "../gates/authority.ts";
 import { chooseAction, hintFor, spendsAttempt } from "../gates/recovery.ts";
 import type { Action, Failure, RecoveryDecision, Unit } from "../protocol/execution.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
@@ -75,10 +74,13 @@ function owe(
 export async function route(project: Project, records: LeasedUnit, failure: Failure): Promise<string> {
   const unit = records.unit();
   const { action, cause } = decide(project, records, failure);
-  const decided = records.decisions().length;
+  const decisions = records.decisions();
+  const decided = decisions.length;
   const briefing = { hint: hintFor(failure), mergeBase: cause === "conflict" };
   const isAnswered = (o: Obligation): boolean => o.unit === unit.id && o.clearedBy === "recovery";
-  const refunded = Math.max(0, unit.spent - 1);
+  // An attempt is given back once, however often its work is audited and fails in the same way.
+  const isFirst = decisions.filter((d) => d.attempt === unit.attempts && d.cause === cause).length === 1;
+  const refunded = Math.max(0, unit.spent - (isFirst ? 1 : 0));
   if (cause === "oscillation") records.saveChurn({ files: {} });
 
   if (action === "abort") {
@@ -113,44 +115,44 @@ async function dropIfUntouched(project: Project, records: LeasedUnit): Promise<v
   if (untouched && (await project.repo.contains(project.baseRef, head))) await dropWorktree(project, workspace);
 }
 
-function wordsOf({ question, interaction, closing }: Obligation): string | undefined {
-  const words = closing?.answer ?? closing?.rationale;
-  if (closing?.by === "regulator") return undefined;
-  if (!interaction) return words && `${closing?.by} looked at this unit, and says: ${words}`;
-  const consent = isYes(closing?.answer) ? "That is consent." : "That is not consent: do not take the action.";
-  return joined(
-    "\n",
-    `You asked: ${question}`,
-    `${closing?.by} answered: ${words ?? "(nothing)"}`,
-    interaction.kind === "consent" && consent,
-  );
-}
+/** The obligation that a unit's next step waits on, after any escalations. */
+export const awaitedBy = ({ stores }: Project, { next }: Unit): Obligation | undefined =>
+  "obligation" in next && next.obligation ? stores.regulatory.latest(next.obligation) : undefined;
 
 /** Applies the decision on the obligation that a unit waits on, if there is one yet. */
 export function release(project: Project, records: LeasedUnit): boolean {
-  const { next, accepted, revision } = records.unit();
+  const { regulatory, audit } = project.stores;
+  const before = records.unit();
+  const { id: unit, next, accepted, revision } = before;
   if ((next.step !== "wait" && next.step !== "land") || !next.obligation) return false;
-  const obligation = project.stores.regulatory.latest(next.obligation);
+  const obligation = awaitedBy(project, before);
   if (obligation && !obligation.closing) return false;
-  const { disposition = "no-action", by, rationale } = obligation?.closing ?? {};
+  const { disposition = "no-action", by = "regulator", rationale } = obligation?.closing ?? {};
   const accepts = ["accepted", "accepted-risk", "verified"].includes(disposition) && obligation?.revision === revision;
 
   if (disposition === "rejected") {
-    records.update({
-      next: { step: "abort", reason: joined(": ", `rejected by ${by}`, rationale && oneLine(rationale)) },
+    const reason = joined(": ", `rejected by ${by}`, rationale && oneLine(rationale));
+    records.update({ next: { step: "abort", reason } });
+  } else if (disposition === "replan") {
+    const [id, subject] = [
+      stableId("ob", "replan", unit, obligation?.id),
+      "Waits for the next version of its contract",
+    ];
+    regulatory.raise({
+      ...{ id, unit, subject, detail: rationale },
+      ...{ concern: "recovery-decision", consumer: "S3", severity: "blocking", blocks: true, holds: "unit" },
     });
+    records.update({ next: { ...next, obligation: id }, reason: subject });
   } else if (next.step === "land") {
     records.update({ next: { step: "land" }, reason: undefined });
-  } else if (accepts && obligation?.criteria) {
-    records.update({
-      next: { step: "verify" },
-      accepted: [...new Set([...accepted, ...obligation.criteria])],
-      reason: "accepted",
-    });
+  } else if (accepts && revision && obligation?.criteria) {
+    for (const criterion of obligation.criteria)
+      audit.append({ type: "acceptance", at: now(), unit, criterion, revision, accepted: true, by, rationale });
+    const criteria = [...new Set([...accepted, ...obligation.criteria])];
+    records.update({ next: { step: "verify" }, accepted: criteria, reason: "accepted" });
   } else {
     // While it waited, the base may have been mended.
-    const hint = joined("\n\n", obligation && wordsOf(obligation), next.briefing.hint) || undefined;
-    records.update({ next: { step: "dispatch", briefing: { hint, mergeBase: true } }, reason: "released" });
+    records.update({ next: { step: "dispatch", briefing: { ...next.briefing, mergeBase: true } }, reason: "released" });
   }
   return true;
 }

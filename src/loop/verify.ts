@@ -6,7 +6,7 @@ import { checkReport } from "../gates/report.ts";
 import { isFailing } from "../gates/verdict.ts";
 import type { Verdict } from "../protocol/audit.ts";
 import type { Unit } from "../protocol/execution.ts";
-import { joined, listed, oneLine, stableId } from "../protocol/text.ts";
+import { freshId, joined, listed, oneLine, stableId } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { branchOf } from "../system/repo.ts";
 import { block, endAttempt, questionOf } from "./attempt.ts";
@@ -32,9 +32,13 @@ function awaitAcceptance({ stores }: Project, records: LeasedUnit, verdict: Verd
   const { unit, attempt, revision } = verdict;
   const pending = verdict.checks.filter(({ result }) => result === "pending");
   const criteria = pending.map(({ name }) => name);
-  const id = stableId("ob", "acceptance", unit, attempt, revision, criteria);
   const subject = `Waits for a person to accept ${listed(criteria)}`;
   const detail = pending.map((finding) => `${finding.name}: ${finding.detail}`).join("\n");
+  // Only one that is still open will do: an old decision must not answer a new audit.
+  const asking = stores.regulatory
+    .open()
+    .find((o) => o.unit === unit && o.revision === revision && o.subject === subject);
+  const id = asking?.id ?? freshId("ob");
   stores.regulatory.clear(
     (o) => o.unit === unit && o.criteria !== undefined && o.id !== id,
     "The unit was audited again.",

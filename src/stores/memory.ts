@@ -32,7 +32,7 @@ export class Memory {
   }
 
   add(note: Omit<Note, "type" | "at">): void {
-    this.log.append({ type: "note", at: now(), ...note });
+    this.log.append({ type: "note", at: now(), ...note, subject: note.subject || "(no subject)" });
   }
 
   retract(id: string, by: string): void {

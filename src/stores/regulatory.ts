@@ -9,6 +9,13 @@ import { pick } from "./units.ts";
 
 export type Unstamped<T> = Omit<T, "at">;
 
+/** A model's subject may have nothing printable in it, and that must not stop the log. */
+const stamp = <T extends { subject: string }>(draft: T): T & { at: string } => ({
+  ...draft,
+  subject: draft.subject.trim() || "(no subject)",
+  at: now(),
+});
+
 export class Regulatory {
   private readonly log: Log<RegulatoryEntry>;
   private readonly sent = new Map<string, Message>();
@@ -91,7 +98,7 @@ export class Regulatory {
 
   /** Records a message, once for each id, and routes it by policy. Returns the obligation that it opened. */
   send(draft: Unstamped<Message>, clearedBy?: Opening["clearedBy"]): Opening | undefined {
-    const stamped = { ...draft, at: now() };
+    const stamped = stamp(draft);
     const message = { ...stamped, severity: severityOf(stamped, this.policy) };
     const routed = obligationFor(message, this.policy);
     const opens = routed && { ...routed, clearedBy };
@@ -101,7 +108,7 @@ export class Regulatory {
 
   /** Opens an obligation, once for each id, with the message that tells of it if there is one. */
   raise(draft: Unstamped<Opening>, told?: Unstamped<Message>): void {
-    const opens = { ...draft, at: now() };
+    const opens = stamp(draft);
     const message = told && { ...told, at: opens.at };
     const entry: RegulatoryEntry = message ? { type: "message", message, opens } : { type: "opened", opens };
     this.record(entry, () => !this.everOpened.has(opens.id));
