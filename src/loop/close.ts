@@ -15,9 +15,9 @@ import { vetoOn } from "./standing.ts";
 
 /** A summary is quoted wherever git or a forge could take a line of it for a trailer or the end of the message. */
 function mergeMessage(contract: Contract, { summary }: Report): string {
-  const body = clip(printable(summary).trim(), 8000).replace(/^(?=\s*([\w-]+\s*:|---|#))/gm, "> ");
+  const body = clip(printable(summary).trim(), 8000).replace(/^(?=[ \t]*(\w+-[\w-]+[ \t]*:|---))/gm, "> ");
   const trailers = `Regulator-Unit: ${contract.unitId}\nRegulator-Contract: ${oneLine(contract.id)} v${contract.version}`;
-  return [oneLine(`Land ${contract.unitId}: ${titleOf(contract)}`, 100), body, trailers].join("\n\n");
+  return [oneLine(`Land: ${titleOf(contract)}`, 100), body, trailers].join("\n\n");
 }
 
 function delay({ stores: { regulatory } }: Project, records: LeasedUnit, { subject, detail }: Delay): void {
@@ -42,7 +42,7 @@ function delay({ stores: { regulatory } }: Project, records: LeasedUnit, { subje
 
 async function close({ project, progress }: Loop, records: LeasedUnit, report: Report, landed?: string): Promise<void> {
   const { id, revision } = records.unit();
-  raiseReportSignals(project, report);
+  records.fenced(() => raiseReportSignals(project, report));
   project.stores.regulatory.clear((o) => o.unit === id && o.clearedBy === "landing", "It landed.", "fixed");
   const kept = await retire(project, records, revision).catch((error) => {
     // The work is on the base, so nothing that goes wrong here may send the unit back.
@@ -81,7 +81,7 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
       await close(loop, records, report, outcome.commit);
       return false;
     case "delayed":
-      delay(project, records, outcome);
+      records.fenced(() => delay(project, records, outcome));
       progress.note(`verified, and waits to land: ${outcome.subject}`, unit.id);
       return false;
     case "refused": {

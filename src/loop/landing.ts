@@ -12,6 +12,8 @@ import { clearDeadLocks, undoHalfWritten } from "./debris.ts";
 const JOURNAL = "landing.json";
 /** How long an editor's hold on git's index is waited for. */
 const PATIENCE_MS = 5000;
+const CHECKOUT_LOCKS = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock", "AUTO_MERGE.lock"];
+const SHARED_LOCKS = ["packed-refs.lock", "packed-refs.new", "reftable/tables.list.lock"];
 
 const Journal = s.object({
   startedAt: s.number,
@@ -42,13 +44,9 @@ export async function withLandingLock<T>(project: Project, work: (lockFd: number
   }
 }
 
-/** A git that was killed, or ran out of disk, may have written half. Then the journal stays for the next holder. */
-function assertWhole({ code, stderr }: GitResult): void {
-  if (code <= 128 && !/No space left/i.test(stderr)) return;
-  throw new StoreProblem(
-    `git was cut off: ${stderr.trim() || "it was killed"}`,
-    "Free disk space if it is full, then: regulator run",
-  );
+/** A git that was killed may have written half. Then the journal stays for the next holder. */
+function assertWhole({ code }: GitResult): void {
+  if (code > 128) throw new StoreProblem("git was killed in the middle of a landing.", "Finish it: regulator run");
 }
 
 async function journaled(
@@ -136,12 +134,8 @@ async function rollForward(project: Project, journal: Journal, lockFd: number): 
   const tip = await project.base();
   const checkout = checkoutAt(project, tip.checkedOutAt, lockFd);
   const gitDir = (await checkout?.run(["rev-parse", "--absolute-git-dir"])) ?? repo.gitDir;
-  const own = journal.move
-    ? ["index", "HEAD", "ORIG_HEAD", "AUTO_MERGE"].map((name) => join(gitDir, `${name}.lock`))
-    : [];
-  const shared = [`${journal.ref}.lock`, "packed-refs.lock", "packed-refs.new"].map((name) =>
-    join(repo.commonDir, name),
-  );
+  const own = journal.move ? CHECKOUT_LOCKS.map((name) => join(gitDir, name)) : [];
+  const shared = [`${journal.ref}.lock`, ...SHARED_LOCKS].map((name) => join(repo.commonDir, name));
   await clearDeadLocks([...own, ...shared], journal.startedAt);
   if (!checkout || journal.ref !== project.baseRef || tip.commit !== journal.move?.from) return;
 

@@ -101,8 +101,9 @@ export class Leases {
 
   /** For a process that holds no more leases. */
   retire(): void {
-    if (this.life) this.home.locked(() => rmSync(this.home.path("locks", this.owner), { force: true }));
-    this.life?.release();
+    if (!this.life) return;
+    this.life.release();
     this.life = undefined;
+    this.sweep();
   }
 }

@@ -18,7 +18,9 @@ export function link({ dir, gitDir }: Checkout, commonDir: string, head: string)
   if (readIfThere(join(gitDir, "commondir")) !== commonDir) writeDurably(join(gitDir, "commondir"), commonDir);
   if (!readIfThere(join(gitDir, "HEAD"))) writeFileSync(join(gitDir, "HEAD"), `${head}\n`);
   if (existsSync(join(commonDir, "reftable"))) mkdirSync(join(gitDir, "reftable"), { recursive: true });
-  for (const name of namesIn(gitDir)) if (name.endsWith(".lock")) removeTree(join(gitDir, name));
+  for (const folder of [gitDir, join(gitDir, "reftable")]) {
+    for (const name of namesIn(folder)) if (name.endsWith(".lock")) removeTree(join(folder, name));
+  }
   mkdirSync(dir, { recursive: true });
   removeTree(join(dir, ".git"));
   writeFileSync(join(dir, ".git"), `gitdir: ${gitDir}\n`);

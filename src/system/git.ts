@@ -2,12 +2,17 @@
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { badInput, Problem } from "../protocol/errors.ts";
+import { StoreProblem } from "./files.ts";
 
 const SETTINGS = [
   "core.hooksPath=/dev/null",
   "core.fsmonitor=false",
   "core.quotePath=false",
   "core.splitIndex=false",
+  // By default git syncs neither loose objects nor refs, and our records must not name a commit that a power cut loses.
+  "core.fsync=objects,reference,index",
+  // In a reftable repository every ref update takes the same lock.
+  "reftable.lockTimeout=5000",
   "gc.auto=0",
   "maintenance.auto=false",
   "submodule.recurse=false",
@@ -99,6 +104,10 @@ export class Git {
       new Response(child.stderr).text(),
       child.exited.finally(() => clearTimeout(timer)),
     ]);
+    // A full disk is never a unit's failure, nor an answer to what git was asked.
+    if (code !== 0 && /No space left|Out of diskspace/.test(stderr)) {
+      throw new StoreProblem(`git ${args[0]} failed: ${stderr.trim()}`, "Free some disk space, then run it again.");
+    }
     return { code, stdout: Buffer.from(stdout), stderr };
   }
 

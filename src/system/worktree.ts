@@ -1,13 +1,15 @@
 // A unit's worktree and branch. Closed units leave their trees as spares, since a big checkout is slow to make.
-import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, unlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { gitIn, link, populateSubmodules } from "./checkout.ts";
-import { namesIn, readIfThere, removeTree } from "./files.ts";
+import { namesIn, readIfThere, removeTree, unlessMissing, writeDurably } from "./files.ts";
 import { type Git, gitFailed } from "./git.ts";
 import { branchOf, type Repo } from "./repo.ts";
 import type { Checkout } from "./runner.ts";
 
 const MOST_SPARES = 16;
+/** Names what is being merged in, until git has written all of it. */
+const MERGE_JOURNAL = "regulator-merge";
 
 export interface Pending {
   path: string;
@@ -74,7 +76,8 @@ export class Worktree implements Checkout {
   private link(dir: string): void {
     link({ dir, gitDir: this.gitDir }, this.repo.commonDir, `ref: ${this.ref}`);
     writeFileSync(join(this.gitDir, "gitdir"), `${this.dir}/.git\n`);
-    for (const ref of [this.ref, this.keptRef]) removeTree(join(this.repo.commonDir, `${ref}.lock`));
+    for (const ref of [this.ref, this.keptRef])
+      unlessMissing(() => unlinkSync(join(this.repo.commonDir, `${ref}.lock`)));
   }
 
   /** Makes the worktree usable, creating it from the branch or else from `start`. It appears only once it is whole. */
@@ -82,7 +85,7 @@ export class Worktree implements Checkout {
     if (this.exists) {
       this.link(this.dir);
       if (!existsSync(join(this.gitDir, "index"))) await this.git.run(["read-tree", "HEAD"]);
-      return;
+      return this.undoHalfMerge();
     }
     for (const debris of [this.staging, this.gitDir]) removeTree(debris);
     const tree = { dir: join(this.staging, "tree"), gitDir: this.gitDir };
@@ -99,6 +102,26 @@ export class Worktree implements Checkout {
     mkdirSync(dirname(this.dir), { recursive: true });
     renameSync(tree.dir, this.dir);
     removeTree(this.staging);
+  }
+
+  /** Merges without committing. Nothing may be pending, since a merge that is cut off is undone by a reset. */
+  async startMerge(base: string): Promise<void> {
+    const journal = join(this.gitDir, MERGE_JOURNAL);
+    writeDurably(journal, await this.git.run(["rev-parse", base]));
+    const args = ["merge", "--quiet", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", base];
+    const { stderr } = await this.git.attempt(args);
+    if (!this.merging) throw gitFailed(args, stderr);
+    unlinkSync(journal);
+  }
+
+  private async undoHalfMerge(): Promise<void> {
+    const journal = join(this.gitDir, MERGE_JOURNAL);
+    const base = readIfThere(journal);
+    if (!base) return;
+    // With the base in the index, the reset also removes the files that the merge had added.
+    await this.git.run(["read-tree", base]);
+    await this.git.run(["reset", "--quiet", "--hard"]);
+    unlinkSync(journal);
   }
 
   /** If an unconfined shell moved `HEAD` off the unit's branch, the branch follows it. */
