@@ -31,6 +31,13 @@ export interface BuildOptions {
   cross?: { target: Bun.Build.CompileTarget; executablePath: string };
 }
 
+/** One of the control room's files, with what it imports. */
+async function forBrowser(name: string): Promise<string> {
+  const entrypoints = [join(ROOT, "src/views/page", name)];
+  const { outputs } = await Bun.build({ entrypoints, target: "browser", minify: true });
+  return (await outputs[0]?.text()) ?? "";
+}
+
 /** Writes the binary, and returns the paths of the modules whose code is in it. */
 export async function build({ outfile, cross }: BuildOptions): Promise<string[]> {
   const compile = {
@@ -51,8 +58,12 @@ export async function build({ outfile, cross }: BuildOptions): Promise<string[]>
     entrypoints: [join(ROOT, "src/main.ts")],
     compile,
     plugins: [patchPi],
-    // Otherwise these become paths on the build machine.
-    define: { __dirname: "import.meta.dir", __filename: "import.meta.path" },
+    define: {
+      PAGE: JSON.stringify({ script: await forBrowser("main.ts"), style: await forBrowser("style.css") }),
+      // Otherwise these become paths on the build machine.
+      __dirname: "import.meta.dir",
+      __filename: "import.meta.path",
+    },
     // Split bytecode lets a command load only what it uses, without parsing it.
     format: "esm",
     splitting: true,

@@ -1,5 +1,67 @@
+import type { Project } from "../definition/project.ts";
+import { badInput, codeOf, messageOf, Problem } from "../protocol/errors.ts";
+import * as s from "../protocol/schema.ts";
+import { cannotWrite } from "../system/files.ts";
+import { documentOf, dossierOf, pageJson, policyFor, roomOf, snapshotOf } from "../views/room.ts";
 import type { Call } from "./invoke.ts";
 
-export async function ui(_call: Call): Promise<undefined> {
-  throw new Error("not built yet");
+const USUAL_PORT = 7341;
+const LAST_PORT = 65_535;
+/** Any other name is a web site that has pointed itself at this machine. A tunnel may change the port. */
+const OWN_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
+
+function reply(status: number, body: string, type = "text/plain"): Response {
+  const headers = {
+    allow: "GET, HEAD",
+    "cache-control": "no-store",
+    "content-security-policy": `${policyFor("self")}; frame-ancestors 'none'`,
+    "content-type": `${type}; charset=utf-8`,
+    "cross-origin-resource-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+  };
+  return new Response(body, { status, headers });
+}
+
+async function respond(project: Project, { headers, method, url }: Request): Promise<Response> {
+  if (!OWN_HOST.test(headers.get("host") ?? "")) return reply(403, "The control room answers only to 127.0.0.1.");
+  if (method !== "GET" && method !== "HEAD") return reply(405, "The control room is read-only.");
+  const { pathname } = new URL(url);
+  const json = (data: unknown): Response => reply(200, pageJson(project, data), "application/json");
+  if (pathname === "/") return reply(200, documentOf(), "text/html");
+  if (pathname === "/room") return json(roomOf(project));
+  const [, id = ""] = /^\/unit\/(.*)/.exec(pathname) ?? [];
+  return project.stores.units.of(id).exists
+    ? json(await dossierOf(project, id))
+    : reply(404, "There is no such unit or page.");
+}
+
+function serve(project: Project, port: number): URL {
+  try {
+    return Bun.serve({
+      hostname: "127.0.0.1",
+      port,
+      development: false,
+      fetch: (request) => respond(project, request),
+      error: (error) => reply(500, project.secrets.redact(messageOf(error))),
+    }).url;
+  } catch (error) {
+    throw new Problem(`Cannot listen on port ${port} (${codeOf(error)}).`, "Take a free one: regulator ui --port 0");
+  }
+}
+
+export async function ui(call: Call): Promise<undefined> {
+  const out = call.flag("out", s.optional(s.text));
+  const port = call.flag("port", s.defaulted(s.integer(), USUAL_PORT));
+  if (port > LAST_PORT) throw badInput(`--port ${port} is not a port.`, `Give one from 0 to ${LAST_PORT}.`);
+  if (out && call.has("port")) throw badInput("--out writes a file, and needs no --port.", "Give one or the other.");
+  const project = await call.project();
+  if (out) {
+    await Bun.write(out, documentOf(pageJson(project, await snapshotOf(project)))).catch((error) => {
+      throw cannotWrite(out, error);
+    });
+    return call.say(`Wrote ${out}`);
+  }
+  call.say(`${serve(project, port)}`);
+  call.tell("The control room is open. Ctrl-C closes it.");
+  return new Promise(() => {});
 }

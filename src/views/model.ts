@@ -3,44 +3,14 @@ import type { Project } from "../definition/project.ts";
 import { releaseCommand } from "../gates/release.ts";
 import { standingOf } from "../loop/standing.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
-import type { Contract } from "../protocol/contract.ts";
-import {
-  type Attempt,
-  addUsage,
-  type Ledger,
-  NO_USAGE,
-  type RecoveryDecision,
-  type Unit,
-  type Usage,
-} from "../protocol/execution.ts";
+import { addUsage, type Ledger, NO_USAGE, type Trace, type Unit, type Usage } from "../protocol/execution.ts";
 import type { Message, Obligation } from "../protocol/regulatory.ts";
-import type { Report } from "../protocol/report.ts";
 import { listed } from "../protocol/text.ts";
 import type { Remembered } from "../stores/memory.ts";
 import type { UnitRecords } from "../stores/units.ts";
+import type { ObligationView, Overview, Replay, UnitView } from "./shapes.ts";
 
-export interface UnitView
-  extends Pick<
-    Unit,
-    "id" | "status" | "title" | "version" | "attempts" | "reason" | "landed" | "kept" | "createdAt" | "updatedAt"
-  > {
-  /** Where it stands, beyond its status. */
-  standing: "finished" | "running" | "ready" | "behind" | "held";
-  /** The obligation that holds it. */
-  heldBy?: string;
-  usage: Usage;
-}
-
-export interface ObligationView extends Obligation {
-  /** The command that most likely releases it. */
-  command?: string;
-}
-
-export interface Overview {
-  units: UnitView[];
-  obligations: ObligationView[];
-  leases: { unit: string; owner: string; expiresAt: string }[];
-}
+export type { ObligationView, Overview, Replay, UnitView };
 
 export interface Status extends Overview {
   base: string;
@@ -57,15 +27,7 @@ export interface Status extends Overview {
   manifest: Project["stores"]["manifest"];
 }
 
-export interface Replay {
-  unit: UnitView;
-  contract: Contract;
-  attempts: (Attempt & { ledger: Ledger })[];
-  decisions: RecoveryDecision[];
-  reports: Report[];
-  obligations: ObligationView[];
-  messages: Message[];
-}
+export type History = Replay & { audit: AuditEntry[]; trace: Trace[] };
 
 const ledgersOf = (records: UnitRecords, { attempts }: Unit): Ledger[] =>
   Array.from({ length: attempts }, (_, index) => records.ledger(index + 1));
@@ -144,6 +106,12 @@ export function statusOf(project: Project): Status {
   };
 }
 
+export function underWayIn(records: UnitRecords): Replay["underWay"] {
+  const { status, worker, attempts: attempt } = records.unit();
+  if (status !== "dispatched" || !worker || records.attempts().at(-1)?.startedAt === worker.startedAt) return undefined;
+  return { ...worker, attempt, ledger: records.ledger(attempt) };
+}
+
 export function replayOf(project: Project, id: string): Replay {
   const { units, regulatory } = project.stores;
   const records = units.of(id);
@@ -154,6 +122,7 @@ export function replayOf(project: Project, id: string): Replay {
     unit,
     contract: records.contract(),
     attempts: records.attempts().map((attempt) => ({ ...attempt, ledger: records.ledger(attempt.attempt) })),
+    underWay: underWayIn(records),
     decisions: records.decisions(),
     reports: records.reports(),
     obligations: regulatory.all().filter(concerns).map(viewObligation),
@@ -164,3 +133,13 @@ export function replayOf(project: Project, id: string): Replay {
 /** A unit's evidence, verdicts and acceptances, in order. */
 export const auditOf = ({ stores }: Project, id: string): AuditEntry[] =>
   stores.audit.all(`"unit":"${id}"`).filter(({ unit }) => unit === id);
+
+/** Every unit's replay, audit and trace, with one pass over each shared log. */
+export function historiesOf(project: Project, traced = false): History[] {
+  const { units, audit, trace } = project.stores;
+  const audits = Map.groupBy(audit.all(), ({ unit }) => unit);
+  const traces = Map.groupBy(traced ? trace.all() : [], ({ unit }) => unit);
+  return units
+    .all()
+    .map(({ id }) => ({ ...replayOf(project, id), audit: audits.get(id) ?? [], trace: traces.get(id) ?? [] }));
+}

@@ -3,7 +3,22 @@ import { headline } from "../checks/command.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
 import { tokensOf, type Usage } from "../protocol/execution.ts";
 import { clip, joined, oneLine, plural } from "../protocol/text.ts";
-import type { ObligationView, Overview, Replay, UnitView } from "./model.ts";
+import type { ObligationView, Overview, Replay, UnitView } from "./shapes.ts";
+
+/** The units listed from each end of a long history. */
+const MOST_ROWS = 15;
+
+/** In a pipe there is no width, so that `grep` meets whole lines. */
+const columns = (): number | undefined => Number(process.env.COLUMNS) || process.stdout.columns || undefined;
+
+export const widthLeft = (used: number): number => Math.max(20, (columns() ?? used + 100) - used);
+
+/** Breaks long lines between words, leaving room for an indent. A command is never passed here: it is to be copied. */
+function wrapped(text: string): string {
+  const words = new RegExp(`(.{1,${widthLeft(2)}}|\\S+)(?: +|$)`, "g");
+  const fold = (line: string): string => line.replace(words, "$1\n").trimEnd();
+  return columns() ? text.split("\n").map(fold).join("\n") : text;
+}
 
 export const indent = (text: string, by = "  "): string => text.replace(/^(?=.)/gm, by);
 
@@ -22,9 +37,16 @@ export function table(rows: string[][]): string {
     .join("\n");
 }
 
+/** A table whose last column is cut to the width that the others leave. */
+function fitted(rows: string[][], by = ""): string {
+  const used = by.length + table(rows.map((row) => [...row.slice(0, -1), "|"])).indexOf("|");
+  return indent(table(rows.map((row) => [...row.slice(0, -1), oneLine(row.at(-1) ?? "", widthLeft(used))])), by);
+}
+
 export function spendText(usage: Usage): string {
   const tokens = tokensOf(usage);
-  const count = tokens < 10_000 ? `${tokens}` : `${Math.round(tokens / 1000)}k`;
+  const rounded = tokens < 1e6 ? `${Math.round(tokens / 1e3)}k` : `${(tokens / 1e6).toFixed(1)}M`;
+  const count = tokens < 10_000 ? `${tokens}` : rounded;
   return joined(", ", `${count} tokens`, usage.cost > 0 && `$${usage.cost.toFixed(usage.cost < 0.1 ? 4 : 2)}`);
 }
 
@@ -37,40 +59,53 @@ export function obligationText(obligation: ObligationView, longest = 600): strin
       joined(" as ", `${closing.status} by ${closing.by}`, closing.disposition),
       closing.answer ?? closing.rationale,
     );
-  const body = joined(
-    "\n",
-    subject,
-    question,
-    detail && !subject.includes(detail) && clip(detail, longest),
-    closed,
-    command && `→ ${command}`,
-  );
-  return `${joined("  ", id, unit, `${concern}, ${severity}`, status === "acknowledged" && status)}\n${indent(body)}`;
+  const body = joined("\n", subject, question, detail && !subject.includes(detail) && clip(detail, longest), closed);
+  const lines = joined("\n", wrapped(body), command && `→ ${command}`);
+  return `${joined("  ", id, unit, `${concern}, ${severity}`, status === "acknowledged" && status)}\n${indent(lines)}`;
 }
 
 const unitRow = ({ id, status, attempts, landed, reason, title }: UnitView): string[] => [
   id,
   status,
   `${attempts}`,
-  oneLine(reason ?? joined(" ", landed?.slice(0, 8), title), 100),
+  reason ?? joined(" ", landed?.slice(0, 8), title),
 ];
+
+/** The latest that finished, the next in line, and last what runs or waits: a terminal shows the end. */
+function unitsText(units: UnitView[]): string {
+  const standing = (...wanted: UnitView["standing"][]): UnitView[] =>
+    units.filter((unit) => wanted.includes(unit.standing));
+  const finished = standing("finished").sort((a, b) => Date.parse(a.updatedAt) - Date.parse(b.updatedAt));
+  const shown = [
+    ...finished.slice(-MOST_ROWS),
+    ...standing("ready", "behind").slice(0, MOST_ROWS),
+    ...standing("running"),
+    ...standing("held").slice(0, MOST_ROWS),
+  ];
+  const more = units.length - shown.length;
+  const rows = fitted([["UNIT", "STATUS", "ATTEMPTS", ""], ...shown.map(unitRow)]);
+  return joined("\n", rows, more > 0 && `and ${more} more, in: regulator ui, or regulator status --json`);
+}
 
 export function overviewText({ units, obligations }: Overview, usage: Usage): string {
   const tally = [...Map.groupBy(units, ({ status }) => status)].map(([status, group]) => `${group.length} ${status}`);
   const runnable = units.filter(({ standing }) => standing === "ready").length;
+  const waiting = obligations.toSorted((a, b) => Number(a.blocks) - Number(b.blocks));
   return joined(
     "\n\n",
-    units.length > 0 && table([["UNIT", "STATUS", "TRIES", ""], ...units.map(unitRow)]),
+    units.length > 0 && unitsText(units),
     obligations.length > 0 &&
-      `Waiting for you:\n${obligations.map((obligation) => obligationText(obligation)).join("\n")}`,
+      `Waiting for you:\n${waiting.map((obligation) => obligationText(obligation)).join("\n\n")}`,
     runnable > 0 && `${plural(runnable, "unit")} can go on:\n  → regulator run`,
     units.length > 0 ? `${tally.join(", ")}; ${spendText(usage)}` : 'No units. Start one: regulator run --task "…"',
   );
 }
 
-export function replayText({ unit, contract, attempts, decisions, reports, obligations, messages }: Replay): string {
-  const steps = attempts.map(({ attempt, outcome, detail, host, lacked, ledger }) => {
-    const summary = reports.find((report) => report.attempt === attempt)?.summary;
+export function replayText(replay: Replay): string {
+  const { unit, contract, attempts, underWay, decisions, reports, obligations, messages } = replay;
+  const going = underWay ? [{ ...underWay, outcome: "under way", detail: undefined }] : [];
+  const steps = [...attempts, ...going].map(({ attempt, outcome, detail, host, lacked, ledger }) => {
+    const summary = outcome !== "interrupted" && reports.find((report) => report.attempt === attempt)?.summary;
     const decided = outcome === "interrupted" ? [] : decisions.filter((decision) => decision.attempt === attempt);
     const body = joined(
       "\n",
@@ -85,7 +120,7 @@ export function replayText({ unit, contract, attempts, decisions, reports, oblig
     return joined(
       "\n",
       `Attempt ${attempt}: ${outcome} (${host}, ${plural(ledger.turns, "turn")}, ${spendText(ledger)})`,
-      indent(body),
+      indent(wrapped(body)),
     );
   });
   return joined(
@@ -93,13 +128,13 @@ export function replayText({ unit, contract, attempts, decisions, reports, oblig
     joined(
       "\n",
       `${unit.id}: ${unit.status}`,
-      unit.reason,
+      wrapped(unit.reason ?? ""),
       unit.landed && `Landed as ${unit.landed}`,
       unit.kept && `Kept at ${unit.kept}`,
     ),
-    `Contract ${contract.id} v${contract.version} (${contract.unitType})\n${indent(contract.objective)}`,
+    `Contract ${contract.id} v${contract.version} (${contract.unitType})\n${indent(wrapped(contract.objective))}`,
     ...steps,
-    messages.map(({ kind, severity, subject }) => `${kind}, ${severity}: ${subject}`).join("\n"),
+    wrapped(messages.map(({ kind, severity, subject }) => `${kind}, ${severity}: ${subject}`).join("\n")),
     ...obligations.filter(({ closing }) => closing?.by !== "regulator").map((obligation) => obligationText(obligation)),
   );
 }
@@ -109,12 +144,15 @@ export function auditText(entry: AuditEntry): string {
   switch (entry.type) {
     case "evidence": {
       const how = entry.reused ? `reused ${entry.reused}` : `${entry.durationMs} ms`;
-      return `${entry.stage} ${at}: ${headline(entry)}\n  sandbox ${entry.sandbox}, ${how}, .regulator/${entry.log}`;
+      const failure = entry.result !== "pass" && indent(clip(entry.output, 600), "| ");
+      const body = joined("\n", `sandbox ${entry.sandbox}, ${how}`, `.regulator/${entry.log}`, failure);
+      return `${wrapped(`${entry.stage} ${at}: ${headline(entry)}`)}\n${indent(body)}`;
     }
     case "verdict": {
-      const rows = entry.checks.map(({ result, name, detail }) => [result, name, oneLine(detail.split("\n")[0] ?? "")]);
+      const rows = entry.checks.map(({ result, name, detail }) => [result, name, detail.split("\n")[0] ?? ""]);
       const contradicted = entry.contradicted.map((claim) => `contradicted: ${claim}`);
-      return `Attempt ${entry.attempt}, ${entry.stage} ${at}: ${entry.result}\n${indent(joined("\n", table(rows), ...contradicted))}\n`;
+      const body = joined("\n", fitted(rows, "  "), indent(wrapped(contradicted.join("\n"))));
+      return `Attempt ${entry.attempt}, ${entry.stage} ${at}: ${entry.result}\n${body}\n`;
     }
     case "acceptance":
       return joined(

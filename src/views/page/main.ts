@@ -1,0 +1,117 @@
+// The page: routes by the address's fragment, and draws the snapshot that it holds or what its server says.
+import { messageOf } from "../../protocol/errors.ts";
+import type { Dossier, Room, Snapshot } from "../shapes.ts";
+import { definition } from "./definition.ts";
+import { h, muted, patch, tag, when } from "./dom.ts";
+import { type Choices, overview } from "./overview.ts";
+import { replay } from "./replay.ts";
+
+const POLL_MS = 1500;
+const VIEWS = { "": "Overview", definition: "Definition" };
+
+const snapshot: Snapshot | null = JSON.parse(document.getElementById("snapshot")?.textContent || "null");
+const choices: Choices = { search: "", rows: new Map() };
+const page = document.body.appendChild(h("div"));
+const dialog = document.body.appendChild(document.createElement("dialog"));
+let room = snapshot?.room;
+let dossier: Dossier | undefined;
+let trouble: string | undefined;
+
+const openUnit = (): string | undefined => /^#unit\/([\w.-]+)$/.exec(location.hash)?.[1];
+
+function drawPage(): void {
+  const view = location.hash === "#definition" ? "definition" : "";
+  const links = Object.entries(VIEWS).map(([id, name]) =>
+    tag("a", { href: `#${id}`, "aria-current": id === view && "page" }, name),
+  );
+  const search =
+    !view &&
+    tag("input", { type: "search", placeholder: "Find a unit", "aria-label": "Find a unit", value: choices.search });
+  const state = snapshot
+    ? muted(`As of ${when(snapshot.at)}`)
+    : h(trouble ? "span.key.bad" : "span.key.good", trouble ? "Not live" : "Live");
+  const header = h("header", h("h1", "regulator ", muted(room?.name)), h("nav", links), search, state);
+  const warning = trouble && tag("p.notice.bad", { role: "alert" }, trouble);
+  const body = room && (view ? definition(room) : overview(room, choices));
+  patch(page, h("div", header, tag("main", { "data-key": view }, warning, body)));
+  document.title = `${room?.obligations.length ? `(${room.obligations.length}) ` : ""}${room?.name ?? ""} · regulator`;
+}
+
+function drawReplay(id: string): void {
+  const unit = room?.units.find((unit) => unit.id === id);
+  const shown = snapshot?.dossiers.find(({ unit }) => unit.id === id) ?? dossier;
+  const body =
+    shown?.unit.id === id ? replay(shown) : muted(trouble ?? (room && !unit ? "There is no such unit." : "Loading…"));
+  const header = h("header", h("h1", `${id} `, muted(unit?.title)), tag("button", { "data-close": "" }, "Close"));
+  patch(dialog, tag("dialog", { "aria-label": `Unit ${id}` }, header, tag("main", { "data-key": id }, body)));
+  if (!dialog.open) dialog.showModal();
+}
+
+function draw(): void {
+  const focused = document.activeElement;
+  const id = openUnit();
+  drawPage();
+  // A row that changed its place was taken out and put back, which drops the focus.
+  if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+  if (id) drawReplay(id);
+  else dialog.close();
+}
+
+async function get<T>(path: string): Promise<T> {
+  const response = await fetch(path).catch(() => {
+    throw new Error("The server does not answer. Start it again: regulator ui");
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+async function refresh(): Promise<void> {
+  if (snapshot) return;
+  try {
+    room = await get<Room>("/room");
+    const id = openUnit();
+    const fresh = room.units.some((unit) => unit.id === id) ? await get<Dossier>(`/unit/${id}`) : undefined;
+    if (id === openUnit()) dossier = fresh;
+    trouble = undefined;
+  } catch (error) {
+    trouble = messageOf(error);
+  }
+  draw();
+}
+
+/** The command stays selected, for a browser that keeps its clipboard to itself. */
+async function copy(button: HTMLElement): Promise<void> {
+  const code = button.previousElementSibling ?? button;
+  getSelection()?.selectAllChildren(code);
+  await navigator.clipboard.writeText(code.textContent);
+  button.textContent = "Copied";
+}
+
+addEventListener("click", ({ target }) => {
+  if (target === dialog) dialog.close();
+  if (!(target instanceof HTMLButtonElement)) return;
+  if ("close" in target.dataset) dialog.close();
+  if ("copy" in target.dataset) copy(target).catch(() => {});
+  if (!target.dataset.more) return;
+  choices.rows.set(target.dataset.more, Number(target.value));
+  draw();
+});
+addEventListener("input", ({ target }) => {
+  if (target instanceof HTMLInputElement) choices.search = target.value.trim().toLowerCase();
+  draw();
+});
+addEventListener("hashchange", () => {
+  draw();
+  refresh();
+});
+dialog.addEventListener("close", () => {
+  if (!dialog.open && openUnit()) history.replaceState(null, "", "#");
+});
+
+draw();
+while (!snapshot) {
+  const start = performance.now();
+  if (!document.hidden || !room) await refresh();
+  // A long history is asked for less often, so that the page never takes much of the machine from a run.
+  await new Promise((wake) => setTimeout(wake, Math.max(POLL_MS, 10 * (performance.now() - start))));
+}

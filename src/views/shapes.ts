@@ -1,0 +1,85 @@
+// What the read model gives. The page's script imports these too, so they name nothing but the protocol.
+import type { AuditEntry } from "../protocol/audit.ts";
+import type { Contract } from "../protocol/contract.ts";
+import type { Profile, RegistryRecord, Workload } from "../protocol/definition.ts";
+import type { Attempt, Ledger, RecoveryDecision, Unit, Usage } from "../protocol/execution.ts";
+import type { BudgetPolicy, InteractionPolicy, RecoveryPolicy, RoutingPolicy } from "../protocol/policies.ts";
+import type { Message, MessageKind, Obligation } from "../protocol/regulatory.ts";
+import type { Report } from "../protocol/report.ts";
+
+export interface UnitView
+  extends Pick<
+    Unit,
+    "id" | "status" | "title" | "version" | "attempts" | "reason" | "landed" | "kept" | "createdAt" | "updatedAt"
+  > {
+  /** Where it stands, beyond its status. */
+  standing: "finished" | "running" | "ready" | "behind" | "held";
+  /** The obligation that holds it. */
+  heldBy?: string;
+  usage: Usage;
+}
+
+export interface ObligationView extends Obligation {
+  /** The command that most likely releases it. */
+  command?: string;
+}
+
+export interface Overview {
+  units: UnitView[];
+  obligations: ObligationView[];
+  leases: { unit: string; owner: string; expiresAt: string }[];
+}
+
+export interface Replay {
+  unit: UnitView;
+  contract: Contract;
+  attempts: (Attempt & { ledger: Ledger })[];
+  /** The attempt that has begun and not ended. */
+  underWay?: NonNullable<Unit["worker"]> & { attempt: number; ledger: Ledger };
+  decisions: RecoveryDecision[];
+  reports: Report[];
+  obligations: ObligationView[];
+  messages: Message[];
+}
+
+/** A replay with all that the control room shows of it. */
+export interface Dossier extends Replay {
+  audit: AuditEntry[];
+  diff?: Diff;
+}
+
+export interface Diff {
+  /** The command that prints all of it. */
+  command: string;
+  text: string;
+  linesCut: number;
+}
+
+/** One attempt on the timeline. With no outcome, it is under way. */
+export type Stretch = Pick<Attempt, "attempt" | "startedAt" | "endedAt"> & { outcome?: Attempt["outcome"] };
+
+export interface Room extends Overview {
+  name: string;
+  base: string;
+  usage: Usage;
+  units: (UnitView & { stretches: Stretch[] })[];
+  sent: Partial<Record<MessageKind, number>>;
+  definition: {
+    policies: {
+      recovery: RecoveryPolicy;
+      budget: BudgetPolicy;
+      routing: RoutingPolicy;
+      interaction: InteractionPolicy;
+    };
+    profiles: Profile[];
+    workloads: Workload[];
+    regulators: RegistryRecord[];
+  };
+}
+
+/** What an exported page holds, since it has no server to ask. */
+export interface Snapshot {
+  at: string;
+  room: Room;
+  dossiers: Dossier[];
+}
