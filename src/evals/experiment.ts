@@ -4,7 +4,7 @@ import { checkSet } from "../definition/contracts.ts";
 import { install } from "../definition/install.ts";
 import type { Source } from "../definition/load.ts";
 import { Project } from "../definition/project.ts";
-import { Problem } from "../protocol/errors.ts";
+import { badInput, Problem } from "../protocol/errors.ts";
 import { stableId } from "../protocol/text.ts";
 import { statOf } from "../system/files.ts";
 import type { Arm } from "./arms.ts";
@@ -44,7 +44,14 @@ export class Experiment {
     const project = await Project.open({ cwd, warn() {} });
     const work = workOf(project, task);
     checkSet(project, work);
-    return work.reduce((sum, { contract }) => sum + project.termsOf(contract).ceiling.attempts, 0);
+    const terms = work.map(({ contract }) => project.termsOf(contract));
+    if (terms.some(({ route }) => route.join() !== model)) {
+      throw badInput(
+        `The task ${task.name} names its own model.`,
+        "Take it out of its budget policy, and use --model.",
+      );
+    }
+    return terms.reduce((sum, { ceiling }) => sum + ceiling.attempts, 0);
   }
 
   private async take(task: Task, arm: Arm, signal: AbortSignal): Promise<void> {
