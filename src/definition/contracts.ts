@@ -9,11 +9,9 @@ import { badInput, Problem } from "../protocol/errors.ts";
 import { parse } from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import { parseJson, readInput, unlessMissing } from "../system/files.ts";
-import { idFor, readBacklog } from "./backlog.ts";
+import { idFor, readBacklog, refuseTooMany } from "./backlog.ts";
 import { invariantsOf } from "./load.ts";
 import type { Project } from "./project.ts";
-
-const MOST_UNITS = 10_000;
 
 export interface Work {
   contract: Contract;
@@ -38,7 +36,8 @@ export function workFrom(
     const unitId = draft.unitId ?? id;
     const usual = profile.tools.includes("run_tests") ? [PASSING_TESTS] : [];
     const expectedEvidence = [...(draft.expectedEvidence ?? usual), ...more];
-    const contract = parse(Contract, { id: `tc-${unitId}`, ...draft, unitId, expectedEvidence }, "contract");
+    const remedy = form === "contract" ? 'Give it a "unitId", or a file name that can be one.' : undefined;
+    const contract = parse(Contract, { id: `tc-${unitId}`, ...draft, unitId, expectedEvidence }, "contract", remedy);
     const faults = contractFaults(contract, {
       resolves: (reference) => resolves(project, reference),
       untested: !isReadOnly(profile) && commandsOf(project.config, "run_tests").length === 0,
@@ -48,7 +47,7 @@ export function workFrom(
     if (type.runner && contract.delegated.length + contract.unresolved.length > 0) {
       faults.push("a program makes no decisions, so it takes no delegated or unresolved ones");
     }
-    if (faults.length > 0) throw badInput(faults.join("\n  "), "Correct it and try again.");
+    if (faults.length > 0) throw badInput(faults.slice(0, 10).join("\n  "), "Correct it and try again.");
     return { contract, source, form };
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
@@ -68,21 +67,13 @@ const isContract = (path: string): boolean => /^\.jsonc?$/i.test(extname(path));
 async function readFile(project: Project, path: string, named: boolean): Promise<Work[]> {
   const text = await readInput(path);
   const { name } = parsePath(path);
+  const id = isUnitId(name) ? name : idFor(name);
   if (isContract(path) || (!isMarkdown(path) && /^\s*(\{|\/[/*])/.test(text))) {
     return [workFrom(project, parseJson(text, path), path, "contract", name)];
   }
-  const tasks = readBacklog(text);
-  if (!tasks) {
-    return named
-      ? [workFrom(project, { objective: text.trim() }, path, "markdown", isUnitId(name) ? name : idFor(name))]
-      : [];
-  }
-  refuseTooMany(tasks.length);
+  const tasks = readBacklog(text, path);
+  if (!tasks) return named ? [workFrom(project, { objective: text.trim() }, path, "markdown", id)] : [];
   return tasks.map(({ id, objective, line }) => workFrom(project, { objective }, `${path}:${line}`, "markdown", id));
-}
-
-function refuseTooMany(count: number): void {
-  if (count > MOST_UNITS) throw badInput("A run may take 10,000 units at most.", "Split the backlog.");
 }
 
 /** Reads contract files, Markdown backlogs, and folders of them. */

@@ -1,6 +1,7 @@
 import type { Contract } from "../protocol/contract.ts";
 
-const repeated = (ids: string[]): string[] => [...new Set(ids.filter((id, index) => ids.indexOf(id) !== index))];
+const repeated = (ids: string[]): string[] =>
+  [...Map.groupBy(ids, (id) => id)].filter(([, uses]) => uses.length > 1).map(([id]) => id);
 
 const isReference = (text: string): boolean => /^(INV-\d+|reg\.\S+\.v\d+|obligation:\S+)$/.test(text);
 

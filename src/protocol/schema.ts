@@ -12,6 +12,8 @@ export interface Schema<T> {
 }
 export type Infer<S> = S extends Schema<infer T> ? T : never;
 
+const MOST_FAULTS = 10;
+
 type Shape = Record<string, Schema<unknown>>;
 type OptionalKeys<S extends Shape> = { [K in keyof S]: undefined extends Infer<S[K]> ? K : never }[keyof S];
 type Flat<T> = { [K in keyof T]: T[K] };
@@ -91,7 +93,10 @@ export function array<T>(item: Schema<T>, minItems = 0): Schema<T[]> {
     json: { type: "array", items: item.json, ...(minItems ? { minItems } : {}) },
     read(value, path, faults) {
       if (Array.isArray(value) && value.length >= minItems) {
-        return value.map((entry, index) => item.read(entry, `${path}[${index}]`, faults));
+        // A file of a million faulty entries must not cost a million messages.
+        return value.map((entry, index) =>
+          faults.length < MOST_FAULTS ? item.read(entry, `${path}[${index}]`, faults) : entry,
+        );
       }
       faults.push(mismatch(value, path, minItems ? `a list of at least ${minItems}` : "a list"));
       return [];
@@ -163,6 +168,6 @@ export function union<S extends Schema<unknown>[]>(...options: S): Schema<Infer<
 export function parse<T>(schema: Schema<T>, value: unknown, source: string, remedy = "Correct it and try again."): T {
   const faults: string[] = [];
   const read = schema.read(value, "", faults);
-  if (faults.length) throw badInput(`${source}: ${faults.slice(0, 10).join("\n  ")}`, remedy);
+  if (faults.length) throw badInput(`${source}: ${faults.slice(0, MOST_FAULTS).join("\n  ")}`, remedy);
   return read;
 }

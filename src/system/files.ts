@@ -1,6 +1,7 @@
 import * as fs from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { badInput, codeOf, messageOf, Problem } from "../protocol/errors.ts";
+import { oneLine } from "../protocol/text.ts";
 
 const MAX_INPUT_BYTES = 5 * 1024 * 1024;
 const MAX_DEPTH = 64;
@@ -94,19 +95,35 @@ const nestsPast = (value: unknown, depth: number): boolean =>
   value !== null &&
   (depth === 0 || Object.values(value).some((inner) => nestsPast(inner, depth - 1)));
 
+/** Bun's JSONC parser does not say where it stopped. Its transpiler reads the same text, and does. */
+function placeOfFault(json: string): string {
+  try {
+    new Bun.Transpiler().transformSync(json, "jsonc" as Bun.JavaScriptLoader);
+  } catch (error) {
+    const first = error instanceof AggregateError ? error.errors[0] : error;
+    if (first?.position) return ` at line ${Math.min(first.position.line, json.split("\n").length - 1)}`;
+  }
+  return "";
+}
+
 /** JSON with comments and trailing commas. */
 export function parseJson(text: string, name: string): unknown {
+  // Inside brackets, text after the first value is an error instead of being ignored.
+  const wrapped = `[${text.trimEnd()}\n]`;
+  const tooDeep = badInput(`${name} nests deeper than ${MAX_DEPTH}.`, "Flatten it.");
   let values: unknown;
   try {
-    // Inside brackets, text after the first value is an error instead of being ignored.
-    values = Bun.JSONC.parse(`[${text}\n]`);
+    values = Bun.JSONC.parse(wrapped);
   } catch (error) {
-    const why = error instanceof RangeError ? `it nests deeper than ${MAX_DEPTH}` : messageOf(error);
-    throw badInput(`${name} is not valid JSON: ${why}`, "Correct it and try again.");
+    if (error instanceof RangeError) throw tooDeep;
+    const why = oneLine(
+      messageOf(error).replace("JSONC Parse error: ", "").replace('"]"', "the end of a list or of the file"),
+    );
+    throw badInput(`${name} is not valid JSON${placeOfFault(wrapped)}: ${why}`, "Correct it and try again.");
   }
   if (!Array.isArray(values) || values.length !== 1) {
     throw badInput(`${name} must hold exactly one JSON value.`, "Correct it and try again.");
   }
-  if (nestsPast(values[0], MAX_DEPTH)) throw badInput(`${name} nests deeper than ${MAX_DEPTH}.`, "Flatten it.");
+  if (nestsPast(values[0], MAX_DEPTH)) throw tooDeep;
   return values[0];
 }
