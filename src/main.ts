@@ -14,10 +14,10 @@ async function main(argv: string[]): Promise<number> {
   const options = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
   const wantsHelp = argv[start] === "help" || options.includes("--help") || options.includes("-h");
   if (words[0] === "--version" || words[0] === "-V") console.log(`regulator ${VERSION}`);
-  else if (wantsHelp || argv.length === 0) console.log(name ? commandHelp(name) : generalHelp(words[0]));
+  else if (wantsHelp || words.length === 0) console.log(name ? commandHelp(name) : generalHelp(words[0]));
   else {
     const rest = [...argv.slice(0, start), ...words.slice(name?.split(" ").length)];
-    return (await import("./cli/invoke.ts")).invoke(name, rest);
+    return (await import("./cli/invoke.ts")).invoke(name, name ? rest : words);
   }
   return 0;
 }

@@ -16,8 +16,9 @@ type Values = Record<string, string | boolean | (string | boolean)[] | undefined
 /** One command's arguments, and its way to the project and the terminal. */
 export class Call {
   private opened?: Project;
+  private written: Promise<unknown> = Promise.resolve();
   /** Where progress and warnings go. A live table replaces it while it is drawn. */
-  tell = (text: string): void => void process.stderr.write(`${this.clean(text)}\n`);
+  tell = (text: string): void => this.write(process.stderr, `${this.clean(text)}\n`);
 
   constructor(
     readonly name: string,
@@ -72,30 +73,39 @@ export class Call {
     return printable(this.opened?.secrets.redact(text) ?? text);
   }
 
+  /** Exiting would drop what a slow reader has not taken yet, so `end` waits for every write. */
+  write(stream: NodeJS.WriteStream, text: string): void {
+    const { written } = this;
+    this.written = new Promise((done) => stream.write(text, done)).then(() => written);
+  }
+
   say(text: string): undefined {
-    if (text) process.stdout.write(`${this.clean(text)}\n`);
+    if (text) this.write(process.stdout, `${this.clean(text)}\n`);
   }
 
   /** The result, as JSON if that was asked for. */
   show(result: unknown, asText: () => string): undefined {
-    if (this.has("json")) process.stdout.write(`${this.opened?.secrets.stringify(result) ?? JSON.stringify(result)}\n`);
-    else this.say(asText());
+    if (!this.has("json")) return this.say(asText());
+    this.write(process.stdout, `${this.opened?.secrets.stringify(result) ?? JSON.stringify(result)}\n`);
   }
 
   async end(): Promise<void> {
+    await this.written;
     this.opened?.stores.leases.retire();
-    await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
   }
 }
 
-function parseCall(name: string, { flags = {}, args = "" }: Command, argv: string[]): Call {
+export function parseCall(name: string, { flags = {}, args = "" }: Command, argv: string[]): Call {
   const options: ParseArgsOptionsConfig = { directory: { type: "string", short: "C" }, definition: { type: "string" } };
   for (const [flag = "", value] of Object.keys(flags).map((usage) => usage.slice(2).split(" "))) {
     options[flag] = { type: value ? "string" : "boolean", multiple: value?.endsWith("…") ?? false };
   }
   const help = `See: regulator ${name} --help`;
   try {
-    const { values, positionals } = parseArgs({ args: argv, options, allowPositionals: true });
+    const { values, positionals, tokens } = parseArgs({ args: argv, options, allowPositionals: true, tokens: true });
+    const single = tokens.flatMap((token) => (token.kind === "option" && !options[token.name]?.multiple ? token : []));
+    const twice = single.find((token) => single.some((other) => other !== token && other.name === token.name));
+    if (twice) throw new Error(`${twice.rawName} may be given only once.`);
     const expected = args.split(" ").filter(Boolean);
     const missing = expected.filter((arg) => !arg.startsWith("["))[positionals.length];
     const extra = args.includes("…") ? undefined : positionals[expected.length];
@@ -110,10 +120,8 @@ function parseCall(name: string, { flags = {}, args = "" }: Command, argv: strin
 function unknownCommand([first, second]: string[]): Problem {
   const group = commandsIn(first).map((name) => name.split(" ")[1]);
   if (group.length === 0) return badInput(`"${first}" is not a command.`, "List them: regulator --help");
-  return badInput(
-    `"${[first, second].join(" ").trim()}" is not a command.`,
-    `After ${first} comes one of: ${group.join(", ")}`,
-  );
+  const cause = second ? `"${first} ${second}" is not a command.` : `"${first}" needs a second word.`;
+  return badInput(cause, `After ${first} comes one of: ${group.join(", ")}`);
 }
 
 function enter(dir: string | undefined): void {
@@ -130,7 +138,7 @@ export async function invoke(name: string | undefined, argv: string[]): Promise<
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   try {
     const command = COMMANDS[name ?? ""];
-    if (!name || !command) throw unknownCommand(argv.slice(argv[0] === "-C" ? 2 : 0));
+    if (!name || !command) throw unknownCommand(argv);
     call = parseCall(name, command, argv);
     enter(call.text("directory"));
     return (await (await command.load())(call)) ?? EXIT.done;

@@ -60,7 +60,7 @@ export class Display implements Progress {
     const { columns = 80, rows: height = 24 } = process.stderr;
     const rows = [...this.rows].slice(0, Math.max(1, (height || 24) - 5));
     const cells = rows.map(([id, row]) => [
-      oneLine(id, 24),
+      oneLine(id, 28),
       oneLine(row.doing, 14),
       `${row.attempt}`,
       spendText(row.usage),
@@ -79,7 +79,7 @@ export class Display implements Progress {
 
   private draw(above = "", lines = this.lines()): void {
     const erase = this.drawn > 0 ? `\r\x1b[${this.drawn}A\x1b[J` : "";
-    process.stderr.write(erase + above + lines.map((line) => `${line}\n`).join(""));
+    this.call.write(process.stderr, erase + above + lines.map((line) => `${line}\n`).join(""));
     this.drawn = lines.length;
   }
 

@@ -65,8 +65,10 @@ export async function takeOn(call: Call, project: Project, work: Work[] | undefi
   return ids;
 }
 
-export const runUnits = (call: Call, project: Project, ids: string[], limits: Limits): Promise<Usage> =>
-  driving(call, project, ids.length, limits, (loop, stop) => new Scheduler(loop, ids, stop).run());
+export function runUnits(call: Call, project: Project, ids: string[], limits: Limits): Promise<Usage> {
+  const left = ids.filter((id) => !isFinished(project.stores.units.of(id).unit()));
+  return driving(call, project, left.length, limits, (loop, stop) => new Scheduler(loop, left, stop).run());
+}
 
 export async function run(call: Call): Promise<ExitCode> {
   const jobs = call.flag("jobs", s.defaulted(s.integer(1), USUAL_JOBS));
