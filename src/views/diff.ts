@@ -1,5 +1,6 @@
 // What each unit changed: its landing, or else its branch or kept ref. Redacted, and cut to a size.
 import type { Project } from "../definition/project.ts";
+import { quoted } from "../gates/release.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { freshId } from "../protocol/text.ts";
 import { Git } from "../system/git.ts";
@@ -45,7 +46,7 @@ export async function diffsOf(project: Project, units: UnitView[]): Promise<Map<
   async function ofUnlanded({ id, kept, standing }: UnitView): Promise<void> {
     const ref = standing === "finished" ? kept : branchOf(id);
     if (!ref) return;
-    const diff = start(id, `git diff ${config.base}...${ref}`);
+    const diff = start(id, `git diff ${quoted(config.base)}...${ref}`);
     const range = `${project.baseRef}...${ref === kept ? ref : `refs/heads/${ref}`}`;
     // The ref may have been deleted, by a person or by a landing just now.
     await git

@@ -95,7 +95,7 @@ function auditSpan(entry: AuditEntry, index: number): Span {
     const attributes = own({ revision, stage, result, contradicted: entry.contradicted.length });
     return {
       ...span,
-      name: `verdict ${stage}`,
+      name: "verdict",
       attributes,
       error: failed ? { type: result, message: failed } : undefined,
     };
@@ -199,9 +199,7 @@ export function spanText(
   lead = "",
   below = "",
 ): string {
-  const facts = ["status", "outcome", "cause", "stage", "result", "commit"].map(
-    (key) => attributes[`regulator.${key}`],
-  );
+  const facts = ["status", "outcome", "cause", "stage", "result"].map((key) => attributes[`regulator.${key}`]);
   const lasted = end - start < 1000 ? `${Math.round(end - start)} ms` : `${((end - start) / 1000).toFixed(1)} s`;
   const notes = joined(", ", ...facts.map((fact) => `${fact ?? ""}`), end > start && lasted, usage && spendText(usage));
   const rest = children.map((child) =>

@@ -101,6 +101,7 @@ addEventListener("input", ({ target }) => {
   draw();
 });
 addEventListener("hashchange", () => {
+  if (location.hash === "#definition") scrollTo(0, 0);
   draw();
   refresh();
 });
@@ -113,5 +114,5 @@ while (!snapshot) {
   const start = performance.now();
   if (!document.hidden || !room) await refresh();
   // A long history is asked for less often, so that the page never takes much of the machine from a run.
-  await new Promise((wake) => setTimeout(wake, Math.max(POLL_MS, 10 * (performance.now() - start))));
+  await new Promise((wake) => setTimeout(wake, Math.max(POLL_MS, 3 * (performance.now() - start))));
 }

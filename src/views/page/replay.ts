@@ -7,7 +7,7 @@ import { obligationCard, stateOf } from "./overview.ts";
 
 const LINES: [RegExp, string][] = [
   [/^diff --git /, "span.file"],
-  [/^(index |--- |\+\+\+ |@@)/, "span.muted"],
+  [/^(index |@@|(---|\+\+\+) "?([ab]|\/dev)?\/)/, "span.muted"],
   [/^\+/, "ins"],
   [/^-/, "del"],
 ];

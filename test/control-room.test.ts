@@ -1,0 +1,263 @@
+import { afterAll, describe, expect, onTestFinished, test } from "bun:test";
+import { get } from "node:http";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import {
+  bash,
+  call,
+  doubler,
+  finishing,
+  installed,
+  ownFile,
+  report,
+  runTests,
+  waitFor,
+  write,
+} from "./support/world.ts";
+
+const CHROMIUM = Bun.which("chromium");
+const SECRET = "sk-live-7Hq2mZx9Lw4Rt8Vb3Nc6";
+const QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update";
+
+const markup = (field: string) => `</script><!--<img class=planted src=x onerror=alert(1)>${field}</pre>`;
+const asking = (question: string) => call("ask_human", { kind: "clarification", subject: "rounding", question });
+
+async function served(w) {
+  const ui = w.start("ui", "--port", "0");
+  await waitFor("the address", () => ui.output.stdout.endsWith("\n"));
+  return { ...ui, url: ui.output.stdout.trim() };
+}
+
+async function browse(url: string) {
+  const argv = [...QUIET.split(" "), ...(process.getuid() === 0 ? ["--no-sandbox"] : [])];
+  const view = new Bun.WebView({
+    width: 1000,
+    height: 500,
+    backend: { type: "chrome", url: false, path: CHROMIUM, argv },
+  });
+  onTestFinished(() => view.close());
+  await view.navigate("about:blank");
+  const problems = [];
+  view.addEventListener(
+    "Log.entryAdded",
+    ({ data }) => /favicon/.test(data.entry.url) || problems.push(data.entry.text),
+  );
+  view.addEventListener("Runtime.exceptionThrown", ({ data }) => problems.push(data.exceptionDetails));
+  for (const domain of ["Log", "Runtime"]) await view.cdp(`${domain}.enable`);
+  await view.navigate(url);
+  const js = (script: string) => view.evaluate(script);
+  const text = (selector: string) => js(`document.querySelector(${JSON.stringify(selector)})?.textContent ?? ""`);
+  const shows = (selector: string, wanted: string) =>
+    waitFor(`"${wanted}" in ${selector}`, async () => (await text(selector)).includes(wanted));
+  async function replayOf(id: string) {
+    await js(`location.hash = "#unit/${id}"`);
+    await shows("dialog[open]", `tc-${id}`);
+    return text("dialog");
+  }
+  return { view, js, text, shows, replayOf, problems };
+}
+
+test("the server is read-only and answers only to its own name", async () => {
+  const w = await installed();
+  const { url } = await served(w);
+  const { port } = new URL(url);
+  const statusFor = (host: string) =>
+    new Promise((done) => get(`${url}room`, { headers: { host } }, (response) => done(response.resume().statusCode)));
+  const hosts = [`127.0.0.1:${port}`, "localhost:9000", "other.example", `127.0.0.1.other.example:${port}`];
+  expect(await Promise.all(hosts.map(statusFor))).toEqual([200, 200, 403, 403]);
+  for (const method of ["POST", "PUT", "DELETE"]) expect((await fetch(`${url}room`, { method })).status).toBe(405);
+  for (const path of ["unit/none", "unit/..%2Finstance.json", "x"]) expect((await fetch(url + path)).status).toBe(404);
+  const head = await fetch(url, { method: "HEAD" });
+  expect(head.headers.get("content-security-policy")).toMatch(/^default-src 'none'.*frame-ancestors 'none'$/);
+  expect(url).toStartWith("http://127.0.0.1:");
+
+  expect((await w.exits(1, "ui", "--port", port)).stderr).toContain("regulator ui --port 0");
+  await w.exits(2, "ui", "--port", "70000");
+  expect((await w.exits(1, "ui", "--out", "src")).stderr).toContain("Cannot write src");
+});
+
+test("a diff is of the landing, the branch or the kept ref, cut to a size and redacted", async () => {
+  const w = await installed({ ...doubler(), ".env": `API_KEY=${SECRET}\n` });
+  const unfinished = (text: string) => () => [
+    write("src/draft.txt", text),
+    call("commit", { message: "Draft" }),
+    asking("Go on?"),
+  ];
+  w.scripts = {
+    big: () => finishing(bash("seq 100000 > src/big.txt")),
+    small: ownFile,
+    waits: unfinished(`key ${SECRET}\n`),
+    dropped: unfinished("dropped work\n"),
+  };
+  await w.exits(3, "run", ...Object.keys(w.scripts).map((id) => w.contract(id)));
+  await w.exits(0, "unit", "abort", "dropped");
+  await w.exits(0, "ui", "--out", "../room.html");
+  const page = w.read("../room.html");
+  const { dossiers } = JSON.parse(/id="snapshot">(.*?)<\/script>/.exec(page)[1]);
+  const diffs = Object.fromEntries(dossiers.map(({ unit, diff }) => [unit.id, diff]));
+
+  expect(diffs.small).toMatchObject({ text: expect.stringContaining("\n+small\n"), linesCut: 0 });
+  expect(diffs.small.text).not.toContain("big.txt");
+  expect(diffs.big.text.length).toBeLessThan(101_000);
+  expect(diffs.big.text.match(/^\+\d+$/gm).length + diffs.big.linesCut).toBeGreaterThanOrEqual(100_000);
+  expect(diffs.waits.text).toContain("+key [redacted]");
+  expect(diffs.dropped.text).toContain("+dropped work");
+  for (const id of ["small", "dropped"]) expect(w.git(...diffs[id].command.split(" ").slice(1))).toContain(`+${id}`);
+  expect(page).not.toContain(SECRET);
+
+  w.git("update-ref", "-d", "refs/regulator/kept/dropped");
+  await w.exits(0, "ui", "--out", "../room.html");
+});
+
+describe.skipIf(!CHROMIUM && !process.env.CI)("in Chromium", () => {
+  afterAll(() => Bun.WebView.closeAll());
+
+  test("markup stays text in every field that a model writes, served and exported", async () => {
+    const w = await installed();
+    const planted = [];
+    const m = (field: string) => {
+      planted.push(field);
+      return markup(field);
+    };
+    const claims = report({
+      summary: m("summary"),
+      evidence: [
+        { class: "test", ref: "run_tests", observation: m("observation") },
+        { class: "semantic", ref: m("ref") },
+      ],
+      changedTests: [{ path: "test/new.case", reason: m("changed") }],
+      delegatedResults: [{ decisionId: "d", choice: m("choice") }],
+      unresolvedOutcomes: [{ decisionId: "u", outcome: "preserved", note: m("note") }],
+      emergentDecisions: [{ subject: m("emergent"), choiceOrQuestion: m("decided"), consequenceIfWrong: "low" }],
+      deviations: [{ description: m("deviation") }],
+      residualUncertainty: [{ subject: m("unsure"), reason: m("why"), impact: "low", followUp: m("next") }],
+    });
+    const lands = [
+      write("src/<img class=planted>.txt", m("content")),
+      write("test/new.case", `echo '${m("output")}'\n`),
+      call("propose_policy_change", {
+        subject: m("proposal"),
+        rationale: m("rationale"),
+        requestedChange: m("change"),
+      }),
+      runTests,
+      claims,
+    ];
+    const question = {
+      subject: m("subject"),
+      question: `${m("question")}\u202e`,
+      options: [m("option"), "no"],
+      action: m("action"),
+    };
+    // This case passes only in the session's worktree, so the host contradicts the report.
+    const refuted = [
+      write("test/here.case", `pwd | grep -q worktrees || { echo '${m("failure")}'; exit 1; }\n`),
+      runTests,
+      report({ evidence: [{ class: "test", ref: "run_tests", observation: m("claim") }] }),
+    ];
+    w.scripts = {
+      lands: () => lands,
+      asks: ({ attempt }) => (attempt === 1 ? refuted : [call("ask_human", { kind: "choice", ...question })]),
+    };
+    const contract = w.contract("lands", {
+      objective: m("objective"),
+      delegated: [{ id: "d", subject: m("delegated"), bounds: m("bounds") }],
+      unresolved: [{ id: "u", subject: m("unresolved"), reason: m("reason") }],
+    });
+    await w.exits(3, "run", contract, w.contract("asks"));
+    expect(w.landed()).toEqual(["lands"]);
+    await w.exits(0, "ui", "--out", "../room.html");
+
+    for (const url of [(await served(w)).url, pathToFileURL(join(w.root, "room.html")).href]) {
+      const { js, text, shows, replayOf, problems } = await browse(url);
+      await shows('[data-key="Needs you"]', markup("question"));
+      expect(await text('[data-key="Landed"]')).toContain(markup("objective"));
+      let seen = "";
+      for (const id of ["lands", "asks"]) {
+        seen += await replayOf(id);
+        expect(await js('document.querySelectorAll(".planted, img").length')).toBe(0);
+      }
+      expect(planted.filter((field) => !seen.includes(markup(field)))).toEqual([]);
+      expect(seen).toContain("Contradicted: test: run_tests");
+      expect(seen).toContain("Decision: repair");
+      expect(seen).not.toContain("\u202e");
+
+      await js('location.hash = "#definition"');
+      await shows("main", "reg.authority.vendor-write-gate.v1");
+      expect(await text(".diagram")).toContain("policy-proposal: from S1 to S5");
+      expect(problems).toEqual([]);
+
+      await expect(js('document.body.innerHTML = "<b>"')).rejects.toThrow(/TrustedHTML/);
+      await js(
+        'void document.head.append(Object.assign(document.createElement("style"), { textContent: "body { top: 7px }" }))',
+      );
+      expect(await js("getComputedStyle(document.body).top")).toBe("auto");
+    }
+  });
+
+  test("the page follows a run without losing focus, scroll or an open replay, by keyboard alone", async () => {
+    const w = await installed();
+    w.scripts = {
+      asks: ({ attempt }) => (attempt === 1 ? [asking("Up or down?")] : finishing(write("src/a.txt", "a\n"))),
+      "*": ownFile,
+    };
+    await w.exits(3, "run", w.contract("asks"), w.contract("first"));
+    const server = await served(w);
+    const { view, js, text, shows, problems } = await browse(server.url);
+    await shows("main", "Up or down?");
+    const tabTo = (selector: string) =>
+      waitFor(selector, async () => {
+        await view.press("Tab");
+        return js(`document.activeElement.matches(${JSON.stringify(selector)})`);
+      });
+
+    const [{ id }] = await w.open();
+    await view.cdp("Emulation.setFocusEmulationEnabled", { enabled: true });
+    await js("navigator.clipboard.writeText = async (text) => void (window.copied = text)");
+    await tabTo("[data-copy]");
+    await view.press("Enter");
+    await waitFor("the copy", () => js("window.copied"));
+    expect(await js("window.copied")).toBe(`regulator answer ${id} "YOUR ANSWER"`);
+
+    await tabTo('[data-key="Timeline"] [href="#unit/asks"]');
+    await view.press("Enter");
+    await shows("dialog[open]", "Attempt 1");
+    await tabTo("dialog summary, dialog [data-copy]");
+    await view.press("Escape");
+    await waitFor("the replay to close", async () => (await js("location.hash")) === "");
+    expect(await js("document.activeElement.hash")).toBe("#unit/asks");
+
+    await js('location.hash = "#unit/first"');
+    await shows("dialog[open]", "+first");
+    await tabTo("dialog summary");
+    await view.press("Enter");
+    await js("void (window.held = document.activeElement)");
+    const place = '[document.activeElement === held, held.parentNode.open, document.querySelector("dialog").scrollTop]';
+    const before = await js(place);
+    expect(before[2]).toBeGreaterThan(0);
+
+    const gate = Promise.withResolvers();
+    w.intercept = () => gate.promise;
+    await w.exits(0, "answer", id, "Down.");
+    const run = w.start("run");
+    await shows('[data-key="Timeline"] [data-key="asks"]', "running");
+    gate.resolve();
+    await run.done;
+    await shows('[data-key="Landed"]', "Work on asks.");
+    await w.exits(0, "signal", "audit-finding", "--subject", "Seen later", "--severity", "info", "--unit", "first");
+    await shows("dialog[open]", "Seen later");
+    expect(await js(place)).toEqual([true, true, before[2]]);
+    expect(await text('[data-key="Needs you"]')).toContain("Nothing waits for you.");
+
+    await view.press("Escape");
+    await js('document.querySelector("input").focus()');
+    await view.type("FIRST");
+    await waitFor("the search", async () => !(await text('[data-key="Timeline"]')).includes("asks"));
+    expect(problems).toEqual([]);
+
+    server.child.kill();
+    await shows("[role=alert]", "The server does not answer");
+    expect(await js("document.activeElement.value")).toBe("FIRST");
+    expect(await text('[data-key="Landed"]')).toContain("Work on first.");
+  });
+});

@@ -1,0 +1,59 @@
+import { expect, test } from "bun:test";
+import { bash, call, finishing, installed, ownFile, waitFor, write } from "./support/world.ts";
+
+const LONG = "Should a price that ends in half a cent be rounded up or down when a discount code applies to it?";
+const asking = () => [call("ask_human", { kind: "clarification", subject: "rounding", question: LONG })];
+
+test("status, unit show and unit evidence fit 80 columns, and stay whole in a pipe", async () => {
+  const w = await installed();
+  w.scripts.asks = asking;
+  w.scripts.drops = ({ attempt }) =>
+    attempt === 1 ? finishing(write("src/a.txt", "a\n"), bash("rm test/zero.case")) : asking();
+  await w.exits(3, "run", w.contract("asks"), w.contract("drops", { objective: LONG }));
+  expect((await w.exits(0, "status")).stdout).toContain(LONG);
+
+  w.env.COLUMNS = "80";
+  const commands = [["status"], ["unit", "show", "drops"], ["unit", "evidence", "drops"]];
+  const texts = await Promise.all(commands.map(async (words) => (await w.exits(0, ...words)).stdout));
+  expect(texts.flatMap((text) => text.split("\n")).filter((line) => line.length > 80)).toEqual([]);
+  const [status, show, evidence] = texts.map((text) => text.replace(/\s+/g, " "));
+  expect(status).toContain(LONG);
+  expect(show).toContain("check-failure no. 1 → repair");
+  expect(evidence).toContain("fail inherited-tests");
+});
+
+test("a long history does not bury what waits, and --json keeps all of it", async () => {
+  const w = await installed();
+  w.scripts = { asks: asking, "*": ownFile };
+  await w.exits(3, "run", w.contract("asks"), w.contract("done"));
+  const unit = JSON.parse(w.read(".regulator/units/done/unit.json"));
+  for (let n = 0; n < 200; n++) {
+    const updatedAt = new Date(n).toISOString();
+    w.put({ [`.regulator/units/old-${n}/unit.json`]: { ...unit, id: `old-${n}`, updatedAt } });
+  }
+
+  const lines = (await w.exits(0, "status")).stdout.trimEnd().split("\n");
+  const [{ id }] = await w.open();
+  expect(lines.length).toBeLessThan(30);
+  expect(lines.slice(-5).join("\n")).toContain(`regulator answer ${id}`);
+  expect(lines.join("\n")).toMatch(/^done .*\nasks .*\nand 186 more/m);
+  expect(lines.at(-1)).toContain("201 closed");
+
+  const status = await w.json("status");
+  expect(status.units).toHaveLength(202);
+  expect(status).toMatchObject({ interactions: [{ id, question: LONG }], memory: [], manifest: { format: 1 } });
+  expect(status.definition.profiles).toContain("implement");
+});
+
+test("an attempt shows while it is under way, and once only when it has ended", async () => {
+  const w = await installed();
+  const gate = Promise.withResolvers();
+  w.scripts.slow = ownFile;
+  w.intercept = () => gate.promise;
+  const run = w.start("run", w.contract("slow"));
+  await waitFor("the first request", () => w.requests.length);
+  expect((await w.exits(0, "unit", "show", "slow")).stdout).toContain("Attempt 1: under way");
+  gate.resolve();
+  await run.done;
+  expect((await w.exits(0, "unit", "show", "slow")).stdout.match(/Attempt 1: \w+/g)).toEqual(["Attempt 1: reported"]);
+});
