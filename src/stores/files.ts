@@ -130,7 +130,7 @@ export class Log<T> {
     if (size === 0 || this.slice(size - 1, 1)[0] === NEWLINE) return size;
     const content = fs.readFileSync(this.path);
     const whole = content.lastIndexOf(NEWLINE) + 1;
-    fs.appendFileSync(`${this.path}.torn`, `${content.subarray(whole)}\n`);
+    fs.appendFileSync(`${this.path}.torn`, Buffer.concat([content.subarray(whole), Buffer.of(NEWLINE)]));
     fs.truncateSync(this.path, whole);
     this.home.warn(`${this.path} ended in a torn line, which is now set aside in ${this.name}.torn.`);
     return whole;

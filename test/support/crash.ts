@@ -100,7 +100,8 @@ export class Scene {
   }
 
   run = (variables = {}) => this.start(["run", "../work", "--jobs", `${this.jobs}`], variables);
-  records = (name: string) => Bun.JSONL.parse(readIfThere(join(this.dir, ".regulator", name)) ?? "");
+  records = (name: string) =>
+    (readIfThere(join(this.dir, ".regulator", name))?.match(/.+\n/g) ?? []).map((line) => JSON.parse(line));
 
   /** Answers the questions that have reached the outbox, as a person would. Says whether there were any. */
   async answer() {
