@@ -11,7 +11,6 @@ import * as s from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import { carry, populateSubmodules } from "../system/checkout.ts";
 import { readIfThere, removeTree, statOf, writeDurably } from "../system/files.ts";
-import { gitFailed } from "../system/git.ts";
 import type { Runner } from "../system/runner.ts";
 import { type Pending, Worktree } from "../system/worktree.ts";
 import { runSetup } from "./command.ts";
@@ -197,9 +196,7 @@ export class Workspace extends Worktree {
       await this.keepRest(head);
       await this.restore((await this.status()).pending.filter((entry) => !this.isFurniture(entry)));
     }
-    const args = ["merge", "--quiet", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", base];
-    const { stderr } = await this.git.attempt(args);
-    if (!this.merging) throw gitFailed(args, stderr);
+    await this.startMerge(base);
     const conflicted = (await this.status()).pending
       .filter(({ state }) => state === "conflicted")
       .map(({ path }) => path);
