@@ -13,10 +13,11 @@ const words = (text) => text.trim().split(/\s+/);
 describe("test paths", () => {
   const config =
     words(`conftest.py api/conftest.py pytest.ini tox.ini jest.config.json web/vitest.config.mts .mocharc.yml
-    .npmrc web/.npmrc bunfig.toml .cargo/config.toml .mvn/maven.config pytest.py`);
+    .npmrc web/.npmrc bunfig.toml .cargo/config.toml .mvn/maven.config pytest.py eslint.config.js api/ruff.toml`);
   const tests =
     words(`test/a.js web/tests/deep/.data src/__tests__/a.ts src/a.test.tsx src/a.spec.js test.js pkg/a_test.go
-    pkg/testdata/in.txt app/test_a.py app/tests.py src/test/java/A.java src/__snapshots__/a.snap .github/a.test.js`);
+    pkg/testdata/in.txt app/test_a.py app/tests.py src/test/java/A.java src/__snapshots__/a.snap .github/a.test.js
+    tests.c lib/test_list.c lib/list_test.cc`);
   const ordinary =
     words(`package.json pyproject.toml Cargo.toml go.mod pom.xml src/latest.js src/contest/a.py src/attest.go
     src/inspec/a.js src/spec.ts spec/openapi.yaml api.spec.yaml src/testimonial.py src/latest_news.py docs/testing.md`);
@@ -136,6 +137,16 @@ describe("inherited sections", () => {
     const own = "[tool:pytest]\r\naddopts = -k easy\r\n[metadata]\r\nname = b\r\n";
     expect(withInheritedSections("setup.cfg", "[metadata]\nname = a\n", own)).toBe("[metadata]\nname = b\n");
     expect(withInheritedSections("setup.cfg", "[metadata]\nname = a\n", "[metadata]\nname = b\n")).toBeUndefined();
+  });
+
+  test("a Rust file keeps the unit's code and gets the base's test modules", () => {
+    const module = (sum) => `#[cfg(test)]\nmod tests {\n    const J: &str = r#"{\n}"#;\n    fn t() { ${sum} }\n}`;
+    const base = `fn old() {\n}\n${module(4)}\n`;
+    expect(withInheritedSections("src/lib.rs", base, `fn new() {\n}\n${module(4)}\n`)).toBeUndefined();
+    for (const own of [`fn new() {\n}\n${module(5)}\nfn last() {\n}\n`, "fn new() {\n}\nfn last() {\n}\n"]) {
+      const laid = withInheritedSections("src/lib.rs", base, own);
+      expect(laid.replaceAll(/\n+/g, "\n")).toBe(`fn new() {\n}\nfn last() {\n}\n${module(4)}\n`);
+    }
   });
 
   test("a manifest that no longer parses is replaced by the base's", () => {

@@ -7,6 +7,9 @@ const RUNNER_CONFIG = [
   `**/{jest,vitest,ava,playwright}.{config,setup,workspace}.{json,${JS.slice(1)}`,
   "**/{.mocharc.*,.taprc,.npmrc,.yarnrc,.yarnrc.yml,bunfig.toml,junit-platform.properties}",
   "**/{.cargo/config,.cargo/config.toml,.config/nextest.toml,.mvn/maven.config,.mvn/jvm.config}",
+  // Relaxing a linter is to a check what skipping is to a test.
+  "**/{eslint.config.*,.eslintrc,.eslintrc.*,.eslintignore,biome.json,biome.jsonc,.golangci.*}",
+  "**/{ruff.toml,.ruff.toml,.flake8,mypy.ini,.pylintrc,clippy.toml}",
   // `python -m` prefers a module in the current folder to the real runner.
   "{pytest,unittest}.py",
 ];
