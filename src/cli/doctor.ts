@@ -131,7 +131,9 @@ async function examineRepository(
   { repo, config, folder, stores, definition }: Project,
   found: Findings,
 ): Promise<void> {
-  const hooks = resolve(repo.root, repo.settings.get("core.hookspath") ?? join(repo.commonDir, "hooks"));
+  // The last value is the harness's own, which turns hooks off.
+  const chosen = (await repo.git.fields(["config", "-z", "--type=path", "--get-all", "core.hooksPath"])).at(-2);
+  const hooks = resolve(repo.root, chosen ?? join(repo.commonDir, "hooks"));
   if ([join(hooks, "pre-commit"), join(repo.root, ".husky"), join(repo.root, ".pre-commit-config.yaml")].some(statOf)) {
     const remedy = `Add what they run to "checks" in ${folder}/config.json: regulator init --check NAME=CMD`;
     found.warnings.push({ message: "This repository has pre-commit hooks, and the harness runs no hooks.", remedy });

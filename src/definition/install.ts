@@ -63,6 +63,15 @@ function chosenConfig({ endpoint, by: _by, ...chosen }: Choices, known: unknown)
   };
 }
 
+async function checkBase({ git }: Repo, base: string): Promise<void> {
+  const branches = (await git.run(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"])).split("\n");
+  const clash = branches.find((name) => base.startsWith(`${name}/`) || name.startsWith(`${base}/`));
+  const valid = !/^(-|HEAD$|unit(\/|$))/.test(base) && (await git.succeeds(["check-ref-format", `refs/heads/${base}`]));
+  if (valid && !clash) return;
+  const why = clash ? `, because git cannot have it beside ${clash}` : "";
+  throw badInput(`"${base}" cannot be the base branch${why}.`, "Pass another: --base BRANCH");
+}
+
 async function ensureBranch({ git }: Repo, base: string, notes: string[]): Promise<void> {
   const exists = (ref: string): Promise<boolean> => git.succeeds(["show-ref", "--verify", "--quiet", ref]);
   if (await exists(`refs/heads/${base}`)) return;
@@ -91,12 +100,7 @@ export async function install(repo: Repo, seeds: Source, choices: Choices): Prom
   if (existing) readConfig(known, source);
   const json: unknown = JSON.parse(asJson(merge(known, chosenConfig(choices, known))));
   const config = parse(Config, json, "init", "Correct that flag: regulator init --help");
-  if (
-    !(await repo.git.succeeds(["check-ref-format", `refs/heads/${config.base}`])) ||
-    /^(-|HEAD$|unit(\/|$))/.test(config.base)
-  ) {
-    throw badInput(`"${config.base}" cannot be the base branch.`, "Pass another: --base BRANCH");
-  }
+  await checkBase(repo, config.base);
 
   const people = [{ name: choices.by, resolveUpTo: "critical", acceptRisk: true, actAsS5: true }];
   const starters = [
