@@ -11,12 +11,16 @@ export interface Health {
   failing?: string;
 }
 
+/** After this long, a person wonders why nothing has started. */
+const SILENCE_MS = 3000;
 const STOP = { concern: "recovery-decision", consumer: "S3", severity: "blocking", blocks: true } as const;
 
 /** Tests the base. If no unit could pass there, it opens the one obligation that stops them all. */
 export async function examineBase({ project, verifier, progress, alone }: Loop): Promise<Health> {
   const { commit: revision } = await project.base();
-  const runs = await verifier.baseline(jobsOf(project.config, ["run_tests", "run_checks"]), revision);
+  const notice = setTimeout(() => progress.note(`Testing ${project.config.base} before a unit starts.`), SILENCE_MS);
+  const jobs = jobsOf(project.config, ["run_tests", "run_checks"]);
+  const runs = await verifier.baseline(jobs, revision).finally(() => clearTimeout(notice));
   const bad = runs.filter(({ result }) => result !== "pass");
   if (bad.length === 0) return { revision };
   const failing = bad.map(headline).join("; ");

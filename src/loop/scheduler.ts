@@ -30,9 +30,12 @@ export async function recover(project: Project): Promise<void> {
 interface Waiting {
   dependsOn: string[];
   needsBase: boolean;
-  /** It is not looked at again until this closes. */
+  /** It is not looked at again until this closes or expires. */
   heldBy?: Obligation;
 }
+
+const isHeld = ({ heldBy }: Waiting): boolean =>
+  heldBy !== undefined && !heldBy.closing && !(heldBy.expiresAt && Date.parse(heldBy.expiresAt) <= Date.now());
 
 export class Scheduler {
   private readonly waiting = new Map<string, Waiting>();
@@ -73,6 +76,8 @@ export class Scheduler {
         const timer = setTimeout(this.change.resolve, POLL_MS);
         await this.change.promise;
         clearTimeout(timer);
+        // A unit that has just left its slot records its failure first, in case that stops the others.
+        await new Promise(setImmediate);
       }
     } catch (error) {
       this.fail(error);
@@ -93,7 +98,7 @@ export class Scheduler {
     regulatory.catchUp();
     for (const [id, entry] of this.waiting) {
       if (signal.aborted || sessions.free === 0 || this.active.size >= (this.health?.failing ? 1 : this.room)) break;
-      if (this.active.has(id) || (entry.heldBy && !entry.heldBy.closing)) continue;
+      if (this.active.has(id) || isHeld(entry)) continue;
       if (entry.dependsOn.some((dependency) => this.waiting.has(dependency) && !this.waiting.get(dependency)?.heldBy))
         continue;
       const unit = units.of(id).unit();
