@@ -131,5 +131,8 @@ export function exitCodeFor(project: Project, ids: string[]): ExitCode {
 export function summarise(call: Call, project: Project, ids: string[], usage: Usage): ExitCode {
   const overview = overviewOf(project, ids);
   call.show({ ...overview, usage }, () => overviewText(overview, usage));
+  for (const { unit } of project.stores.leases.all().filter((lease) => isByHand(lease) && ids.includes(lease.unit))) {
+    call.tell(`${unit} is being worked by hand. To verify and land it: regulator unit finish ${unit}`);
+  }
   return exitCodeFor(project, ids);
 }

@@ -1,27 +1,30 @@
 // Work by hand: `unit start`, `session` and `unit finish`.
 import { describeRuns } from "../checks/command.ts";
+import { Workspace } from "../checks/workspace.ts";
 import { readWork } from "../definition/contracts.ts";
 import type { Project } from "../definition/project.ts";
 import { LACKS } from "../host/coverage.ts";
 import { terminalDispatcher } from "../host/dispatcher.ts";
-import { questionOf } from "../loop/attempt.ts";
+import { openWorktree, questionOf } from "../loop/attempt.ts";
+import type { Loop } from "../loop/context.ts";
 import { checkWork, contract } from "../loop/contracting.ts";
 import { HAND_LEASE_MS, handIn, takeInHand } from "../loop/hand.ts";
 import { insistOnLease } from "../loop/lease.ts";
+import { needsAttempt } from "../loop/people.ts";
 import { advance } from "../loop/unit.ts";
 import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
+import type { Usage } from "../protocol/execution.ts";
 import { Claims } from "../protocol/report.ts";
-import { listed } from "../protocol/text.ts";
+import { joined, listed } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { statOf } from "../system/files.ts";
 import { assertReady, driving, summarise } from "./driving.ts";
 import type { Call } from "./invoke.ts";
 import { taskFrom } from "./run.ts";
-import { needsAttempt } from "./unit.ts";
 
 const LACKED = Object.keys(LACKS.hand);
 
-/** Under the lease. A unit that is still in mid-attempt afterwards, whatever happened, stays with the person. */
+/** Under the lease. A unit that is in mid-attempt or refused afterwards, whatever happened, stays with the person. */
 function inHand(
   call: Call,
   project: Project,
@@ -29,10 +32,27 @@ function inHand(
   work: (records: LeasedUnit, lost: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const keep = (records: LeasedUnit): void => {
-    if (records.unit().next.step === "session")
+    if (["session", "route"].includes(records.unit().next.step))
       project.stores.leases.handOver(records.lease, call.by(project), HAND_LEASE_MS);
   };
   return insistOnLease(project, id, (records, lost) => work(records, lost).finally(() => keep(records)), true);
+}
+
+/** Verifies and lands what was handed in. If it is refused, says why, and readies a conflict to be resolved. */
+async function settle(call: Call, loop: Loop, records: LeasedUnit, lost: AbortSignal): Promise<void> {
+  await advance(loop, records, lost, needsAttempt);
+  const { next } = records.unit();
+  if (next.step !== "route") return;
+  const { project } = loop;
+  const workspace = new Workspace(project, records.contract());
+  const conflicts = await openWorktree(workspace, project.baseRef, { mergeBase: next.failure.cause === "conflict" });
+  call.tell(joined("\n", next.failure.detail, conflicts, `Mend it in ${workspace.dir}`));
+}
+
+/** A refusal is a failure, though the unit stays with the person. */
+function conclude(call: Call, project: Project, id: string, usage: Usage): ExitCode {
+  const code = summarise(call, project, [id], usage);
+  return project.stores.units.of(id).unit().next.step === "route" ? EXIT.failed : code;
 }
 
 /** The unit that `unit start` names: one on record, a contract file, or a new one. */
@@ -82,12 +102,11 @@ export async function session(call: Call): Promise<ExitCode> {
       });
       if (!records.report(version, attempt) && !questionOf(project, unit)) return;
       records.update({ next: { step: "verify" } });
-      await advance(loop, records, signal, needsAttempt);
+      await settle(call, loop, records, signal);
     }),
   );
-  if (known.unit().next.step !== "session") return summarise(call, project, [id], usage);
-  call.tell(`Unit ${id} is still yours. To verify and land it: regulator unit finish ${id}`);
-  return EXIT.done;
+  const code = conclude(call, project, id, usage);
+  return known.unit().next.step === "session" ? EXIT.done : code;
 }
 
 export async function finish(call: Call): Promise<ExitCode> {
@@ -102,11 +121,8 @@ export async function finish(call: Call): Promise<ExitCode> {
         const leftOut = await handIn(records, await takeInHand(loop, records, LACKED), claims);
         if (leftOut.length > 0) call.tell(`Not committed: ${listed(leftOut)}`);
       }
-      await advance(loop, records, lost, needsAttempt);
-      const after = records.unit().next;
-      if (after.step === "route")
-        call.tell(`${after.failure.detail}\nMend it in the worktree, then: regulator unit finish ${id}`);
+      await settle(call, loop, records, lost);
     }),
   );
-  return summarise(call, project, [id], usage);
+  return conclude(call, project, id, usage);
 }

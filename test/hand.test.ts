@@ -1,0 +1,91 @@
+// Work by hand: a person's worktree, and Pi's interactive mode in it.
+import { describe, expect, test } from "bun:test";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { onTerminal } from "./support/terminal.ts";
+import { call, doubler, finishing, installed, ownFile, RIGHT, WRONG, waitFor, write } from "./support/world.ts";
+
+const ENTER = "\r";
+const CTRL_D = "\x04";
+
+async function inHand(files = doubler()) {
+  const world = await installed(files);
+  const worktree = (await world.exits(0, "unit", "start", "mine", "--task", "Tidy up")).stdout.trim();
+  return { world, worktree };
+}
+
+describe("unit start and unit finish", () => {
+  test("work is refused, mended and landed, and no run takes it up meanwhile", async () => {
+    const { world, worktree } = await inHand();
+    world.scripts["*"] = ownFile;
+    world.put({ "src/double.sh": WRONG }, worktree);
+    await world.exits(3, "run");
+
+    const refused = await world.exits(1, "unit", "finish", "mine");
+    expect(refused.stderr).toMatch(/doubles.*regulator unit finish mine/s);
+    expect((await world.exits(3, "run")).all).toContain("regulator unit finish mine");
+    expect([world.requests, world.landed()]).toEqual([[], []]);
+
+    world.put({ "src/double.sh": `# Doubles.\n${RIGHT}` }, worktree);
+    await world.exits(0, "-C", worktree, "unit", "finish", "mine", "--summary", "Says what it does.");
+    expect(world.git("log", "-1", "--format=%B")).toContain("Says what it does.");
+    expect(await world.json("status")).toMatchObject({ units: [{ status: "closed" }], obligations: [], leases: [] });
+  });
+
+  test("a conflict is put in the worktree to resolve, and its markers cannot be handed in", async () => {
+    const { world, worktree } = await inHand({ ...doubler(), "list.txt": "start\n" });
+    world.put({ "list.txt": "ours\n" }, worktree);
+    world.commit({ "list.txt": "theirs\n" });
+    await world.exits(1, "unit", "finish", "mine");
+    expect(readFileSync(join(worktree, "list.txt"), "utf8")).toMatch(/<{7}.*ours.*theirs/s);
+    expect((await world.exits(1, "unit", "finish", "mine")).stderr).toContain("markers remain in list.txt");
+    world.put({ "list.txt": "both\n" }, worktree);
+    await world.exits(0, "unit", "finish", "mine");
+    expect(world.read("list.txt")).toBe("both\n");
+  });
+});
+
+describe("session", () => {
+  const question = call("ask_human", { kind: "clarification", subject: "Rounding", question: "Up or down?" });
+
+  async function opened(world) {
+    const terminal = onTerminal(world, ["session", "mine"]);
+    await terminal.shows("Unit mine, attempt 1");
+    terminal.type(ENTER);
+    return terminal;
+  }
+
+  test("has the gates on, asks in a dialog, and lands what is reported", async () => {
+    const { world } = await inHand();
+    await world.exits(2, "session", "mine");
+    world.scripts.mine = () => finishing(write("regulator/config.json", "{}"), question, write("src/a.txt", "a"));
+    const terminal = await opened(world);
+    await terminal.shows("submit");
+    terminal.type(`Down.${ENTER}`);
+    expect(await terminal.exited).toBe(0);
+    expect(world.results("mine").slice(0, 2)).toEqual([expect.stringContaining("protected"), "The answer: Down."]);
+    expect(world.landed()).toEqual(["mine"]);
+  });
+
+  test("pauses the unit when a dialog times out", async () => {
+    const { world } = await inHand();
+    world.policy("interaction", { timeoutsMs: { clarification: 300 } });
+    world.scripts.mine = () => finishing(question, write("src/a.txt", "a"));
+    expect(await (await opened(world)).exited).toBe(3);
+    expect(await world.open()).toMatchObject([{ concern: "interaction", question: "Up or down?" }]);
+    expect(world.requests).toHaveLength(1);
+  });
+
+  test("leaves the unit and its files with the person who quits without a report", async () => {
+    const { world } = await inHand();
+    world.scripts.mine = () => [write("src/a.txt", "a"), { say: "Over to you." }];
+    const terminal = await opened(world);
+    await waitFor("the write", () => world.requests.length > 1);
+    await terminal.shows("Over to you.");
+    terminal.type(CTRL_D);
+    expect(await terminal.exited).toBe(0);
+    expect(terminal.raw()).toContain("regulator unit finish mine");
+    await world.exits(0, "unit", "finish", "mine");
+    expect(world.read("src/a.txt")).toBe("a");
+  });
+});
