@@ -77,17 +77,23 @@ export function realTarget(path: string, hops = 0): string {
   return realTarget(link.startsWith("/") ? link : `${dirname(real)}/${link}`, hops + 1);
 }
 
+function refuseLarge(bytes: number, name: string): void {
+  if (bytes > MAX_INPUT_BYTES) throw badInput(`${name} is larger than 5 MB.`, "Split it into smaller files.");
+}
+
 /** A person's file as text, whatever byte-order mark and line endings it was saved with. */
 export async function textOf(file: Blob, name: string): Promise<string> {
-  if (file.size > MAX_INPUT_BYTES) throw badInput(`${name} is larger than 5 MB.`, "Split it into smaller files.");
+  refuseLarge(file.size, name);
   const text = (await file.text()).replace(/\r\n?/g, "\n");
   if (/[\0\ufffd]/.test(text)) throw badInput(`${name} is not UTF-8 text.`, "Save it as UTF-8.");
   return text;
 }
 
 export function readInput(path: string): Promise<string> {
-  if (unlessMissing(() => fs.statSync(path))?.isFile()) return textOf(Bun.file(path), path);
-  throw badInput(`${path} is not a file.`, "Check the path.");
+  const stat = unlessMissing(() => fs.statSync(path));
+  if (!stat?.isFile()) throw badInput(`${path} is not a file.`, "Check the path.");
+  refuseLarge(stat.size, path);
+  return textOf(new Blob([fs.readFileSync(path)]), path);
 }
 
 const nestsPast = (value: unknown, depth: number): boolean =>
