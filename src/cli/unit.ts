@@ -9,13 +9,12 @@ import { advance } from "../loop/unit.ts";
 import { badInput, EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
 import type { Unit } from "../protocol/execution.ts";
 import { listed } from "../protocol/text.ts";
+import type { LeasedUnit } from "../stores/units.ts";
 import { viewObligation } from "../views/model.ts";
 import { obligationText } from "../views/text.ts";
 import { assertReady, driving, summarise } from "./driving.ts";
 import type { Call } from "./invoke.ts";
 import { takeOn } from "./run.ts";
-
-export { needsAttempt };
 
 async function named(call: Call): Promise<[Project, string]> {
   const project = await call.project();
@@ -45,7 +44,7 @@ export async function dispatch(call: Call): Promise<ExitCode> {
 
 export async function route(call: Call): Promise<ExitCode> {
   const [project, id] = await named(call);
-  return insistOnLease(project, id, async (records) => {
+  const work = async (records: LeasedUnit): Promise<ExitCode> => {
     const { next: failed, status } = records.unit();
     if (failed.step !== "route")
       throw new Problem(`Unit ${id} is ${status}, with no failure to route.`, `See: regulator unit show ${id}`);
@@ -55,7 +54,9 @@ export async function route(call: Call): Promise<ExitCode> {
     const owed = next.step === "wait" && project.stores.regulatory.get(next.obligation);
     if (owed) call.say(obligationText(viewObligation(owed)));
     return owed ? EXIT.waiting : EXIT.done;
-  });
+  };
+  // Routing work that was handed in and refused gives it back to the agents.
+  return insistOnLease(project, id, work, project.stores.units.of(id).unit().next.step === "route");
 }
 
 export async function close(call: Call): Promise<ExitCode> {

@@ -15,11 +15,7 @@ import { vetoOn } from "./standing.ts";
 const RESUMED = "This attempt was interrupted. Its files are as it left them: see what is done, then go on.";
 
 /** An interrupted attempt resumes under its own number, and is not counted twice. */
-export function beginAttempt(
-  records: LeasedUnit,
-  worker: { host: string; lacked: string[] },
-  briefing: Briefing = {},
-): Unit {
+export function beginAttempt(records: LeasedUnit, worker: { host: string; lacked: string[] }): Unit {
   const { next, attempts, spent } = records.unit();
   const more = next.step === "dispatch" && next.resume ? 0 : 1;
   return records.update({
@@ -27,7 +23,7 @@ export function beginAttempt(
     attempts: attempts + more,
     spent: spent + more,
     worker: { ...worker, startedAt: now() },
-    next: { step: "session", briefing },
+    next: { step: "session", briefing: "briefing" in next ? next.briefing : {} },
     reason: undefined,
   });
 }
@@ -83,7 +79,7 @@ export async function openWorktree(
     : undefined;
 }
 
-/** What people have said, since its last attempt began, on whatever held the unit. */
+/** What people have said on whatever held the unit. Each session starts afresh, so every attempt is told. */
 function wordsFor({ stores }: Project, { unitId: unit, dependsOn, version }: Contract, since: string): string[] {
   const held = (o: Obligation): boolean =>
     vetoes({ ...o, closing: undefined }, { unit, dependsOn, to: "dispatch", now: Date.now() });
@@ -97,23 +93,23 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
   const { project, dispatcher, progress } = loop;
   const signal = AbortSignal.any([interrupt, loop.outOfMoney]);
   const contract = records.contract();
-  const { next, worker, createdAt } = records.unit();
+  const { next, createdAt } = records.unit();
   // Either may have come while it waited for a slot.
   if (signal.aborted || next.step !== "dispatch" || vetoOn(project, contract, loop.alone ? "alone" : "dispatch"))
     return;
 
-  const hint = joined("\n\n", ...wordsFor(project, contract, worker?.startedAt ?? createdAt), next.briefing.hint);
-  const unit = beginAttempt(records, dispatcher.describe(contract), { ...next.briefing, hint });
+  const unit = beginAttempt(records, dispatcher.describe(contract));
   progress.step(unit, "starting");
   progress.note(`attempt ${unit.attempts}${next.resume ? " resumes" : `: ${unit.title}`}`, unit.id);
   const conflicts = await openWorktree(new Workspace(project, contract), project.baseRef, next.briefing);
   const resumed = next.resume && records.ledger(unit.attempts).turns > 0;
+  const words = wordsFor(project, contract, createdAt);
   await dispatcher
     .dispatch({
       contract,
       attempt: unit.attempts,
       lease: records.lease,
-      hint: joined("\n\n", hint, conflicts, resumed && RESUMED) || undefined,
+      hint: joined("\n\n", ...words, next.briefing.hint, conflicts, resumed && RESUMED) || undefined,
       signal,
       onTool: (tool) => progress.step(unit, tool),
       onUsage: (usage) => progress.spend(unit.id, usage),
