@@ -131,9 +131,10 @@ export class Attempt implements Session {
     this.ended.abort();
   }
 
+  /** Every write of the attempt presents its lease. One that fails ends the attempt. */
   private guarded(write: () => void): void {
     try {
-      write();
+      this.records.fenced(write);
     } catch (error) {
       this.crash ??= error;
       this.end();
@@ -153,7 +154,7 @@ export class Attempt implements Session {
 
   private async execute(name: string, args: unknown, act?: () => Promise<string>): Promise<ToolResult> {
     // The lease gate: with the lease gone, this throws and the attempt ends.
-    this.guarded(() => this.records.fenced(() => {}));
+    this.guarded(() => {});
     if (this.signal.aborted) return { text: "This attempt has ended, so nothing more runs.", isError: true };
     const startedAt = Date.now();
     const { secrets, stores } = this.project;

@@ -35,12 +35,7 @@ function rules(project: Project, contract: Contract): string | false {
   return bullets("# Rules", [
     describeGrant(grant),
     !grant.readOnly && "The harness commits your changes. Use git only to read.",
-    offline &&
-      joined(
-        " ",
-        "Expect no network in the shell.",
-        project.config.setup !== undefined && "To add a dependency, edit its manifest: run_tests installs it.",
-      ),
+    offline && "Expect no network in the shell.",
     runnable.length > 0 &&
       `After your last edit, call ${runnable.join(" and ")}. Running tests in the shell is no evidence.`,
     runnable.length > 0 &&
