@@ -120,6 +120,12 @@ describe("inherited tests", () => {
     expect(check["inherited-tests"].detail).toContain("1 failed, where 0 failed");
   });
 
+  test("a suite that always exits 0 may not lose a failure to a weakened test", async () => {
+    const world = await installed(doubler(WRONG), ["--test", `${SUITE} || true`]);
+    await stopped(world, "weakens", INHERITED, finishing(write("test/doubles.case", "true\n")));
+    await lands(world, "fixes", finishing(write("src/double.sh", RIGHT)));
+  });
+
   test("package.json gets the base's scripts, and keeps the unit's other fields", async () => {
     const manifest = (script, version) => JSON.stringify({ version, scripts: { test: script } });
     const script = `grep -q '[2].0.0' package.json`;

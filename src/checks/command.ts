@@ -90,7 +90,12 @@ export function headline({ name, result, inconclusive, exitCode, counts, failing
     counts &&
     joined(", ", `${counts.passed} passed, ${counts.failed} failed`, counts.skipped > 0 && `${counts.skipped} skipped`);
   if (result === "pass")
-    return joined(" ", `${name} passed`, flaky && "on a re-run, so it is flaky", tally && `(${tally})`);
+    return joined(
+      " ",
+      `${name} ${counts?.failed ? "exited 0" : "passed"}`,
+      flaky && "on a re-run, so it is flaky",
+      tally && `(${tally})`,
+    );
   if (inconclusive) return `${name} ${INCONCLUSIVE[inconclusive]}`;
   return joined(": ", `${name} failed (${tally ?? `exit ${exitCode}`})`, listed(failing));
 }

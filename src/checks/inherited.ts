@@ -25,6 +25,9 @@ interface Overlay {
 
 const undo = ({ path, before }: Change): Overlay => ({ path, entry: before });
 
+const failuresIn = (runs: Evidence[]): number =>
+  runs.reduce((total, { check, counts }) => total + (check === "run_tests" ? (counts?.failed ?? 0) : 0), 0);
+
 /** A manifest keeps the unit's dependencies and takes the base's runner settings. */
 async function undoSections({ verifier, occasion }: Subject, { path, before }: Change): Promise<Overlay[]> {
   const { repo } = verifier.project;
@@ -89,7 +92,9 @@ export async function inheritedTests(
     });
   const overlaidFaults = async (entries: Overlay[]): Promise<string[]> => {
     const runs = await runOverlaid(subject, jobs, entries);
-    const faults = runs.every(({ result }) => result === "pass") ? countFaults(runs) : [describeRuns(runs)];
+    // Some suites exit 0 whatever they count.
+    const hold = runs.every(({ result }) => result === "pass") && failuresIn(runs) <= failuresIn(own);
+    const faults = hold ? countFaults(runs) : [describeRuns(runs)];
     return faults.map((fault) => `With ${listed(overlay.map(({ path }) => path))} as the base has it, ${fault}`);
   };
 
