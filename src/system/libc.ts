@@ -1,4 +1,5 @@
 import { dlopen, type Library, read } from "bun:ffi";
+import { messageOf, Problem } from "../protocol/errors.ts";
 
 const MAC = process.platform === "darwin";
 export const LIBC = MAC ? "/usr/lib/libSystem.B.dylib" : "libc.so.6";
@@ -14,10 +15,15 @@ let errnoLibrary: Library<typeof ERRNO> | undefined;
 
 /** The C calls that Bun does not offer. */
 export function libc(): Library<typeof CALLS>["symbols"] {
-  // Loading a library can change errno, so its reader is loaded before any call is made.
-  errnoLibrary ??= dlopen(LIBC, ERRNO);
-  library ??= dlopen(LIBC, CALLS);
-  return library.symbols;
+  try {
+    // Loading a library can change errno, so its reader is loaded before any call is made.
+    errnoLibrary ??= dlopen(LIBC, ERRNO);
+    library ??= dlopen(LIBC, CALLS);
+    return library.symbols;
+  } catch (error) {
+    const remedy = "Bun reserves more address space than it uses: lift ulimit -d and -v, and cap memory with a cgroup.";
+    throw new Problem(`Cannot call the C library: ${messageOf(error)}`, remedy);
+  }
 }
 
 /** Why the last call through `libc()` failed. */
