@@ -20,6 +20,9 @@ test("status, unit show and unit evidence fit 80 columns, and stay whole in a pi
   expect(status).toContain(LONG);
   expect(show).toContain("check-failure no. 1 → repair");
   expect(evidence).toContain("fail inherited-tests");
+
+  await w.exits(0, "unit", "start", "typo", "--task", "Fix the typo");
+  expect((await w.exits(0, "status")).stdout).toContain("→ regulator unit finish typo");
 });
 
 test("a long history does not bury what waits, and --json keeps all of it", async () => {

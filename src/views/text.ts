@@ -11,7 +11,7 @@ const MOST_ROWS = 15;
 /** In a pipe there is no width, so that `grep` meets whole lines. */
 const columns = (): number | undefined => Number(process.env.COLUMNS) || process.stdout.columns || undefined;
 
-export const widthLeft = (used: number): number => Math.max(20, (columns() ?? used + 100) - used);
+export const widthLeft = (used: number): number => Math.max(8, (columns() ?? used + 100) - used);
 
 /** Breaks long lines between words, leaving room for an indent. A command is never passed here: it is to be copied. */
 function wrapped(text: string): string {
@@ -83,11 +83,11 @@ function unitsText(units: UnitView[]): string {
     ...standing("held").slice(0, MOST_ROWS),
   ];
   const more = units.length - shown.length;
-  const rows = fitted([["UNIT", "STATUS", "ATTEMPTS", ""], ...shown.map(unitRow)]);
+  const rows = fitted([["UNIT", "STATUS", "TRIES", ""], ...shown.map(unitRow)]);
   return joined("\n", rows, more > 0 && `and ${more} more, in: regulator ui, or regulator status --json`);
 }
 
-export function overviewText({ units, obligations }: Overview, usage: Usage): string {
+export function overviewText({ units, obligations, leases }: Overview, usage: Usage): string {
   const tally = [...Map.groupBy(units, ({ status }) => status)].map(([status, group]) => `${group.length} ${status}`);
   const runnable = units.filter(({ standing }) => standing === "ready").length;
   const waiting = obligations.toSorted((a, b) => Number(a.blocks) - Number(b.blocks));
@@ -96,6 +96,9 @@ export function overviewText({ units, obligations }: Overview, usage: Usage): st
     units.length > 0 && unitsText(units),
     obligations.length > 0 &&
       `Waiting for you:\n${waiting.map((obligation) => obligationText(obligation)).join("\n\n")}`,
+    ...leases
+      .filter(({ owner }) => owner.startsWith("hand:"))
+      .map(({ unit }) => `${unit} is being worked by hand. When it is done:\n  → regulator unit finish ${unit}`),
     runnable > 0 && `${plural(runnable, "unit")} can go on:\n  → regulator run`,
     units.length > 0 ? `${tally.join(", ")}; ${spendText(usage)}` : 'No units. Start one: regulator run --task "…"',
   );
