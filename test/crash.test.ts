@@ -106,6 +106,17 @@ describe.skipIf(unless(canPreload))("git dying with the harness", () => {
     expect(await world.decisions("a")).toEqual([]);
   });
 
+  test("while it holds the lock on all refs does not leave that lock in the way", async () => {
+    const world = await installed();
+    world.scripts.a = ownFile;
+    await cutAt(world, "cut checkout in */staging/a/*", "run", world.contract("a"));
+    // Newer gits take it in every checkout.
+    world.put({ ".git/packed-refs.lock": "" });
+    await world.exits(0, "run");
+    expect(world.has(".git/packed-refs.lock")).toBe(false);
+    expect(world.git("branch", "--list", "unit/*")).toBe("");
+  });
+
   test("in a landing loses none of the edits that a person makes before the next run", async () => {
     const world = await installed();
     world.scripts.a = () => finishing(write("src/a.txt", "a\n"), write("src/b.txt", "b\n"));

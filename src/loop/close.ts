@@ -6,6 +6,7 @@ import { messageOf } from "../protocol/errors.ts";
 import type { Report } from "../protocol/report.ts";
 import { clip, joined, oneLine, printable, stableId } from "../protocol/text.ts";
 import { type LeasedUnit, titleOf } from "../stores/units.ts";
+import { StoreProblem } from "../system/files.ts";
 import { retire } from "./abort.ts";
 import { block } from "./attempt.ts";
 import type { Loop } from "./context.ts";
@@ -45,6 +46,7 @@ async function close({ project, progress }: Loop, records: LeasedUnit, report: R
   records.fenced(() => raiseReportSignals(project, report));
   project.stores.regulatory.clear((o) => o.unit === id && o.clearedBy === "landing", "It landed.", "fixed");
   const kept = await retire(project, records, revision).catch((error) => {
+    if (error instanceof StoreProblem) throw error;
     // The work is on the base, so nothing that goes wrong here may send the unit back.
     progress.note(`its worktree could not be removed: ${messageOf(error)}`, id);
     return undefined;

@@ -1,23 +1,31 @@
-// What a git that died in mid-landing leaves behind. Only what is newer than the journal can be its doing.
+// What a git that died leaves behind. Only what is newer than the journal, or the dead process, can be its doing.
 import { mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Project } from "../definition/project.ts";
-import { statOf } from "../system/files.ts";
+import { namesIn, statOf } from "../system/files.ts";
 import type { Git } from "../system/git.ts";
+import type { Repo } from "../system/repo.ts";
 
 /** File times are coarser than the clock. */
 const SLACK_MS = 20;
-/** A lock made this soon after the journal, and still there after this long a wait, is the dead git's. */
-const STALE = { madeWithinMs: 60_000, afterMs: 1500 };
+/** A suspect lock that is still there after this long is the dead git's. Git itself gives up after a second. */
+const STALE_MS = 1500;
 
 const writtenAt = (path: string): number => statOf(path)?.mtimeMs ?? 0;
 
-export async function clearDeadLocks(paths: string[], since: number): Promise<void> {
+export async function clearDeadLocks(paths: string[], since: number, until = Infinity): Promise<void> {
   const suspects = paths
     .map((path) => ({ path, made: writtenAt(path) }))
-    .filter(({ made }) => made > since - SLACK_MS && made < since + STALE.madeWithinMs);
-  if (suspects.length > 0) await Bun.sleep(STALE.afterMs);
+    .filter(({ made }) => made > since - SLACK_MS && made < until);
+  if (suspects.length > 0) await Bun.sleep(STALE_MS);
   for (const { path, made } of suspects) if (writtenAt(path) === made) rmSync(path);
+}
+
+/** The locks on all of a repository's refs. Any checkout may take one, and a living git holds it for an instant. */
+export function sharedLocks({ commonDir }: Repo): string[] {
+  const tables = namesIn(join(commonDir, "reftable")).filter((name) => name.endsWith(".lock"));
+  const names = ["packed-refs.lock", "packed-refs.new", ...tables.map((name) => `reftable/${name}`)];
+  return names.map((name) => join(commonDir, name));
 }
 
 /** The files in a checkout that are not as `commit` has them. */

@@ -7,13 +7,14 @@ import { listed } from "../protocol/text.ts";
 import { StoreProblem, statOf } from "../system/files.ts";
 import { Git, type GitResult } from "../system/git.ts";
 import { acquireLock } from "../system/lock.ts";
-import { clearDeadLocks, undoHalfWritten } from "./debris.ts";
+import { clearDeadLocks, sharedLocks, undoHalfWritten } from "./debris.ts";
 
 const JOURNAL = "landing.json";
 /** How long an editor's hold on git's index is waited for. */
 const PATIENCE_MS = 5000;
 const CHECKOUT_LOCKS = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock", "AUTO_MERGE.lock"];
-const SHARED_LOCKS = ["packed-refs.lock", "packed-refs.new", "reftable/tables.list.lock"];
+/** A checkout's lock that was made later than this after the journal is a person's. */
+const LONGEST_LANDING_MS = 60_000;
 
 const Journal = s.object({
   startedAt: s.number,
@@ -32,10 +33,12 @@ export type Advance = { is: "landed"; commit: string } | { is: "moved" } | { is:
 
 /** Holds the landing lock, having first finished whatever a dead holder had journaled. */
 export async function withLandingLock<T>(project: Project, work: (lockFd: number) => Promise<T>): Promise<T> {
-  const { home } = project.stores;
+  const { home, leases } = project.stores;
+  leases.enlist();
   const lock = await acquireLock(home.path("locks", "landing"));
   try {
     const unfinished = home.read(Journal, JOURNAL);
+    await clearDeadLocks(sharedLocks(project.repo), Math.min(leases.deadSince(), unfinished?.startedAt ?? Infinity));
     if (unfinished) await rollForward(project, unfinished, lock.fd);
     rmSync(home.path(JOURNAL), { force: true });
     return await work(lock.fd);
@@ -135,8 +138,8 @@ async function rollForward(project: Project, journal: Journal, lockFd: number): 
   const checkout = checkoutAt(project, tip.checkedOutAt, lockFd);
   const gitDir = (await checkout?.run(["rev-parse", "--absolute-git-dir"])) ?? repo.gitDir;
   const own = journal.move ? CHECKOUT_LOCKS.map((name) => join(gitDir, name)) : [];
-  const shared = [`${journal.ref}.lock`, ...SHARED_LOCKS].map((name) => join(repo.commonDir, name));
-  await clearDeadLocks([...own, ...shared], journal.startedAt);
+  const locks = [...own, join(repo.commonDir, `${journal.ref}.lock`)];
+  await clearDeadLocks(locks, journal.startedAt, journal.startedAt + LONGEST_LANDING_MS);
   if (!checkout || journal.ref !== project.baseRef || tip.commit !== journal.move?.from) return;
 
   await undoHalfWritten(project, checkout, journal.move, journal.startedAt);

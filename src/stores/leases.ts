@@ -4,7 +4,7 @@ import { rmSync } from "node:fs";
 import { Problem } from "../protocol/errors.ts";
 import { Lease } from "../protocol/execution.ts";
 import { freshId } from "../protocol/text.ts";
-import { namesIn } from "../system/files.ts";
+import { namesIn, statOf } from "../system/files.ts";
 import { isLocked, type Lock, tryLock } from "../system/lock.ts";
 import type { Home } from "./files.ts";
 
@@ -28,6 +28,21 @@ export class Leases {
   /** The lock that shows this process alive. Its git commands inherit it, so that it outlasts them. */
   get lifeFd(): number | undefined {
     return this.life?.fd;
+  }
+
+  /** From now until `retire`, this process's death leaves a trace. */
+  enlist(): void {
+    this.life ??= this.home.locked(() => tryLock(this.home.path("locks", this.owner)));
+  }
+
+  private dead(): string[] {
+    const lives = namesIn(this.home.path("locks")).filter((name) => name.startsWith(PROCESS));
+    return lives.map((name) => this.home.path("locks", name)).filter((path) => !isLocked(path));
+  }
+
+  /** When the oldest of the processes that died had enlisted. With none, Infinity. */
+  deadSince(): number {
+    return Math.min(...this.dead().map((path) => statOf(path)?.mtimeMs ?? Infinity));
   }
 
   private stored(unit: string): Lease | undefined {
@@ -56,7 +71,7 @@ export class Leases {
     return this.home.locked(() => {
       const holder = this.live(unit);
       if (holder && !(fromHand && isByHand(holder))) return undefined;
-      this.life ??= tryLock(this.home.path("locks", this.owner));
+      this.enlist();
       return this.save({ unit, owner: this.owner, token: crypto.randomUUID() }, ttlMs);
     });
   }
@@ -93,9 +108,7 @@ export class Leases {
         if (!name.endsWith(".json") || !this.live(name.slice(0, -".json".length)))
           rmSync(this.home.path("leases", name));
       }
-      for (const name of namesIn(this.home.path("locks"))) {
-        if (name.startsWith(PROCESS) && !isLocked(this.home.path("locks", name))) rmSync(this.home.path("locks", name));
-      }
+      for (const path of this.dead()) rmSync(path);
     });
   }
 

@@ -22,13 +22,13 @@ export async function commitFiles(repo: Repo, files: Record<string, string>, mes
     const { code, stderr } = await repo.git.attempt(args, { input: message, timeoutMs: SIGNING_TIMEOUT_MS });
     if (code !== 0) throw repo.isOn("commit.gpgsign") ? signingFailed(stderr) : gitFailed(args, stderr);
   } catch (error) {
-    await repo.git.attempt(["reset", "--quiet", "--", ...paths]);
     for (const { file, content } of before) {
       if (content) writeFileSync(file, content);
       else rmSync(file, { force: true });
       for (let dir = dirname(file); dir !== repo.root && namesIn(dir).length === 0; dir = dirname(dir))
         unlessMissing(() => rmdirSync(dir));
     }
+    await repo.git.attempt(["reset", "--quiet", "--", ...paths]);
     throw error;
   }
 }

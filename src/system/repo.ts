@@ -92,8 +92,10 @@ export class Repo {
     return { commit, checkedOutAt: place.join(" ") || undefined };
   }
 
-  contains(commit: string, ancestor: string): Promise<boolean> {
-    return this.git.succeeds(["merge-base", "--is-ancestor", ancestor, commit]);
+  async contains(commit: string, ancestor: string): Promise<boolean> {
+    const { code, stderr } = await this.git.attempt(["merge-base", "--is-ancestor", ancestor, commit]);
+    if (code > 1) throw gitFailed(["merge-base"], stderr);
+    return code === 0;
   }
 
   async changes(from: string, to: string): Promise<Change[]> {
