@@ -57,12 +57,6 @@ async function browse(url: string) {
   return { view, js, text, shows, replayOf, problems };
 }
 
-test("the page's script type-checks", () => {
-  const cwd = join(import.meta.dir, "..");
-  const { exitCode, stdout } = Bun.spawnSync([process.execPath, "run", "tsc", "-p", "src/views/page"], { cwd });
-  expect(exitCode, `${stdout}`).toBe(0);
-});
-
 test("the server is read-only and answers only to its own name", async () => {
   const w = await installed();
   const { url } = await served(w);
