@@ -158,3 +158,14 @@ test("an outage is one obligation for all units, costs no attempt, and is cleare
   await world.exits(0, "run");
   expect(await world.decisions("u")).toEqual(["environment → remediate", "check-failure → repair"]);
 });
+
+test("routing work that was handed in and refused gives it to an agent", async () => {
+  const world = await installed();
+  world.scripts.u = mends;
+  await world.exits(0, "unit", "start", "u");
+  world.put({ ".regulator/worktrees/u/src/double.sh": WRONG });
+  expect((await world.run("unit", "finish", "u")).all).toContain("check-failure");
+  await world.exits(0, "unit", "route", "u");
+  await world.exits(0, "run");
+  expect(hint(world, 2)).toContain("test/doubles.case");
+});
