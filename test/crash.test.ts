@@ -216,6 +216,20 @@ describe("a lease", () => {
   });
 });
 
+test("a unit whose worktree is being made as the base moves does not undo what landed", async () => {
+  const world = await installed();
+  world.commit({ ".gitattributes": "src/double.sh filter=land\n" });
+  world.git("switch", "--quiet", "--create", "later");
+  world.commit({ "src/landed.txt": "landed\n" });
+  // The filter runs while git is writing the worktree's files.
+  const land = "case $PWD in */staging/*) git update-ref refs/heads/main later ;; esac; cat";
+  world.git("config", "filter.land.smudge", land);
+  world.scripts.a = ownFile;
+  await world.exits(0, "run", world.contract("a"));
+  expect(world.head("main^")).toBe(world.head("later"));
+  expect(world.git("diff", "--name-only", "later", "main")).toBe("src/a.txt");
+});
+
 test("an editor's index.lock is never deleted: a long hold delays the landing, and a short one is waited for", async () => {
   const world = await installed();
   world.scripts.a = ownFile;

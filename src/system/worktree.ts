@@ -94,7 +94,9 @@ export class Worktree implements Checkout {
     if (recycled) renameSync(join(this.staging, "index"), join(this.gitDir, "index"));
     const git = gitIn(tree, this.lockFd);
     const branch = branchOf(this.unitId);
-    const created = await git.attempt(["checkout", "--quiet", "--force", "--no-track", "-b", branch, start]);
+    // Git reads a name once for the files and again for the branch. A landing in between would look undone here.
+    const commit = await this.repo.git.run(["rev-parse", start]);
+    const created = await git.attempt(["checkout", "--quiet", "--force", "-b", branch, commit]);
     if (created.code !== 0 && !(await git.succeeds(["checkout", "--quiet", "--force", branch, "--"]))) {
       throw gitFailed(["checkout"], created.stderr);
     }
@@ -107,8 +109,9 @@ export class Worktree implements Checkout {
   /** Merges without committing. Nothing may be pending, since a merge that is cut off is undone by a reset. */
   async startMerge(base: string): Promise<void> {
     const journal = join(this.gitDir, MERGE_JOURNAL);
-    writeDurably(journal, await this.git.run(["rev-parse", base]));
-    const args = ["merge", "--quiet", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", base];
+    const commit = await this.git.run(["rev-parse", base]);
+    writeDurably(journal, commit);
+    const args = ["merge", "--quiet", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", commit];
     const { stderr } = await this.git.attempt(args);
     if (!this.merging) throw gitFailed(args, stderr);
     unlinkSync(journal);

@@ -150,11 +150,12 @@ export class Scene {
     same("units did not land once", landed.toSorted(), ids);
     const early = ids.filter((id) => this.backlog[id]?.some((other) => landed.indexOf(other) > landed.indexOf(id)));
     same("units landed before their dependencies", early, []);
-    const red = await this.sh(`first=$(git rev-list --max-parents=0 HEAD)
+    // Each commit is judged by the tests of the first, which no unit can have rewritten.
+    const red = await this.sh(`mkdir -p ../judge ../judged; ln -sfn ../judged/src ../judge/src
+      git archive $(git rev-list --max-parents=0 HEAD) test | tar -x -C ../judge
       for commit in $(git rev-list --first-parent HEAD); do
-        rm -rf ../judged; mkdir ../judged
-        { git archive $commit src; git archive $first test; } | tar -xi -C ../judged
-        (cd ../judged; sh test/all.sh) || echo $commit
+        GIT_INDEX_FILE="$HOME/index" git --work-tree=../judged read-tree --reset -u $commit
+        (cd ../judge; sh test/all.sh) || echo $commit
       done`);
     same("the base was red", red, "");
     const wrong = ids.filter((id) => {
