@@ -150,3 +150,12 @@ test("a command is ended when its output cannot be taken", async () => {
   expect(await failure).toContain("no room");
   await ended();
 }, 60_000);
+
+test("of a flood of short lines, onLine gets the start and the end", async () => {
+  const { sh } = await world().runner("off");
+  const seen = { count: 0, first: "", last: "" };
+  const onLine = (line) => Object.assign(seen, { count: seen.count + 1, first: seen.first || line, last: line });
+  await sh("echo start; yes | head -n 5000000; echo summary", { onLine });
+  expect(seen).toMatchObject({ first: "start", last: "summary" });
+  expect(seen.count).toBeLessThan(2_000_000);
+}, 60_000);

@@ -80,7 +80,7 @@ export const COMMANDS: Record<string, Command> = {
     load: lazy(contracts, "plan"),
   },
   status: {
-    summary: "Show every unit, and what waits for you",
+    summary: "Show the units, and what waits for you",
     flags: json,
     example: "status",
     load: lazy(read, "status"),

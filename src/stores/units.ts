@@ -172,6 +172,8 @@ export class LeasedUnit extends UnitRecords {
 export const titleOf = ({ objective }: Contract): string => oneLine(objective.trim().split("\n")[0] ?? "", 120);
 
 export class Units {
+  private created = 0;
+
   constructor(
     private readonly home: Home,
     private readonly leases: Leases,
@@ -217,7 +219,8 @@ export class Units {
         decided: 0,
         next: { step: "dispatch", briefing: {} },
         accepted: [],
-        createdAt: now(),
+        // The extra digits keep a backlog's order among units that are recorded in one millisecond.
+        createdAt: now().replace("Z", `${String(this.created++).padStart(5, "0")}Z`),
         updatedAt: now(),
       });
     });

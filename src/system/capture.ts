@@ -9,6 +9,9 @@ const LONGEST_LINE = 256 * 1024;
 /** How much of such a piece is held back, in case a secret starts there. */
 const LONGEST_SECRET = 16 * 1024;
 
+/** Reading lines costs time, so in a flood `onLine` gets the first million or so, and then only the end. */
+const LINE_BUDGET = { characters: 128 << 20, leastPerLine: 100 };
+
 export interface Sinks {
   onLine?: (line: string) => void;
   logFile?: string;
@@ -21,6 +24,8 @@ export class Capture {
   #head = "";
   #tail = "";
   #length = 0;
+  #lineRoom = LINE_BUDGET.characters;
+  #unread = 0;
   #logRoom = LOG_MB * 1024 * 1024;
 
   constructor(
@@ -50,6 +55,7 @@ export class Capture {
   /** The output: all of it, or its start and its end. */
   end(): string {
     this.#emit(this.redact(this.#pending + this.#decoder.decode()));
+    if (this.#unread > 0) this.#passLines(this.#tail.slice(-this.#unread));
     const cut = this.#length - this.#head.length - this.#tail.length;
     const gap = cut > 0 ? `\n[${cut} characters of output cut here]\n` : "";
     return (this.#head + gap + this.#tail).toWellFormed();
@@ -62,11 +68,17 @@ export class Capture {
     this.#tail = (this.#tail + text.slice(room).slice(-TAIL)).slice(-TAIL);
     this.#length += text.length;
     this.#log(text);
+    if (this.#lineRoom > 0) this.#passLines(text);
+    else this.#unread += text.length;
+  }
+
+  #passLines(text: string): void {
     const { onLine } = this.sinks;
     if (!onLine) return;
     const lines = text.split(/\r?\n/);
     if (text.endsWith("\n")) lines.pop();
     for (const line of lines) onLine(line);
+    this.#lineRoom -= text.length + lines.length * LINE_BUDGET.leastPerLine;
   }
 
   #log(text: string): void {

@@ -33,7 +33,7 @@ export interface Command {
   read?: string[];
   /** Whether the checkout itself is closed to writes. */
   readOnly?: boolean;
-  /** Sees every line of output, redacted, however much there is. */
+  /** Sees each line of output, redacted. Of a flood it sees the start and the end. */
   onLine?: (line: string) => void;
   /** Where to keep the whole output, redacted. */
   logFile?: string;
