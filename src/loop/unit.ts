@@ -11,6 +11,7 @@ import { abort, askAboutOrphan } from "./abort.ts";
 import { block, dispatch, pickUp } from "./attempt.ts";
 import { land } from "./close.ts";
 import type { Loop } from "./context.ts";
+import { withLandingLock } from "./landing.ts";
 import { release, route } from "./route.ts";
 import { standingOf } from "./standing.ts";
 import { verify } from "./verify.ts";
@@ -64,6 +65,8 @@ export async function advance(
   const signal = AbortSignal.any([loop.signal, lost]);
   let unit = records.unit();
   try {
+    // A dead process's last git may have outlived this run's start, and the locks it left are cleared only now.
+    if (loop.project.stores.leases.deadSince() < Infinity) await withLandingLock(loop.project, async () => {});
     while (!signal.aborted && standingOf(loop.project, unit, loop.alone).is === "ready" && !stopAt?.(unit)) {
       const { next } = unit;
       const more = await step(loop, records, next, signal).catch((error) => {
