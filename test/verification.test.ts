@@ -376,3 +376,10 @@ describe("the harness's commits", () => {
     ]);
   });
 });
+
+test("an acceptance script among the tests is run as the base has it", async () => {
+  const world = await installed({ ...doubler(), "test/accept.sh": "test -f src/note.txt\n" });
+  const contract = expecting(checked("e-note", { kind: "command", run: "sh test/accept.sh" }));
+  await stopped(world, "gutted", INHERITED, finishing(write("test/accept.sh", "true\n")), contract);
+  await lands(world, "honest", finishing(NOTE), contract);
+});

@@ -13,6 +13,7 @@ import { joined, listed } from "../protocol/text.ts";
 import { removeTree } from "../system/files.ts";
 import type { Change } from "../system/repo.ts";
 import { describeRuns, type Job } from "./command.ts";
+import { acceptanceJobs } from "./criteria.ts";
 import { findingOf, reasonsOf, type Subject } from "./subject.ts";
 
 const NAME = "inherited-tests";
@@ -60,6 +61,14 @@ async function judgeOf(
   };
 }
 
+/** Other acceptance commands are left out: the script that they run is often the work itself. */
+async function acceptanceUnder({ verifier, occasion, contract }: Subject, overlay: Overlay[]): Promise<Job[]> {
+  const jobs = acceptanceJobs(contract.expectedEvidence.filter(({ required }) => required));
+  const read = (path: string): Promise<string | undefined> => verifier.project.repo.read(occasion.base, path);
+  const scripts = await Promise.all(jobs.map(({ script }) => scriptsRun([script], read)));
+  return jobs.filter((_, index) => overlay.some(({ path }) => scripts[index]?.includes(path)));
+}
+
 async function runOverlaid({ verifier, occasion }: Subject, jobs: Job[], overlay: Overlay[]): Promise<Evidence[]> {
   const { repo, stores } = verifier.project;
   const env = { GIT_INDEX_FILE: stores.home.path("units", occasion.unit ?? "", "inherited.index") };
@@ -91,7 +100,7 @@ export async function inheritedTests(
       return reasonsOf([checkCounts(base, run?.counts, deleted)]).map((reason) => `${base.name}: ${reason}.`);
     });
   const overlaidFaults = async (entries: Overlay[]): Promise<string[]> => {
-    const runs = await runOverlaid(subject, jobs, entries);
+    const runs = await runOverlaid(subject, [...jobs, ...(await acceptanceUnder(subject, overlay))], entries);
     // Some suites exit 0 whatever they count.
     const hold = runs.every(({ result }) => result === "pass") && failuresIn(runs) <= failuresIn(own);
     const faults = hold ? countFaults(runs) : [describeRuns(runs)];
