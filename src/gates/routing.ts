@@ -4,7 +4,7 @@ import { stableId } from "../protocol/text.ts";
 
 export function severityOf(message: Message, policy: RoutingPolicy): Severity {
   const text = `${message.subject}\n${message.detail ?? ""}`;
-  const floors = policy.floors.filter(({ mentions }) => text.includes(mentions));
+  const floors = policy.floors.filter(({ matches }) => new RegExp(matches).test(text));
   return floors.reduce((highest, { severity }) => (atLeast(severity, highest) ? severity : highest), message.severity);
 }
 

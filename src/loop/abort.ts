@@ -41,11 +41,8 @@ export function askAboutOrphan(project: Project, records: LeasedUnit): boolean {
   );
   if (!lost || unit.next.step !== "dispatch") return false;
   const [id, subject] = [orphanId(unit, lost), `Depends on ${lost.id}, which was aborted`];
-  regulatory.raise({
-    ...{ id, unit: unit.id, affectedUnits: [lost.id], subject },
-    ...{ concern: "recovery-decision", consumer: "human", severity: "blocking", blocks: true, holds: "unit" },
-    detail: `Resolve this as rejected to abort it too, or as anything else to let it run without ${lost.id}.`,
-  });
+  const detail = `Resolve this as rejected to abort it too, or as anything else to let it run without ${lost.id}.`;
+  regulatory.raise({ id, concern: "recovery-decision", unit: unit.id, affectedUnits: [lost.id], subject, detail });
   records.update({ next: { step: "wait", obligation: id, briefing: unit.next.briefing }, reason: subject });
   return true;
 }

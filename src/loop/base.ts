@@ -13,7 +13,7 @@ export interface Health {
 
 /** After this long, a person wonders why nothing has started. */
 const SILENCE_MS = 3000;
-const STOP = { concern: "recovery-decision", consumer: "S3", severity: "blocking", blocks: true } as const;
+const STOP = { concern: "recovery-decision", consumer: "S3" } as const;
 
 /** Tests the base. If no unit could pass there, it opens the one obligation that stops them all. */
 export async function examineBase({ project, verifier, progress, alone }: Loop): Promise<Health> {
@@ -42,8 +42,12 @@ export async function examineBase({ project, verifier, progress, alone }: Loop):
 /** A unit ended without mending a red base, and every other would fail the same way. */
 export function holdBacklog(project: Project, { revision, failing }: Health, unit: Unit): void {
   project.stores.regulatory.raise({
-    ...{ ...STOP, id: stableId("ob", "red", revision, unit.id, unit.attempts), unit: unit.id, revision },
-    ...{ holds: "backlog", clearedBy: "moved-base" },
+    ...STOP,
+    id: stableId("ob", "red", revision, unit.id, unit.attempts),
+    unit: unit.id,
+    revision,
+    holds: "backlog",
+    clearedBy: "moved-base",
     subject: `${project.config.base} is red, and this unit did not mend it: ${failing}`,
     detail: 'The other units wait until the base moves. Commit a fix, or run one: regulator run --task "Fix the tests"',
   });

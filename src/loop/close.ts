@@ -11,7 +11,7 @@ import { retire } from "./abort.ts";
 import { block } from "./attempt.ts";
 import type { Loop } from "./context.ts";
 import type { Delay } from "./landing.ts";
-import { raiseReportSignals } from "./signals.ts";
+import { raiseReportSignals, sendFinding } from "./signals.ts";
 import { vetoOn } from "./standing.ts";
 
 /** A summary is quoted wherever git or a forge could take a line of it for a trailer or the end of the message. */
@@ -27,17 +27,7 @@ function delay({ stores: { regulatory } }: Project, records: LeasedUnit, { subje
   const id =
     earlier.find((o) => !o.closing && o.subject === subject)?.id ?? stableId("ob", "landing", unit, earlier.length);
   regulatory.clear((o) => earlier.includes(o) && o.id !== id, "The landing now waits for something else.");
-  regulatory.raise({
-    ...{ id, unit, attempt, subject, detail },
-    ...{
-      concern: "landing",
-      consumer: "human",
-      severity: "blocking",
-      blocks: true,
-      holds: "unit",
-      clearedBy: "landing",
-    },
-  });
+  regulatory.raise({ id, concern: "landing", clearedBy: "landing", unit, attempt, subject, detail });
   records.update({ next: { step: "land", obligation: id }, reason: subject });
 }
 
@@ -88,22 +78,10 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
       return false;
     case "refused": {
       const { cause, detail } = outcome.failure;
-      const about = {
-        id: stableId("msg", "trial", unit.id, unit.decided),
-        unit: unit.id,
-        attempt: unit.attempts,
-        detail,
-      };
       const subject = "It conflicts with the base";
-      regulatory.clear(
-        (o) => o.unit === unit.id && o.clearedBy === "landing",
-        "The merge was tried again, and failed.",
-      );
+      regulatory.clear((o) => o.unit === unit.id && o.clearedBy === "landing", "A later trial failed.");
       if (cause === "conflict")
-        regulatory.send(
-          { ...about, kind: "coordination-signal", from: "S2", severity: "blocking", subject },
-          "recovery",
-        );
+        sendFinding(project, unit, { kind: "coordination-signal", from: "S2", subject, detail });
       block(records, outcome.failure);
       return true;
     }

@@ -43,7 +43,11 @@ function replan({ stores: { regulatory } }: Project, records: LeasedUnit, contra
   records.saveContract(contract);
   records.saveChurn({ files: {} });
   records.update({
-    ...{ status: "contracted", version: contract.version, title: titleOf(contract), spent: 0, accepted: [] },
+    status: "contracted",
+    version: contract.version,
+    title: titleOf(contract),
+    spent: 0,
+    accepted: [],
     next: asking ? { ...next, briefing } : { step: "dispatch", briefing },
     revision: undefined,
     reason: undefined,

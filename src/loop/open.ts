@@ -30,7 +30,10 @@ export async function openLoop(project: Project, options: LoopOptions): Promise<
     purse.abort();
   };
   return {
-    ...{ project, verifier, signal, alone },
+    project,
+    verifier,
+    signal,
+    alone,
     dispatcher: options.dispatcher(verifier),
     queue: new MergeQueue(verifier),
     progress: {

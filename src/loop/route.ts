@@ -27,12 +27,8 @@ function decide(project: Project, records: LeasedUnit, { cause, detail }: Failur
 
   const { recovery } = project.definition;
   const occurrence = earlier.filter((decision) => decision.version === version && decision.cause === cause).length + 1;
-  const action = chooseAction(
-    recovery,
-    cause,
-    occurrence,
-    project.termsOf(records.contract()).ceiling.attempts - spent,
-  );
+  const attemptsLeft = project.termsOf(records.contract()).ceiling.attempts - spent;
+  const action = chooseAction(recovery, cause, occurrence, attemptsLeft);
   const policy = { name: recovery.name, version: recovery.version, hash: sha256(JSON.stringify(recovery)) };
   const decision = { at: now(), attempt, version, cause, occurrence, action, policy, detail };
   records.addDecision(decision);
@@ -51,20 +47,13 @@ function owe(
     failure.shared && regulatory.open().find((o) => o.concern === "recovery-decision" && o.holds === "all");
   if (standing) return standing.id;
   const subject = `${ASKS[action]} (${unit.reason})`;
-  const about = {
-    unit: unit.id,
-    attempt: unit.attempts,
-    severity: "blocking" as const,
-    subject,
-    detail: failure.detail,
-  };
+  const { shared, detail } = failure;
   const id = stableId("ob", "decision", unit.id, number);
+  const about = { id, unit: unit.id, attempt: unit.attempts, severity: "blocking" as const, subject, detail };
+  const consumer = definition.routing.waitsOn[action];
+  const clearedBy = shared && action === "remediate" ? "next-run" : undefined;
   regulatory.raise(
-    {
-      ...{ ...about, id, concern: "recovery-decision", consumer: definition.routing.waitsOn[action], blocks: true },
-      holds: failure.shared ? "all" : "unit",
-      clearedBy: failure.shared && action === "remediate" ? "next-run" : undefined,
-    },
+    { ...about, concern: "recovery-decision", consumer, holds: shared ? "all" : "unit", clearedBy },
     action === "escalate" ? { ...about, id: stableId("msg", id), kind: "algedonic-signal", from: "S3" } : undefined,
   );
   return id;
@@ -80,27 +69,20 @@ export async function route(project: Project, records: LeasedUnit, failure: Fail
   const isAnswered = (o: Obligation): boolean => o.unit === unit.id && o.clearedBy === "recovery";
   // An attempt is given back once, however often its work is audited and fails in the same way.
   const isFirst = decisions.filter((d) => d.attempt === unit.attempts && d.cause === cause).length === 1;
-  const refunded = Math.max(0, unit.spent - (isFirst ? 1 : 0));
+  const isFree = spendsAttempt(action) ? cause === "conflict" : failure.shared;
+  const spent = Math.max(0, unit.spent - (isFree && isFirst ? 1 : 0));
   if (cause === "oscillation") records.saveChurn({ files: {} });
 
   if (action === "abort") {
     records.update({ decided, next: { step: "abort", reason: `by the recovery policy, after ${unit.reason}` } });
   } else if (spendsAttempt(action)) {
     project.stores.regulatory.clear(isAnswered, `The policy chose to ${action}.`, "rework");
-    records.update({
-      decided,
-      next: { step: "dispatch", briefing },
-      spent: cause === "conflict" ? refunded : unit.spent,
-    });
+    records.update({ decided, next: { step: "dispatch", briefing }, spent });
   } else {
     const obligation = owe(project, unit, failure, action, decided);
     project.stores.regulatory.clear(isAnswered, `The unit now waits on ${obligation}.`);
     if (failure.shared) await dropIfUntouched(project, records);
-    records.update({
-      decided,
-      next: { step: "wait", obligation, briefing },
-      spent: failure.shared ? refunded : unit.spent,
-    });
+    records.update({ decided, next: { step: "wait", obligation, briefing }, spent });
   }
   return `${unit.reason} → ${action}`;
 }
@@ -134,14 +116,9 @@ export function release(project: Project, records: LeasedUnit): boolean {
     const reason = joined(": ", `rejected by ${by}`, rationale && oneLine(rationale));
     records.update({ next: { step: "abort", reason } });
   } else if (disposition === "replan") {
-    const [id, subject] = [
-      stableId("ob", "replan", unit, obligation?.id),
-      "Waits for the next version of its contract",
-    ];
-    regulatory.raise({
-      ...{ id, unit, subject, detail: rationale },
-      ...{ concern: "recovery-decision", consumer: "S3", severity: "blocking", blocks: true, holds: "unit" },
-    });
+    const id = stableId("ob", "replan", unit, obligation?.id);
+    const subject = "Waits for the next version of its contract";
+    regulatory.raise({ id, concern: "recovery-decision", consumer: "S3", unit, subject, detail: rationale });
     records.update({ next: { ...next, obligation: id }, reason: subject });
   } else if (next.step === "land") {
     records.update({ next: { step: "land" }, reason: undefined });

@@ -1,5 +1,6 @@
-// What a report says beyond "done" becomes typed messages, so that doubt is routed and not lost.
+// The messages that the loop sends: what its checks found, and what a report said beyond "done".
 import type { Project } from "../definition/project.ts";
+import type { Unit } from "../protocol/execution.ts";
 import type { Message } from "../protocol/regulatory.ts";
 import type { Report } from "../protocol/report.ts";
 import { joined, listed, oneLine, stableId } from "../protocol/text.ts";
@@ -17,13 +18,11 @@ function noticeCluster({ stores: { regulatory } }: Project, subject: string): vo
   const affectedUnits = [...new Set(doubts.flatMap(({ unit }) => unit ?? []))];
   if (affectedUnits.length < CLUSTER_SIZE) return;
   regulatory.send({
-    ...{
-      id: stableId("msg", "cluster", topic),
-      kind: "intelligence-signal",
-      from: "S4",
-      severity: "advisory",
-      affectedUnits,
-    },
+    id: stableId("msg", "cluster", topic),
+    kind: "intelligence-signal",
+    from: "S4",
+    severity: "advisory",
+    affectedUnits,
     subject: `Several units were unsure about: ${oneLine(subject)}`,
     detail: `${listed(affectedUnits)} each reported it. It may need a decision, or a line in the identity files.`,
   });
@@ -58,4 +57,15 @@ export function raiseReportSignals(project: Project, report: Report): void {
     send("uncertainty-signal", impact[doubt.impact], doubt.subject, joined("\n", doubt.reason, doubt.followUp));
     noticeCluster(project, doubt.subject);
   }
+}
+
+/** A finding against the latest attempt. The recovery decision that follows answers it. */
+export function sendFinding(
+  { stores }: Project,
+  unit: Unit,
+  said: Pick<Message, "kind" | "from" | "subject" | "detail">,
+): void {
+  const { id, attempts: attempt, decided } = unit;
+  const about = { id: stableId("msg", id, attempt, decided, said.subject), unit: id, attempt };
+  stores.regulatory.send({ ...about, ...said, severity: "blocking" }, "recovery");
 }

@@ -11,6 +11,7 @@ import type { LeasedUnit } from "../stores/units.ts";
 import { branchOf } from "../system/repo.ts";
 import { block, endAttempt, questionOf } from "./attempt.ts";
 import type { Loop } from "./context.ts";
+import { sendFinding } from "./signals.ts";
 
 function concludeUnreported({ project, progress }: Loop, records: LeasedUnit, unit: Unit): void {
   const question = questionOf(project, unit);
@@ -43,10 +44,7 @@ function awaitAcceptance({ stores }: Project, records: LeasedUnit, verdict: Verd
     (o) => o.unit === unit && o.criteria !== undefined && o.id !== id,
     "The unit was audited again.",
   );
-  stores.regulatory.raise({
-    ...{ id, unit, attempt, subject, detail, criteria, revision },
-    ...{ concern: "acceptance", consumer: "human", severity: "blocking", blocks: true, holds: "unit" },
-  });
+  stores.regulatory.raise({ id, concern: "acceptance", unit, attempt, subject, detail, criteria, revision });
   records.update({ status: "blocked", next: { step: "wait", obligation: id, briefing: {} }, reason: subject });
   return subject;
 }
@@ -54,15 +52,8 @@ function awaitAcceptance({ stores }: Project, records: LeasedUnit, verdict: Verd
 function noteChangedTests({ stores }: Project, { id: unit, version }: Unit, { checks }: Verdict): void {
   const changed = checks.find(({ name, result }) => name === "inherited-tests" && result === "advisory");
   if (!changed) return;
-  stores.regulatory.raise({
-    ...{
-      id: stableId("ob", "changed-tests", unit, version),
-      unit,
-      subject: "Lands with changed tests",
-      detail: changed.detail,
-    },
-    ...{ concern: "acceptance", consumer: "human", severity: "advisory", blocks: false, holds: "unit" },
-  });
+  const [id, subject] = [stableId("ob", "changed-tests", unit, version), "Lands with changed tests"];
+  stores.regulatory.raise({ id, concern: "acceptance", severity: "advisory", unit, subject, detail: changed.detail });
 }
 
 /** A unit that is no longer `dispatched` is audited again as its branch now stands, which spends no attempt. */
@@ -92,16 +83,8 @@ export async function verify(loop: Loop, records: LeasedUnit, signal: AbortSigna
   if (failure) {
     const failed = verdict.checks.filter(isFailing).map(({ name }) => name);
     const detail = joined("\n", failure.detail, ...verdict.contradicted.map((claim) => `Contradicted: ${claim}`));
-    const about = {
-      id: stableId("msg", "closeout", unit.id, unit.attempts, unit.decided, revision),
-      unit: unit.id,
-      attempt: unit.attempts,
-    };
     const subject = `The closeout refused it: ${listed(failed)}`;
-    regulatory.send(
-      { ...about, kind: "audit-finding", from: "S3*", severity: "blocking", subject, detail },
-      "recovery",
-    );
+    sendFinding(project, unit, { kind: "audit-finding", from: "S3*", subject, detail });
     return block(records, failure);
   }
   regulatory.clear((o) => o.unit === unit.id && o.clearedBy === "recovery", "A later audit passed.", "verified");

@@ -47,8 +47,8 @@ export const RoutingPolicy = s.object({
     constraint: Route,
   }),
   impact: s.object({ low: Severity, medium: Severity, high: Severity }),
-  /** A message whose subject or detail holds `mentions` is at least that severe, whatever its sender said. */
-  floors: s.array(s.object({ mentions: s.text, severity: Severity })),
+  /** A message whose subject or detail `matches` is at least that severe, whatever its sender said. */
+  floors: s.array(s.object({ matches: s.pattern, severity: Severity })),
   vetoAt: Severity,
   /** Whom a unit waits on, for each recovery action that the loop cannot apply itself. */
   waitsOn: s.object({ remediate: Consumer, replan: Consumer, clarify: Consumer, pause: Consumer, escalate: Consumer }),

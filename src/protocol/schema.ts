@@ -54,6 +54,14 @@ export const date = stringThat(
   (value) => /^\d{4}-\d\d-\d\d/.test(value) && !Number.isNaN(Date.parse(value)),
 );
 
+export const pattern = stringThat("a regular expression", (value) => {
+  try {
+    return Boolean(new RegExp(value));
+  } catch {
+    return false;
+  }
+});
+
 export const number = leaf<number>(
   { type: "number", minimum: 0 },
   "a number, 0 or more",

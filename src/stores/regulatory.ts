@@ -1,7 +1,14 @@
 // The regulatory log, and the obligations that replaying it gives.
 import { obligationFor, severityOf } from "../gates/routing.ts";
 import type { RoutingPolicy } from "../protocol/policies.ts";
-import { type Closing, type Message, type Obligation, type Opening, RegulatoryEntry } from "../protocol/regulatory.ts";
+import {
+  atLeast,
+  type Closing,
+  type Message,
+  type Obligation,
+  type Opening,
+  RegulatoryEntry,
+} from "../protocol/regulatory.ts";
 import { now } from "../protocol/text.ts";
 import { type Home, Log } from "./files.ts";
 import type { Outbox } from "./outbox.ts";
@@ -106,9 +113,13 @@ export class Regulatory {
     return opens;
   }
 
-  /** Opens an obligation, once for each id, with the message that tells of it if there is one. */
-  raise(draft: Unstamped<Opening>, told?: Unstamped<Message>): void {
-    const opens = stamp(draft);
+  /**
+   * Opens one of the loop's own obligations, once for each id, with the message that tells of it if there is one.
+   * Unless it says otherwise, it holds its unit until a person decides.
+   */
+  raise(draft: Pick<Opening, "id" | "concern" | "subject"> & Partial<Opening>, told?: Unstamped<Message>): void {
+    const { severity = "blocking", consumer = "human", holds = "unit" } = draft;
+    const opens = stamp({ ...draft, severity, consumer, holds, blocks: atLeast(severity, "blocking") });
     const message = told && { ...told, at: opens.at };
     const entry: RegulatoryEntry = message ? { type: "message", message, opens } : { type: "opened", opens };
     this.record(entry, () => !this.everOpened.has(opens.id));

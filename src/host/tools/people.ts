@@ -55,7 +55,10 @@ export const askHuman = tool(
     );
     attempt.records.fenced(() =>
       regulatory.raise({
-        ...{ id, unit, attempt: number, concern: "interaction", consumer: "human", holds: "unit", blocks },
+        id,
+        unit,
+        attempt: number,
+        concern: "interaction",
         severity: blocks ? "blocking" : "info",
         subject: oneLine(subject),
         question: clip(question, LONGEST_TEXT),
