@@ -1,9 +1,9 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { PI_PIN } from "../src/host/pi/version.ts";
+import { readdirSync } from "node:fs";
+import { PI_PIN } from "../src/protocol/version.ts";
 import { eventStream } from "./support/apis.ts";
-import { bash, FINISH, runUnit, write } from "./support/unit.ts";
+import { FINISH, runUnit } from "./support/unit.ts";
+import { bash, write } from "./support/world.ts";
 
 /** Makes the calls in one batch, finishes the unit, and returns what the model was told of each. */
 async function resultsOf(calls, options = {}) {
@@ -48,11 +48,11 @@ describe("the prompt", () => {
 describe("a batch", () => {
   test("runs in order, and after an accepted report nothing runs and nothing is sent", async () => {
     const batch = [bash("sleep 0.1; echo first > order"), bash("echo second >> order"), ...FINISH, write("late", "")];
-    const { asked, code, dir } = await runUnit({ steps: [batch] });
+    const { asked, code, world } = await runUnit({ steps: [batch] });
     expect(code).toBe(0);
     expect(asked).toHaveLength(1);
-    expect(readFileSync(join(dir, "order"), "utf8")).toBe("first\nsecond\n");
-    expect(existsSync(join(dir, "late"))).toBe(false);
+    expect(world.read("order")).toBe("first\nsecond\n");
+    expect(world.has("late")).toBe(false);
   });
 
   test.each([
@@ -61,16 +61,16 @@ describe("a batch", () => {
   ])("that %s is not run", async (_, json, ending) => {
     const call = { index: 0, id: "cut", function: { name: "write", arguments: json } };
     const cut = new Response(eventStream([{ choices: [{ delta: { tool_calls: [call] }, finish_reason: ending }] }]));
-    const { asked, code, dir } = await runUnit({ files: { "kept.txt": "whole" }, steps: [cut, ...FINISH] });
+    const { asked, code, world } = await runUnit({ files: { "kept.txt": "whole" }, steps: [cut, ...FINISH] });
     expect(code).toBe(0);
     expect(asked[1].results[0]).toContain("cut off");
-    expect(readFileSync(join(dir, "kept.txt"), "utf8")).toBe("whole");
+    expect(world.read("kept.txt")).toBe("whole");
   });
 });
 
 describe("the file tools", () => {
   test("write, edit, read and list, and an edit keeps a byte order mark and CRLF", async () => {
-    const { results, dir } = await resultsOf(
+    const { results, world } = await resultsOf(
       [
         write("new/deep/a.txt", "one\ntwo\nthree\n"),
         { tool: "edit", args: { path: "new/deep/a.txt", edits: [{ oldText: "two", newText: "2" }] } },
@@ -81,11 +81,11 @@ describe("the file tools", () => {
       { files: { "windows.txt": "\uFEFFa\r\nb\r\n" } },
     );
     expect(results.slice(2, 4)).toEqual(["2\nthree\n", "deep/"]);
-    expect(readFileSync(join(dir, "windows.txt"), "utf8")).toBe("\uFEFFa\r\nc\r\n");
+    expect(world.read("windows.txt")).toBe("\uFEFFa\r\nc\r\n");
   });
 
   test("refuse what would lose content or never return", async () => {
-    const { results, dir } = await resultsOf(
+    const { results, world } = await resultsOf(
       [
         write("kept.txt", null),
         { tool: "edit", args: { path: "kept.txt", edits: [{ oldText: "whole", newText: null }] } },
@@ -104,12 +104,12 @@ describe("the file tools", () => {
     expect(results[4]).toContain("not a regular file");
     expect(results[5]).toContain("larger than");
     expect(results[6]).toContain("not UTF-8");
-    expect(readFileSync(join(dir, "kept.txt"), "utf8")).toBe("whole");
+    expect(world.read("kept.txt")).toBe("whole");
   });
 
   test("are gated on the path that they resolve, before any folder is made", async () => {
     const refused = ["@vendor/new/a", "src/../vendor/new/a", "link/new/a", "dangling", "~/new/a"];
-    const { results, home } = await resultsOf(
+    const { results, world } = await resultsOf(
       [
         bash("ln -s vendor link; ln -s vendor/absent dangling"),
         ...refused.map((path) => write(path, "x")),
@@ -120,7 +120,7 @@ describe("the file tools", () => {
     );
     expect(results.filter((result) => result.includes("Successfully"))).toEqual([]);
     expect(results.at(-1)).toBe("lib.txt\ntheirs");
-    expect(readdirSync(home)).not.toContain("new");
+    expect(readdirSync(world.home)).not.toContain("new");
   });
 
   test("keep the read limits without a sandbox", async () => {
@@ -229,8 +229,8 @@ describe("compaction", () => {
 
   test("gives up on an overflow that it cannot cure", async () => {
     const script = [work, bash("seq 3000")];
-    const { asked, unit } = await runUnit({ reply: () => script.shift() ?? overflow() });
-    const shown = await unit();
+    const { asked, world } = await runUnit({ reply: () => script.shift() ?? overflow() });
+    const shown = await world.show("work");
     expect(shown.attempts[0].outcome).toBe("environment");
     expect(JSON.stringify(shown)).toContain("larger context");
     expect(asked.filter(({ attempt }) => attempt === 1).length).toBeLessThanOrEqual(6);

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
+import { readdirSync } from "node:fs";
 import { APIS, eventStream, startApi } from "./support/apis.ts";
-import { bash, FINISH, runUnit, write } from "./support/unit.ts";
+import { FINISH, runUnit } from "./support/unit.ts";
+import { bash, write } from "./support/world.ts";
 
 const KEY = "made-up-key-0123456789abcdef";
 const TWO_MODELS = { models: ["local/first", "local/second"] };
@@ -16,17 +16,17 @@ const hang = () =>
 
 test.each(APIS)("a unit lands over %s, and a stream that is cut runs nothing", async (api) => {
   using server = startApi(api, [{ ...write("cut.txt", "x"), cut: true }, ...FINISH]);
-  const { code, dir } = await runUnit({ provider: { api, baseUrl: server.url } });
+  const { code, world } = await runUnit({ provider: { api, baseUrl: server.url } });
   expect(code).toBe(0);
-  expect(existsSync(join(dir, "cut.txt"))).toBe(false);
+  expect(world.has("cut.txt")).toBe(false);
 });
 
 test("a local server is sent only the fields that every such server knows, and the home stays empty", async () => {
-  const { asked, home } = await runUnit({ steps: FINISH });
+  const { asked, world } = await runUnit({ steps: FINISH });
   const { messages, ...rest } = JSON.parse(asked[0].body);
   expect(Object.keys(rest).sort()).toEqual(["model", "stream", "stream_options", "tools"]);
   expect(messages).toEqual(["system", "user"].map((role) => ({ role, content: expect.any(String) })));
-  expect(readdirSync(home)).not.toContain(".pi");
+  expect(readdirSync(world.home)).not.toContain(".pi");
 });
 
 describe("keys", () => {
@@ -121,19 +121,19 @@ describe("a failing model", () => {
   });
 
   test("that hangs is interrupted when the wall clock is spent", async () => {
-    const { unit } = await runUnit({ budget: { wallClockMs: 1000, attempts: 1 }, reply: hang });
-    expect((await unit()).attempts[0].outcome).toBe("budget-exhausted");
+    const { world } = await runUnit({ budget: { wallClockMs: 1000, attempts: 1 }, reply: hang });
+    expect((await world.show("work")).attempts[0].outcome).toBe("budget-exhausted");
   });
 
   test("at the end of the route is an environment failure naming each model, its URL and the cause", async () => {
     using closed = startApi("openai-completions", []);
     closed[Symbol.dispose]();
-    const { output, unit, url } = await runUnit({
+    const { output, world } = await runUnit({
       config: { models: ["local/first", "down/second"], providers: { down: { baseUrl: closed.url } } },
       reply: () => refusal(401, "invalid key"),
     });
-    expect((await unit()).attempts[0].outcome).toBe("environment");
-    expect(output).toContain(`local/first at ${url}: 401 invalid key`);
+    expect((await world.show("work")).attempts[0].outcome).toBe("environment");
+    expect(output).toContain(`local/first at ${world.model.url}: 401 invalid key`);
     expect(output).toContain(`down/second at ${closed.url}: could not connect`);
   });
 });
@@ -143,15 +143,15 @@ describe("spending", () => {
 
   test("configured prices count against the money ceiling", async () => {
     const provider = { models: { scripted: { cost: { input: 1000, output: 1000 } } } };
-    const { asked, unit } = await runUnit({ provider, budget: { cost: 1, attempts: 1 }, reply });
-    expect((await unit()).attempts[0].outcome).toBe("budget-exhausted");
+    const { asked, world } = await runUnit({ provider, budget: { cost: 1, attempts: 1 }, reply });
+    expect((await world.show("work")).attempts[0].outcome).toBe("budget-exhausted");
     expect(asked).toHaveLength(1);
   });
 
   test("a server that reports no usage still meets the token ceiling", async () => {
     const silent = () =>
       new Response(eventStream([{ choices: [{ delta: { content: "Hm." }, finish_reason: "stop" }] }]));
-    const { unit } = await runUnit({ budget: { tokens: 500, attempts: 1 }, reply: silent });
-    expect((await unit()).attempts[0].outcome).toBe("budget-exhausted");
+    const { world } = await runUnit({ budget: { tokens: 500, attempts: 1 }, reply: silent });
+    expect((await world.show("work")).attempts[0].outcome).toBe("budget-exhausted");
   });
 });

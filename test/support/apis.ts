@@ -32,7 +32,7 @@ const FORMATS = {
   ],
 };
 
-export type Api = keyof typeof FORMATS;
+type Api = keyof typeof FORMATS;
 export const APIS = Object.keys(FORMATS) as Api[];
 
 function chatCompletion({ tool, args }, id) {

@@ -52,7 +52,7 @@ removeWorlds();
 export const testUnder = (mode) => (name, body) =>
   test.skipIf(!works[mode] && !process.env.CI)(`${mode}: ${name}`, body, 60_000);
 
-export async function until(holds) {
+async function until(holds) {
   while (!(await holds())) await Bun.sleep(10);
 }
 
