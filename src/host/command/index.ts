@@ -2,6 +2,7 @@
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { CommandHost } from "../../protocol/config.ts";
+import { joined } from "../../protocol/text.ts";
 import type { CommandResult } from "../../system/runner.ts";
 import { scratchFolder, withTempFolder } from "../../system/sandbox/temp.ts";
 import type { Host, Session } from "../session.ts";
@@ -34,8 +35,8 @@ async function runProgram(settings: CommandHost, session: Session, promptFile: s
   const env = variablesOf(settings);
   for (const [name, value] of Object.entries(env)) if (isCredential(name, value)) session.conceal(value);
   // Proxy variables reach the program, and a proxy must not be sent the token.
-  const direct = [env.NO_PROXY ?? env.no_proxy ?? process.env.NO_PROXY ?? process.env.no_proxy, "127.0.0.1"];
-  const noProxy = direct.filter(Boolean).join(",");
+  const direct = env.NO_PROXY ?? env.no_proxy ?? process.env.NO_PROXY ?? process.env.no_proxy;
+  const noProxy = joined(",", direct, "127.0.0.1");
   const server = serveTools(session);
   try {
     session.conceal(server.token);
@@ -68,7 +69,7 @@ const isCredential = (name: string, value: string): boolean =>
   value.length >= 16 && /key|token|secret|pass|credential|auth/i.test(name);
 
 function fail(session: Session, { exitCode, output, denial }: CommandResult): void {
-  const last = [output.trim().slice(-LAST_OUTPUT_CHARACTERS), denial].filter(Boolean).join("\n");
+  const last = joined("\n", output.trim().slice(-LAST_OUTPUT_CHARACTERS), denial);
   if (CANNOT_START.includes(exitCode)) {
     const remedy = 'Install it, or correct its "run" under "hosts" in config.json.';
     session.fail("environment", `The host's program could not start (exit ${exitCode}). ${remedy}\n${last}`, true);

@@ -1,6 +1,6 @@
 // The Model Context Protocol's messages, as far as a server that offers only tools needs them.
-import { version } from "../../../package.json";
 import { isObject } from "../../protocol/schema.ts";
+import { VERSION } from "../../protocol/version.ts";
 import type { Session } from "../session.ts";
 
 export type Toolbox = Pick<Session, "tools" | "call">;
@@ -10,10 +10,12 @@ export const PROTOCOL_VERSIONS = ["2025-11-25", "2025-06-18", "2025-03-26"];
 
 export const RPC = { parseError: -32700, invalidRequest: -32600, noSuchMethod: -32601, invalidParams: -32602 } as const;
 
+const SERVER = { name: "regulator", version: VERSION };
+
 type Id = string | number;
 type Outcome = { result: unknown } | { error: { code: number; message: string } };
 
-export interface RpcRequest {
+interface RpcRequest {
   id: Id;
   method: string;
   params?: unknown;
@@ -42,7 +44,7 @@ export async function answer(toolbox: Toolbox, { method, params }: RpcRequest): 
       // A client that cannot speak the version it is offered instead will disconnect.
       const protocolVersion =
         PROTOCOL_VERSIONS.find((known) => known === given.protocolVersion) ?? PROTOCOL_VERSIONS[0];
-      return { result: { protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "regulator", version } } };
+      return { result: { protocolVersion, capabilities: { tools: {} }, serverInfo: SERVER } };
     }
     case "ping":
       return { result: {} };

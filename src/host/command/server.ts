@@ -2,7 +2,7 @@
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { answer, failure, isRequest, isWellFormed, PROTOCOL_VERSIONS, RPC, reply, type Toolbox } from "./mcp.ts";
 
-export interface ToolServer {
+interface ToolServer {
   url: string;
   token: string;
   /** Takes no more requests, and waits for the calls that have begun. */

@@ -32,15 +32,15 @@ function latestTurns(turns: Message[], bytes: number): Message[] {
 
 /** Pi keeps every message. This stands between those and the request. */
 export class Compaction {
-  /** What is shown in place of every message up to and including `#through`. */
-  #head: Message[] = [];
-  #through: Message | undefined;
+  /** What is shown in place of every message up to and including `through`. */
+  private head: Message[] = [];
+  private through: Message | undefined;
 
   constructor(private readonly recap: () => Promise<string>) {}
 
   view(messages: Message[]): Message[] {
-    const index = this.#through ? messages.lastIndexOf(this.#through) : -1;
-    return index < 0 ? messages : [...this.#head, ...messages.slice(index + 1)];
+    const index = this.through ? messages.lastIndexOf(this.through) : -1;
+    return index < 0 ? messages : [...this.head, ...messages.slice(index + 1)];
   }
 
   /** Keeps at most `bytes` of the latest turns, after a recap. Returns false when that would drop nothing. */
@@ -48,8 +48,8 @@ export class Compaction {
     const turns = this.view(messages).slice(1);
     if (sizeOf(turns) <= bytes) return false;
     const recap: Message = { role: "user", content: await this.recap(), timestamp: Date.now() };
-    this.#head = [recap, ...latestTurns(turns, bytes)];
-    this.#through = messages.at(-1);
+    this.head = [recap, ...latestTurns(turns, bytes)];
+    this.through = messages.at(-1);
     return true;
   }
 }

@@ -43,7 +43,8 @@ async function load(path: string): Promise<Buffer> {
   return readFile(path);
 }
 
-async function save(path: string, content: string): Promise<void> {
+async function save(session: Session, given: string, content: string): Promise<void> {
+  const path = writable(session, given);
   assertRegular(path);
   await mkdir(dirname(path), { recursive: true });
   await writeFile(path, content);
@@ -65,10 +66,7 @@ export const write = hostTool(
   { path: s.text, content: s.string },
   async (session, args) => {
     // Pi makes the folders before it names the file, so that is left to `save`, after the gate.
-    const operations = {
-      mkdir: nothing,
-      writeFile: (path: string, content: string) => save(writable(session, path), content),
-    };
+    const operations = { mkdir: nothing, writeFile: (path: string, content: string) => save(session, path, content) };
     return textOf(await createWriteTool(session.worktree, { operations }).execute("", args));
   },
 );
@@ -85,7 +83,7 @@ export const edit = hostTool(
         if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8, and edit would damage it. Change it with bash.`);
         return bytes;
       },
-      writeFile: (path: string, content: string) => save(writable(session, path), content),
+      writeFile: (path: string, content: string) => save(session, path, content),
     };
     return textOf(await createEditTool(session.worktree, { operations }).execute("", args));
   },

@@ -31,22 +31,14 @@ export async function interact(session: Session): Promise<void> {
   await runTerminal(session);
 }
 
-export interface RouteEntry {
-  model: string;
-  priced: boolean;
-  problem?: Problem;
-  baseUrl?: string;
-  /** For redaction. */
-  key?: string;
-}
+type RouteEntry = { model: string; priced: boolean; problem?: Problem; key?: string };
 
-/** What can be known about each model without sending a request. */
+/** What can be known about each model without sending a request. The key is for redaction. */
 export async function describeRoute(config: Config, route: string[]): Promise<RouteEntry[]> {
   return Promise.all(
     route.map(async (name) => {
       const { model, priced, problem } = candidateFor(config, name);
-      const key = problem ? undefined : await keyOf(config, model, false);
-      return { model: name, priced, problem, baseUrl: model.baseUrl || undefined, key };
+      return { model: name, priced, problem, key: problem ? undefined : await keyOf(config, model, false) };
     }),
   );
 }

@@ -1,9 +1,9 @@
 // Turns `provider/id` into a model that Pi can call, from the project's config, Pi's list and the operator's login.
-import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { AuthStorage, FileAuthStorageBackend, getAgentDir, ModelRegistry } from "@mariozechner/pi-coding-agent";
 import type { Config, Provider } from "../../protocol/config.ts";
 import { Problem } from "../../protocol/errors.ts";
+import { readIfThere } from "../../system/files.ts";
 import type { Model } from "./types.ts";
 
 export interface Candidate {
@@ -52,7 +52,7 @@ function openLogin(): AuthStorage {
   const file = new FileAuthStorageBackend(path);
   return AuthStorage.fromStorage({
     withLock(change) {
-      const { result, next } = change(existsSync(path) ? readFileSync(path, "utf8") : undefined);
+      const { result, next } = change(readIfThere(path));
       return next === undefined ? result : file.withLock(change);
     },
     withLockAsync: (change) => file.withLockAsync(change),

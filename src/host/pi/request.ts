@@ -1,7 +1,7 @@
 // One request to one model: watched for stalls, checked for completeness, and its failure named.
 import { messageOf } from "../../protocol/errors.ts";
 import type { Candidate } from "./models.ts";
-import type { Context, Model, Reply, StreamEvent, StreamFn, StreamOptions } from "./types.ts";
+import type { Context, Model, Options, Reply, StreamEvent, StreamFn } from "./types.ts";
 import { observe, type Wire } from "./wire.ts";
 
 export interface Failure {
@@ -77,7 +77,7 @@ export async function* request(
   send: StreamFn,
   { model, stallTimeoutMs }: Candidate,
   context: Context,
-  options: StreamOptions & { signal: AbortSignal },
+  options: Options,
 ): AsyncGenerator<StreamEvent, Outcome> {
   const stall = new AbortController();
   const watchdog = setTimeout(() => stall.abort(), Math.min(stallTimeoutMs, LONGEST_TIMER_MS));

@@ -4,9 +4,7 @@ import type { Session, ToolSpec, Turn } from "../session.ts";
 import { BYTES_PER_TOKEN, bytesOf, Compaction, sizeOf } from "./compaction.ts";
 import { type Candidate, keyOf } from "./models.ts";
 import { emptyReply, type Failure, type Outcome, request } from "./request.ts";
-import type { Context, Message, Model, Reply, StreamEvent, StreamFn, StreamOptions } from "./types.ts";
-
-type Options = StreamOptions & { signal: AbortSignal };
+import type { Context, Message, Model, Options, Reply, StreamEvent, StreamFn } from "./types.ts";
 
 const RETRY_DELAYS_MS = [250, 1000];
 const RATE_LIMIT_PATIENCE_MS = 300_000;
@@ -42,17 +40,17 @@ export class Route {
   /** Set when the latest reply is an error because no model was left. */
   exhausted?: { detail: string; shared: boolean };
 
-  readonly #compaction: Compaction;
+  private readonly compaction: Compaction;
   /** The models given up on. They are not tried again while another one answers. */
-  readonly #failed = new Map<string, { line: string; shared: boolean }>();
-  #bytesPerToken = BYTES_PER_TOKEN;
+  private readonly failed = new Map<string, { line: string; shared: boolean }>();
+  private bytesPerToken = BYTES_PER_TOKEN;
 
   constructor(
     private readonly session: Session,
     private readonly tools: ToolSpec[],
     private readonly send: StreamFn,
   ) {
-    this.#compaction = new Compaction(() => session.recap());
+    this.compaction = new Compaction(() => session.recap());
   }
 
   async *reply(
@@ -63,24 +61,24 @@ export class Route {
     this.exhausted = undefined;
     for (const candidate of candidates) {
       const { name, model, problem } = candidate;
-      if (problem) this.#failed.set(name, { line: `${name}: ${problem.message} ${problem.remedy}`, shared: true });
-      if (this.#failed.has(name)) continue;
-      const result = yield* this.#persist(candidate, messages, options, candidate === candidates.at(-1));
+      if (problem) this.failed.set(name, { line: `${name}: ${problem.message} ${problem.remedy}`, shared: true });
+      if (this.failed.has(name)) continue;
+      const result = yield* this.persist(candidate, messages, options, candidate === candidates.at(-1));
       if ("role" in result) return result;
       const answeredBefore = messages.some((message) => message.role === "assistant" && message.model === model.id);
       const particular = result.kind === "overflow" || (result.kind === "rejected" && answeredBefore);
       const line = `${name} at ${model.baseUrl}: ${result.message.replace(/\.$/, "")}. ${REMEDIES[result.kind]}`;
-      this.#failed.set(name, { line, shared: !particular });
+      this.failed.set(name, { line, shared: !particular });
     }
-    const failures = [...this.#failed.values()];
+    const failures = [...this.failed.values()];
     const detail = ["No model on the route answered.", ...failures.map(({ line }) => line)].join("\n");
     this.exhausted = { detail, shared: failures.every(({ shared }) => shared) };
-    this.#failed.clear();
+    this.failed.clear();
     return emptyReply(candidates[0].model, "error", detail);
   }
 
   /** Asks one model until it answers, the session ends, or there is no point in asking again. */
-  async *#persist(
+  private async *persist(
     candidate: Candidate,
     messages: Message[],
     options: Options,
@@ -91,9 +89,9 @@ export class Route {
     const delays = [...RETRY_DELAYS_MS];
     const shares = [...KEPT_AFTER_OVERFLOW];
     let waited = 0;
-    await this.#makeRoom(candidate.model, messages);
+    await this.makeRoom(candidate.model, messages);
     while (!signal.aborted && this.session.beginTurn()) {
-      const { reply, failure } = yield* this.#turn(candidate, messages, options);
+      const { reply, failure } = yield* this.turn(candidate, messages, options);
       if (signal.aborted) break;
       if (!failure) return reply;
       if (failure.kind === "rate-limit") {
@@ -103,8 +101,8 @@ export class Route {
         if (waited > RATE_LIMIT_PATIENCE_MS) return failure;
         await this.session.offTheClock(() => pause(wait));
       } else if (failure.kind === "overflow") {
-        const bytes = sizeOf(this.#compaction.view(messages).slice(1)) * (shares.shift() ?? 0);
-        if (!(await this.#compaction.shrink(messages, bytes))) return failure;
+        const bytes = sizeOf(this.compaction.view(messages).slice(1)) * (shares.shift() ?? 0);
+        if (!(await this.compaction.shrink(messages, bytes))) return failure;
       } else {
         // Finding a stall takes minutes, so it is retried only when no other model is left.
         const delay = failure.kind === "transient" || (failure.kind === "stall" && isLast) ? delays.shift() : undefined;
@@ -116,7 +114,11 @@ export class Route {
   }
 
   /** Sends one request and accounts for it. */
-  async *#turn(candidate: Candidate, messages: Message[], options: Options): AsyncGenerator<StreamEvent, Outcome> {
+  private async *turn(
+    candidate: Candidate,
+    messages: Message[],
+    options: Options,
+  ): AsyncGenerator<StreamEvent, Outcome> {
     const { session } = this;
     const startedAt = Date.now();
     const key = await keyOf(session.config, candidate.model, true);
@@ -125,28 +127,28 @@ export class Route {
     const context = {
       systemPrompt: session.systemPrompt,
       tools: this.tools,
-      messages: this.#compaction.view(messages),
+      messages: this.compaction.view(messages),
     };
     const outcome = yield* request(this.send, candidate, context as Context, options);
     const { reply, failure, cutShort } = outcome;
-    const sent = this.#bytesToSend(messages);
+    const sent = this.bytesToSend(messages);
     const usage = usageOf(outcome, candidate.model, sent);
     const error = options.signal.aborted ? undefined : failure?.message;
     session.endTurn({ model: candidate.name, startedAt, usage, error });
     if (error) session.transcribe({ ...reply, stopReason: "error", errorMessage: error });
     // The server's own count corrects the estimate, within what a tokenizer can do.
     const measured = sent / (usage.input + usage.cacheRead + usage.cacheWrite);
-    if (measured >= 1 && measured <= 6) this.#bytesPerToken = measured;
+    if (measured >= 1 && measured <= 6) this.bytesPerToken = measured;
     this.cutShort = cutShort;
     return outcome;
   }
 
-  #bytesToSend(messages: Message[]): number {
-    return bytesOf([this.session.systemPrompt, this.tools]) + sizeOf(this.#compaction.view(messages));
+  private bytesToSend(messages: Message[]): number {
+    return bytesOf([this.session.systemPrompt, this.tools]) + sizeOf(this.compaction.view(messages));
   }
 
-  async #makeRoom({ contextWindow }: Model, messages: Message[]): Promise<void> {
-    const capacity = contextWindow * this.#bytesPerToken;
-    if (this.#bytesToSend(messages) > capacity * NEARLY_FULL) await this.#compaction.shrink(messages, capacity * KEPT);
+  private async makeRoom({ contextWindow }: Model, messages: Message[]): Promise<void> {
+    const capacity = contextWindow * this.bytesPerToken;
+    if (this.bytesToSend(messages) > capacity * NEARLY_FULL) await this.compaction.shrink(messages, capacity * KEPT);
   }
 }

@@ -2,7 +2,9 @@
 import { existsSync, realpathSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { truncateHead, truncateLine } from "@mariozechner/pi-coding-agent";
+import { quoted } from "../../gates/release.ts";
 import * as s from "../../protocol/schema.ts";
+import { joined } from "../../protocol/text.ts";
 import type { Session } from "../session.ts";
 import { count, hostTool } from "./host-tool.ts";
 
@@ -19,18 +21,15 @@ export const bash = hostTool(
       timeout: `Command timed out after ${timeoutMs / 1000} seconds.`,
       aborted: "Command was interrupted.",
     }[ending];
-    const text = [output.trimEnd() || "(no output)", ended, denial].filter(Boolean).join("\n");
+    const text = joined("\n", output.trimEnd() || "(no output)", ended, denial);
     if (ended) throw new Error(text);
     return text;
   },
 );
 
-/** Each argument travels in a variable, so the shell never reads it as code. */
 function git(session: Session, args: string[], onLine?: (line: string) => void): ReturnType<Session["run"]> {
-  const env = Object.fromEntries(args.map((arg, index) => [`ARG_${index}`, arg]));
-  const words = Object.keys(env).map((name) => `"$${name}"`);
-  const script = `git -c core.quotePath=false ${words.join(" ")}`;
-  return session.run({ script, env, onLine, readOnly: true, timeoutMs: session.config.commandTimeoutMs });
+  const script = `git -c core.quotePath=false ${args.map(quoted).join(" ")}`;
+  return session.run({ script, onLine, readOnly: true, timeoutMs: session.config.commandTimeoutMs });
 }
 
 /** The git arguments that select files under `path`. Ignored files are left out unless `path` is itself ignored. */
