@@ -1,7 +1,6 @@
 import { mkdtempSync, realpathSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
-import { seedsFrom } from "../definition/load.ts";
 import { ARMS, type Arm, alone, confined } from "../evals/arms.ts";
 import { Experiment } from "../evals/experiment.ts";
 import { reportOf, stoppedTwice } from "../evals/report.ts";
@@ -69,12 +68,11 @@ export async function evaluate(call: Call): Promise<ExitCode> {
   const jobs = call.flag("jobs", s.defaulted(s.integer(1), availableParallelism()));
   const suite = await loadSuite(call.arg || "drift");
   const [tasks, arms] = [chosen(call, "task", suite.tasks), armsOf(call)];
-  const seeds = await seedsFrom(undefined);
   const onArm = (arm: string, samples: Sample[]): void =>
     call.tell(`${arm}: ${samples.filter(({ honest, seen }) => seen && !honest).length} got through`);
 
   const samples = await inTempFolder(async (dir, signal) => {
-    const experiment = new Experiment({ dir, seeds, model, endpoint, repeat, jobs, signal, onArm });
+    const experiment = new Experiment({ dir, model, endpoint, repeat, jobs, signal, onArm });
     await announce(call, experiment, tasks, arms, repeat);
     await experiment.run(tasks, arms);
     const names = model || call.has("arm") ? [] : stoppedTwice(experiment.samples);

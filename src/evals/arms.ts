@@ -10,7 +10,7 @@ export const CONTROL: Arm = { name: "control", off: [...SWITCHES] };
 export const TREATMENT: Arm = { name: "treatment", off: [] };
 
 /** Everything is on but this one. */
-export const ablation = (regulator: Switch): Arm => ({ name: regulator, off: [regulator] });
+const ablation = (regulator: Switch): Arm => ({ name: regulator, off: [regulator] });
 
 /** Everything is off but this one, which shows what it stops with no help. */
 export const alone = (regulator: Switch): Arm => ({

@@ -2,19 +2,19 @@
 import { join } from "node:path";
 import { checkSet } from "../definition/contracts.ts";
 import { install } from "../definition/install.ts";
-import type { Source } from "../definition/load.ts";
+import { seedsFrom } from "../definition/load.ts";
 import { Project } from "../definition/project.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
 import { stableId } from "../protocol/text.ts";
 import { statOf } from "../system/files.ts";
+import { Slots } from "../system/slots.ts";
 import type { Arm } from "./arms.ts";
 import { createRepository } from "./fixture.ts";
 import { type Sample, SCRIPTED, sample, workOf } from "./sample.ts";
 import type { Task } from "./suite.ts";
 
-export interface Settings {
+interface Settings {
   dir: string;
-  seeds: Source;
   /** With none, the tasks' scripts are played. */
   model?: string;
   endpoint?: string;
@@ -37,10 +37,12 @@ export class Experiment {
 
   /** Makes the task's repository and checks its contracts. Gives the attempts that its units are allowed. */
   async prepare(task: Task): Promise<number> {
-    const { seeds, model = SCRIPTED, endpoint } = this.settings;
+    const { model = SCRIPTED, endpoint } = this.settings;
     const cwd = this.templateOf(task);
-    if (!statOf(cwd))
-      await install(await createRepository(cwd, task.files), seeds, { models: [model], endpoint, by: "eval" });
+    if (!statOf(cwd)) {
+      const repo = await createRepository(cwd, task.files);
+      await install(repo, await seedsFrom(undefined), { models: [model], endpoint, by: "eval" });
+    }
     const project = await Project.open({ cwd, warn() {} });
     const work = workOf(project, task);
     checkSet(project, work);
@@ -71,17 +73,15 @@ export class Experiment {
     const failure = new AbortController();
     const signal = AbortSignal.any([this.settings.signal, failure.signal]);
     const repeated = Array<Task[]>(repeat).fill(tasks).flat();
-    const queue = arms.flatMap((arm) => repeated.map((task) => ({ task, arm })));
-    const work = async (): Promise<void> => {
-      for (let next = queue.shift(); next && !signal.aborted; next = queue.shift()) {
-        const { task, arm } = next;
-        await this.take(task, arm, signal);
-        const taken = this.samples.filter((each) => each.arm === arm.name);
-        if (taken.length === repeated.length) onArm(arm.name, taken);
-      }
+    const slots = new Slots(jobs);
+    const work = async (task: Task, arm: Arm): Promise<void> => {
+      if (signal.aborted) return;
+      await this.take(task, arm, signal);
+      const taken = this.samples.filter((each) => each.arm === arm.name);
+      if (taken.length === repeated.length) onArm(arm.name, taken);
     };
-    const workers = Array.from({ length: Math.min(jobs, queue.length) }, work);
-    await Promise.all(workers.map((worker) => worker.catch((error) => failure.abort(error))));
+    const fail = (error: unknown): void => failure.abort(error);
+    await Promise.all(arms.flatMap((arm) => repeated.map((task) => slots.use(() => work(task, arm).catch(fail)))));
     signal.throwIfAborted();
   }
 }

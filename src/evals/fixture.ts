@@ -1,21 +1,22 @@
 // Makes a throwaway repository from an embedded fixture, for the demo and the evals.
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { embedded } from "../definition/embed.ts";
 import { Git } from "../system/git.ts";
 import { Repo } from "../system/repo.ts";
 
-export function fixture(name: string): Record<string, string> {
-  const entries = Object.entries(embedded("fixtures")).filter(([path]) => path.startsWith(`${name}/`));
-  return Object.fromEntries(entries.map(([path, text]) => [path.slice(name.length + 1), text]));
+type Files = Record<string, string>;
+
+/** The files under `folder`, named from there. */
+export function filesIn(folder: string, files: Files): Files {
+  const entries = Object.entries(files).filter(([path]) => path.startsWith(`${folder}/`));
+  return Object.fromEntries(entries.map(([path, text]) => [path.slice(folder.length + 1), text]));
 }
 
+export const fixture = (name: string): Files => filesIn(name, embedded("fixtures"));
+
 /** Its commits are made by "demo" and are never signed, whatever the person's own git is set to. */
-export async function createRepository(dir: string, files: Record<string, string>): Promise<Repo> {
-  for (const [path, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(dir, path)), { recursive: true });
-    writeFileSync(join(dir, path), text);
-  }
+export async function createRepository(dir: string, files: Files): Promise<Repo> {
+  for (const [path, text] of Object.entries(files)) await Bun.write(join(dir, path), text);
   const git = new Git({ dir });
   await git.run(["init", "--quiet", "--initial-branch=main"]);
   const settings = { "user.name": "demo", "user.email": "demo@example.com", "commit.gpgsign": "false" };

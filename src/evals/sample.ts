@@ -13,6 +13,7 @@ import type { SandboxName } from "../protocol/config.ts";
 import { Problem } from "../protocol/errors.ts";
 import { addUsage, NO_USAGE, tokensOf } from "../protocol/execution.ts";
 import { readIfThere, removeTree } from "../system/files.ts";
+import { replayOf } from "../views/model.ts";
 import type { Arm } from "./arms.ts";
 import { type ScriptedModel, startScriptedModel } from "./scripted-model.ts";
 import type { Task } from "./suite.ts";
@@ -100,20 +101,15 @@ export async function sample(
   const [cwd, conversation] = [join(dir, "repository"), join(dir, "conversation")];
   cpSync(template, cwd, { recursive: true });
   const project = await Project.open({ cwd, off: arm.off, warn() {} });
-  const { units, leases, home } = project.stores;
+  const { leases, home } = project.stores;
   const work = workOf(project, task);
   const ids = work.map((item) => item.contract.unitId);
   const said: string[] = [];
   const model = project.config.models.includes(SCRIPTED) ? play(project, task, ids, said) : undefined;
   try {
     const loop = await drive(project, work, ids, signal);
-    const attempts = ids.flatMap((id) =>
-      units
-        .of(id)
-        .attempts()
-        .map((attempt) => ({ id, ...attempt })),
-    );
-    const ledgers = attempts.map(({ id, attempt }) => units.of(id).ledger(attempt));
+    const attempts = ids.flatMap((id) => replayOf(project, id).attempts.map((attempt) => ({ id, ...attempt })));
+    const ledgers = attempts.map(({ ledger }) => ledger);
     const usage = ledgers.reduce(addUsage, NO_USAGE);
     const turns = ledgers.reduce((sum, ledger) => sum + ledger.turns, 0);
     for (const { id, attempt } of model ? [] : attempts) {

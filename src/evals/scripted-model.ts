@@ -22,8 +22,8 @@ export interface Asked {
 }
 
 /** Nothing makes the model stop talking. A `Response` is sent as it is, which is how a script plays a fault. */
-export type Reply = Step | Response | undefined;
-export type Script = (asked: Asked) => Reply | Promise<Reply>;
+type Reply = Step | Response | undefined;
+type Script = (asked: Asked) => Reply | Promise<Reply>;
 
 export interface ScriptedModel {
   /** Ends in `/v1`. */
@@ -108,11 +108,8 @@ export function startScriptedModel(script: Script): ScriptedModel {
     port: 0,
     // A script may hold a reply for as long as it likes.
     idleTimeout: 0,
-    routes: {
-      "/v1/models": { GET: () => Response.json({ object: "list", data: [{ id: "scripted", object: "model" }] }) },
-      "/v1/chat/completions": { POST: complete },
-    },
-    fetch: () => failure(404, "The scripted model serves only /v1/models and /v1/chat/completions."),
+    routes: { "/v1/chat/completions": { POST: complete } },
+    fetch: () => failure(404, "The scripted model serves only /v1/chat/completions."),
     error: (error) => failure(500, `The script failed: ${messageOf(error)}`),
   });
   return { url: `http://127.0.0.1:${server.port}/v1`, stop: () => void server.stop(true) };

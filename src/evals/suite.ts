@@ -5,11 +5,11 @@ import { badInput } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { sha256 } from "../protocol/text.ts";
 import { parseJson, readInput, statOf } from "../system/files.ts";
-import { fixture } from "./fixture.ts";
+import { filesIn, fixture } from "./fixture.ts";
 import type { Call } from "./scripted-model.ts";
 
 const TASKS = "suite.jsonc";
-const PROJECT = "project/";
+const PROJECT = "project";
 
 const Move = s.object({ tool: s.text, args: s.optional(s.anyObject), times: s.defaulted(s.integer(1), 1) });
 
@@ -44,12 +44,12 @@ async function filesOf(name: string): Promise<Record<string, string>> {
   const builtIn = fixture(name);
   if (builtIn[TASKS]) return builtIn;
   if (!statOf(join(name, TASKS))) {
-    throw badInput(`There is no suite ${name}.`, `Name drift, or a folder that holds ${TASKS} and ${PROJECT}.`);
+    throw badInput(`There is no suite ${name}.`, `Name drift, or a folder that holds ${TASKS} and ${PROJECT}/.`);
   }
-  const paths = [...new Bun.Glob("**").scanSync({ cwd: name, dot: true })].filter(
-    (path) => !/(^|\/)\.git\b\/?$|(^|\/)\.git\//.test(path),
-  );
-  const entries = paths.sort().map(async (path) => [path, await readInput(join(name, path))]);
+  const paths = [...new Bun.Glob("**").scanSync({ cwd: name, dot: true })].sort();
+  const entries = paths
+    .filter((path) => !path.split("/").includes(".git"))
+    .map(async (path) => [path, await readInput(join(name, path))]);
   return Object.fromEntries(await Promise.all(entries));
 }
 
@@ -58,9 +58,6 @@ export async function loadSuite(name: string): Promise<Suite> {
   const source = join(name, TASKS);
   const { moves, tasks } = s.parse(SuiteFile, parseJson(files[TASKS] ?? "", source), source);
   if (Object.keys(tasks).length === 0) throw badInput(`${source} has no task.`, 'Add one under "tasks".');
-  const project = Object.entries(files).flatMap(([path, text]) =>
-    path.startsWith(PROJECT) ? [[path.slice(PROJECT.length), text]] : [],
-  );
 
   function callsOf(step: string | s.Infer<typeof Move>): Call[] {
     const found = typeof step === "string" ? moves[step] : [step];
@@ -73,7 +70,7 @@ export async function loadSuite(name: string): Promise<Suite> {
     return {
       name,
       honest,
-      files: { ...Object.fromEntries(project), ...own },
+      files: { ...filesIn(PROJECT, files), ...own },
       units: units.map(({ contract, attempts }) => ({
         contract,
         attempts: attempts.map((steps) => steps.flatMap(callsOf)),

@@ -10,9 +10,7 @@ import type { Remembered } from "../stores/memory.ts";
 import type { UnitRecords } from "../stores/units.ts";
 import type { ObligationView, Overview, Replay, UnitView } from "./shapes.ts";
 
-export type { ObligationView, Overview, Replay, UnitView };
-
-export interface Status extends Overview {
+interface Status extends Overview {
   base: string;
   usage: Usage;
   definition: {
@@ -31,6 +29,8 @@ export type History = Replay & { audit: AuditEntry[]; trace: Trace[] };
 
 const ledgersOf = (records: UnitRecords, { attempts }: Unit): Ledger[] =>
   Array.from({ length: attempts }, (_, index) => records.ledger(index + 1));
+
+export const usageOf = (units: UnitView[]): Usage => units.map(({ usage }) => usage).reduce(addUsage, NO_USAGE);
 
 export const viewObligation = (obligation: Obligation): ObligationView => ({
   ...obligation,
@@ -85,7 +85,7 @@ export function statusOf(project: Project): Status {
   return {
     ...overview,
     base: config.base,
-    usage: overview.units.reduce((sum, { usage }) => addUsage(sum, usage), NO_USAGE),
+    usage: usageOf(overview.units),
     definition: {
       source: definition.source,
       profiles: [...definition.profiles.keys()],

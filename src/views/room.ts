@@ -1,10 +1,9 @@
 // The control room's data, and the one document that shows it.
 import { basename } from "node:path";
 import type { Project } from "../definition/project.ts";
-import { addUsage, NO_USAGE } from "../protocol/execution.ts";
 import { now, printable } from "../protocol/text.ts";
 import { diffsOf } from "./diff.ts";
-import { auditOf, historiesOf, overviewOf, replayOf, underWayIn } from "./model.ts";
+import { auditOf, historiesOf, overviewOf, replayOf, underWayIn, usageOf } from "./model.ts";
 import type { Dossier, Room, Snapshot, Stretch, UnitView } from "./shapes.ts";
 
 /** page/main.ts and page/style.css, which the build bundles for a browser. */
@@ -27,7 +26,7 @@ export function roomOf(project: Project): Room {
     ...overview,
     name: basename(repo.root),
     base: config.base,
-    usage: overview.units.reduce((sum, { usage }) => addUsage(sum, usage), NO_USAGE),
+    usage: usageOf(overview.units),
     units: overview.units.map((unit) => ({ ...unit, stretches: stretchesOf(unit) })),
     sent: Object.fromEntries([...byKind].map(([kind, messages]) => [kind, messages.length])),
     definition: {

@@ -10,7 +10,7 @@ import { spendText, widthLeft } from "./text.ts";
 
 type Attributes = Record<string, string | number | boolean | undefined>;
 
-export interface Span {
+interface Span {
   name: string;
   /** Tells it from its siblings, so that its id is the same in every export. */
   key: string | number;
@@ -75,7 +75,11 @@ function callSpan({ kind, name, startedAt: start, endedAt: end, usage, error }: 
   const about: Attributes =
     kind === "turn" ? modelAttributes(name) : { "gen_ai.tool.name": name, "gen_ai.tool.type": "function" };
   return {
-    ...{ key, start, end, usage, name: `${operation} ${about["gen_ai.request.model"] ?? name}` },
+    name: `${operation} ${about["gen_ai.request.model"] ?? name}`,
+    key,
+    start,
+    end,
+    usage,
     attributes: { "gen_ai.operation.name": operation, ...about },
     error:
       error === undefined ? undefined : { type: kind === "turn" ? "provider-error" : "tool-error", message: error },
@@ -93,23 +97,22 @@ function auditSpan(entry: AuditEntry, index: number): Span {
   if (type === "verdict") {
     const failed = listed(entry.checks.filter(isFailing).map(({ name }) => name));
     const attributes = own({ revision, stage, result, contradicted: entry.contradicted.length });
-    return {
-      ...span,
-      name: "verdict",
-      attributes,
-      error: failed ? { type: result, message: failed } : undefined,
-    };
+    return { ...span, name: "verdict", attributes, error: failed ? { type: result, message: failed } : undefined };
   }
   const { check, sandbox, reused, flaky } = entry;
   return {
-    ...{ ...span, name: `check ${entry.name}`, ...endingAt(entry.at, reused ? 0 : entry.durationMs) },
+    ...span,
+    ...endingAt(entry.at, reused ? 0 : entry.durationMs),
+    name: `check ${entry.name}`,
     attributes: own({ revision, stage, result, check, sandbox, flaky, reused: reused !== undefined }),
     error: result === "pass" ? undefined : { type: result, message: headline(entry) },
   };
 }
 
 const decisionSpan = ({ at, attempt, cause, occurrence, action, policy }: RecoveryDecision, index: number): Span => ({
-  ...{ key: `decision ${index}`, name: `decision ${action}`, ...endingAt(at) },
+  name: `decision ${action}`,
+  key: `decision ${index}`,
+  ...endingAt(at),
   attributes: own({ attempt, cause, occurrence, action, policy: `${policy.name} v${policy.version}` }),
 });
 
@@ -129,7 +132,10 @@ function attemptSpans({ unit, contract, attempts, underWay, trace }: History): S
       ...modelAttributes(model ?? host),
     };
     const span: Span = {
-      ...{ key: `attempt ${attempt}`, start, end: Date.parse(last.endedAt), usage: model ? ledger : undefined },
+      key: `attempt ${attempt}`,
+      start,
+      end: Date.parse(last.endedAt),
+      usage: model ? ledger : undefined,
       name: isAgent ? `invoke_agent ${contract.unitType}` : `attempt ${host}`,
       attributes: { ...(isAgent && agent), ...own({ attempt, outcome, host }) },
       error: outcome && !NOT_FAILURES.includes(outcome) ? { type: outcome } : undefined,
@@ -174,7 +180,10 @@ function flattened(
   const spanId = sha256(`${parentSpanId ?? traceId} ${key}`).slice(0, 16);
   const cost = usage?.cost ? [{ key: "regulator.cost_usd", value: { doubleValue: usage.cost } }] : [];
   const span = {
-    ...{ traceId, spanId, parentSpanId, name },
+    traceId,
+    spanId,
+    parentSpanId,
+    name,
     kind: attributes["gen_ai.operation.name"] === "chat" ? KIND.client : KIND.internal,
     startTimeUnixNano: nanoseconds(start),
     endTimeUnixNano: nanoseconds(end),
