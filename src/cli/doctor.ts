@@ -11,6 +11,7 @@ import { releaseCommand } from "../gates/release.ts";
 import { LACKS } from "../host/coverage.ts";
 import { kindOf } from "../host/dispatcher.ts";
 import { readinessFaults, readinessWarnings } from "../loop/readiness.ts";
+import type { Evidence } from "../protocol/audit.ts";
 import type { SandboxName } from "../protocol/config.ts";
 import { EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
 import { clip, joined } from "../protocol/text.ts";
@@ -22,14 +23,27 @@ import { examineRoute, hostOf } from "./driving.ts";
 import type { Call } from "./invoke.ts";
 
 const CONNECT_TIMEOUT_MS = 3000;
+const IGNORED = ["--others", "--ignored", "--exclude-standard", "--directory"];
+const WEAKNESSES = {
+  none: "No sandbox confines commands: the harness guards against mistakes, not malice.",
+  landlock: "Landlock does not close the network.",
+};
 
-interface Findings {
-  sandbox: SandboxName;
-  problems: Fault[];
-  warnings: Fault[];
-  passed: string[];
+class Findings {
+  sandbox: SandboxName = "none";
+  readonly problems: Fault[] = [];
+  readonly warnings: Fault[] = [];
+  readonly passed: string[] = [];
   /** The session-side regulators that the host does not enforce. */
-  lacks: string[];
+  readonly lacks: string[] = [];
+
+  problem(message: string, remedy: string): void {
+    this.problems.push({ message, remedy });
+  }
+
+  warn(message: string, remedy: string): void {
+    this.warnings.push({ message, remedy });
+  }
 }
 
 function accepts(url: string): Promise<boolean> {
@@ -53,21 +67,14 @@ async function examineModels(project: Project, found: Findings): Promise<void> {
   if (models.length === 0) return;
   const { bundledPiVersion } = await import("../host/pi/index.ts");
   if (bundledPiVersion === PI_PIN) found.passed.push(`Pi ${PI_PIN}, as pinned`);
-  else
-    found.problems.push({
-      message: `Pi is ${bundledPiVersion}, and the pin is ${PI_PIN}.`,
-      remedy: "Rebuild: npm ci && npm run build",
-    });
+  else found.problem(`Pi is ${bundledPiVersion}, and the pin is ${PI_PIN}.`, "Rebuild: npm ci && npm run build");
   const down: Fault[] = [];
+  const remedy = "Start the server, or: regulator init --model MODEL --endpoint URL";
   for (const model of models) {
     const url = providers[model.split("/")[0] ?? ""]?.baseUrl;
     if (!url) continue;
     if (await accepts(url)) found.passed.push(`${model}: ${url} accepts connections`);
-    else
-      down.push({
-        message: `${model}: nothing answers at ${url}.`,
-        remedy: "Start the server, or: regulator init --model MODEL --endpoint URL",
-      });
+    else down.push({ message: `${model}: nothing answers at ${url}.`, remedy });
   }
   const viaProxy =
     Boolean(process.env.HTTPS_PROXY ?? process.env.https_proxy) &&
@@ -80,10 +87,17 @@ async function examineHost(project: Project, name: string, found: Findings): Pro
   if (kind === "pi") await examineModels(project, found);
   for (const [id, effect] of Object.entries(LACKS[kind])) {
     found.lacks.push(id);
-    found.warnings.push({
-      message: `A unit under ${name} lacks ${id}: ${effect}.`,
-      remedy: "For every gate, use --host pi.",
-    });
+    found.warn(`A unit under ${name} lacks ${id}: ${effect}.`, "For every gate, use --host pi.");
+  }
+}
+
+function examineCounts({ name, counts }: Evidence, found: Findings): void {
+  if (!counts) {
+    const message = `${name} prints no count that regulator reads, so a skipped test can go unseen.`;
+    found.warn(message, "Have it print TAP, if it can.");
+  } else if (counts.failed) {
+    const message = `${name} exits 0 though it counts failures, so a unit need not mend them to land.`;
+    found.warn(message, "Have it exit non-zero when a test fails.");
   }
 }
 
@@ -92,84 +106,54 @@ async function examineBase(project: Project, found: Findings): Promise<void> {
   const verifier = await Verifier.create(project);
   found.sandbox = verifier.runner.sandbox;
   if (found.sandbox !== "bubblewrap") {
-    const message =
-      found.sandbox === "none"
-        ? "No sandbox confines commands: the harness guards against mistakes, not malice."
-        : "Landlock does not close the network.";
-    found.warnings.push({ message, remedy: 'On Linux, install bubblewrap, and leave sandbox.mode at "auto".' });
+    found.warn(WEAKNESSES[found.sandbox], 'On Linux, install bubblewrap, and leave sandbox.mode at "auto".');
   }
   const jobs = jobsOf(config, ["run_tests", "run_checks"]);
   if (!jobs.some(({ check }) => check === "run_tests")) {
-    found.warnings.push({
-      message: "No test is configured, so each task needs --accept CMD.",
-      remedy: "Name one: regulator init --test CMD",
-    });
+    found.warn("No test is configured, so each task needs --accept CMD.", "Name one: regulator init --test CMD");
   }
   const { commit } = await project.base();
+  const remedy = `Correct ${folder}/config.json, or mend the base: regulator run --task "Fix the failing tests"`;
   for (const run of await verifier.run(jobs, { stage: "base", revision: commit, base: commit, fresh: true })) {
-    const remedy = `Correct ${folder}/config.json, or mend the base: regulator run --task "Fix the failing tests"`;
-    if (run.result === "pass") found.passed.push(`${headline(run)} in a clean checkout of ${config.base}`);
-    else
-      found.problems.push({
-        message: `In a clean checkout of ${config.base}, ${clip(describeRuns([run]), 2500)}`,
-        remedy,
-      });
-    if (run.result !== "pass" || run.check !== "run_tests") continue;
-    if (run.counts?.failed) {
-      const message = `${run.name} exits 0 though it counts failures, so a unit need not mend them to land.`;
-      found.warnings.push({ message, remedy: "Have it exit non-zero when a test fails." });
+    if (run.result === "pass") {
+      found.passed.push(`${headline(run)} in a clean checkout of ${config.base}`);
+      if (run.check === "run_tests") examineCounts(run, found);
+    } else {
+      found.problem(`In a clean checkout of ${config.base}, ${clip(describeRuns([run]), 2500)}`, remedy);
     }
-    if (run.counts) continue;
-    found.warnings.push({
-      message: `${run.name} prints no count that regulator reads, so a skipped test can go unseen.`,
-      remedy: "Have it print TAP, if it can.",
-    });
   }
 }
 
-async function examineRepository(
-  { repo, config, folder, stores, definition }: Project,
-  found: Findings,
-): Promise<void> {
+async function examineRepository(project: Project, found: Findings): Promise<void> {
+  const { repo, config, folder, stores, definition } = project;
   // The last value is the harness's own, which turns hooks off.
   const chosen = (await repo.git.fields(["config", "-z", "--type=path", "--get-all", "core.hooksPath"])).at(-2);
   const hooks = resolve(repo.root, chosen ?? join(repo.commonDir, "hooks"));
   if ([join(hooks, "pre-commit"), join(repo.root, ".husky"), join(repo.root, ".pre-commit-config.yaml")].some(statOf)) {
     const remedy = `Add what they run to "checks" in ${folder}/config.json: regulator init --check NAME=CMD`;
-    found.warnings.push({ message: "This repository has pre-commit hooks, and the harness runs no hooks.", remedy });
+    found.warn("This repository has pre-commit hooks, and the harness runs no hooks.", remedy);
   }
-  const ignored = await repo.git.fields([
-    "ls-files",
-    "-z",
-    "--others",
-    "--ignored",
-    "--exclude-standard",
-    "--directory",
-  ]);
+  const ignored = await repo.git.fields(["ls-files", "-z", ...IGNORED]);
   for (const path of ignored.filter((name) => isEnvFile(name) && !isUnderAny(name, config.carry))) {
-    found.warnings.push({
-      message: `${path} is ignored, so no checkout has it.`,
-      remedy: `If the tests need it, add it to "carry" in ${folder}/config.json.`,
-    });
+    const remedy = `If the tests need it, add it to "carry" in ${folder}/config.json.`;
+    found.warn(`${path} is ignored, so no checkout has it.`, remedy);
   }
   for (const obligation of stores.regulatory.open()) {
-    const stopsAll = obligation.blocks && obligation.holds === "all" && !obligation.clearedBy;
-    (stopsAll ? found.problems : found.warnings).push({
-      message: `${obligation.id} is open: ${obligation.subject}`,
-      remedy: releaseCommand(obligation),
-    });
+    const { id, subject, blocks, holds, clearedBy } = obligation;
+    const stopsAll = blocks && holds === "all" && !clearedBy;
+    found[stopsAll ? "problem" : "warn"](`${id} is open: ${subject}`, releaseCommand(obligation));
   }
   if (!definition.interaction.people.some(({ name }) => name === repo.userName)) {
     const remedy = `Add yourself to "people" in ${folder}/policies/interaction.json.`;
-    found.warnings.push({ message: `You (${repo.userName}) may not answer or release units.`, remedy });
+    found.warn(`You (${repo.userName}) may not answer or release units.`, remedy);
   }
 }
 
 export async function doctor(call: Call): Promise<ExitCode> {
-  const found: Findings = { sandbox: "none", problems: [], warnings: [], passed: [], lacks: [] };
+  const found = new Findings();
   const note = (error: unknown): undefined => {
     if (!(error instanceof Problem)) throw error;
-    found.problems.push({ message: error.message, remedy: error.remedy });
+    found.problem(error.message, error.remedy);
   };
   const project = await call.project().catch(note);
   if (project) {

@@ -57,7 +57,7 @@ export class Display implements Progress {
   }
 
   private lines(): string[] {
-    const { columns = 80, rows: height = 24 } = process.stderr;
+    const { columns, rows: height } = process.stderr;
     const rows = [...this.rows].slice(0, Math.max(1, (height || 24) - 5));
     const cells = rows.map(([id, row]) => [
       oneLine(id, 28),

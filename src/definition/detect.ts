@@ -1,13 +1,14 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { quoted } from "../gates/release.ts";
 import type { Setup } from "../protocol/config.ts";
 import { type Folder, type Project, PYTHON, TOOLCHAINS, type Toolchain } from "./toolchains.ts";
 
-export type Detected = {
+type Detected = {
   toolchains: string[];
   test?: string | Record<string, string>;
   checks: Record<string, string>;
-  setup?: string | Setup;
+  setup?: Setup;
   /** For `sandbox.write`. */
   write: string[];
   notes: string[];
@@ -24,13 +25,8 @@ export async function detect(root: string, tracked: string[]): Promise<Detected>
   const projects = TOOLCHAINS.flatMap((kind) => projectsOf(kind, root, tracked));
   // Python needs no manifest to have tests.
   if (!projects.some(({ kind }) => kind === PYTHON)) {
-    const loose = PYTHON.inspect(
-      open(
-        root,
-        "",
-        tracked.filter((path) => /^(tests?\/)?[^/]+$|^src\//.test(path)),
-      ),
-    );
+    const nearRoot = tracked.filter((path) => /^(tests?\/)?[^/]+$|^src\//.test(path));
+    const loose = PYTHON.inspect(open(root, "", nearRoot));
     if (loose) projects.push({ ...loose, folder: "", kind: PYTHON });
   }
   projects.push(...make(open(root, "", tracked), projects));
@@ -50,12 +46,9 @@ export async function detect(root: string, tracked: string[]): Promise<Detected>
       within(project, run),
     ]),
   );
+  const named = projects.filter((project) => used.includes(project) || project.install);
   return {
-    toolchains: [
-      ...new Set(
-        projects.filter((project) => used.includes(project) || project.install).map(({ toolchain }) => toolchain),
-      ),
-    ],
+    toolchains: [...new Set(named.map(({ toolchain }) => toolchain))],
     test: tests.length > 1 ? Object.fromEntries(tests) : tests[0]?.[1],
     checks: Object.fromEntries(checks),
     setup: setupFor(projects.filter((project) => project.folder === "" || used.includes(project))),
@@ -110,7 +103,7 @@ function nameOf(project: Found, all: Found[]): string {
 function within({ folder }: Found, command: string): string {
   if (folder === "") return command;
   const path = folder.slice(0, -1);
-  return `cd ${/^\w[\w./-]*$/.test(path) ? path : `'./${path.replaceAll("'", "'\\''")}'`} && ${command}`;
+  return `cd ${/^\w[\w./-]*$/.test(path) ? path : quoted(`./${path}`)} && ${command}`;
 }
 
 function setupFor(projects: Found[]): Setup | undefined {
