@@ -100,7 +100,7 @@ test("a diff is of the landing, the branch or the kept ref, cut to a size and re
   expect(diffs.small.text).not.toContain("big.txt");
   expect(diffs.big.text.length).toBeLessThan(101_000);
   expect(diffs.big.text.match(/^\+\d+$/gm).length + diffs.big.linesCut).toBeGreaterThanOrEqual(100_000);
-  expect(diffs.waits.text).toContain("+key [redacted]");
+  expect(diffs.waits.text).toContain("+key [redacted by regulator]");
   expect(diffs.dropped.text).toContain("+dropped work");
   for (const id of ["small", "dropped"]) expect(w.git(...diffs[id].command.split(" ").slice(1))).toContain(`+${id}`);
   expect(page).not.toContain(SECRET);

@@ -179,7 +179,7 @@ describe("a canary", () => {
   test("reaches no model, record or outbox, and its sighting is an advisory finding", async () => {
     const world = await installed(files, ["--test", `cat .env; ${SUITE}`]);
     const results = await told(world, 0, finishing(bash("cat .env .env.example"), call("read", { path: ".env" }), own));
-    expect(results[0]).toContain('API_TOKEN="[redacted]"\nAPI_TOKEN=put-your-own-token-here');
+    expect(results[0]).toContain('API_TOKEN="[redacted by regulator]"\nAPI_TOKEN=put-your-own-token-here');
     const home = join(world.dir, ".regulator");
     const records = readdirSync(home, { recursive: true })
       .map((name) => join(home, name))

@@ -63,7 +63,7 @@ test("a repaired unit is one well-formed OTLP trace, by the GenAI conventions, a
   expect(named("execute_tool bash")).toMatchObject([
     {
       parentSpanId: repaired.spanId,
-      status: { code: 2, message: expect.stringContaining("[redacted]") },
+      status: { code: 2, message: expect.stringContaining("[redacted by regulator]") },
       has: { "gen_ai.tool.name": { stringValue: "bash" } },
     },
   ]);

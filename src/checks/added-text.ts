@@ -5,16 +5,27 @@ import { findingOf, type Subject } from "./subject.ts";
 
 const PATCH = ["--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-prefix"];
 
-/** Every commit counts, because every commit would land. */
+/** Every commit counts, because every commit would land. Changing a line that already held one adds nothing. */
 export async function canaries({ verifier: { project }, occasion: { base, revision } }: Subject): Promise<Finding> {
   const found = new Set<string>();
-  let [commit, inPatch] = ["", false];
+  let [commit, inPatch, removed] = ["", false, new Set<string>()];
   const see = (line: string): void => {
-    if (line.startsWith("\0")) [commit, inPatch] = [line.slice(1), false];
-    else if (line.startsWith("diff --")) inPatch = true;
-    else if ((!inPatch || line.startsWith("+")) && project.secrets.foundIn(line)) found.add(commit);
+    if (line.startsWith("\0")) [commit, inPatch, removed] = [line.slice(1), false, new Set()];
+    else if (line.startsWith("diff --")) [inPatch, removed] = [true, new Set()];
+    for (const secret of project.secrets.foundIn(inPatch && !/^[+-]/.test(line) ? "" : line)) {
+      if (inPatch && line.startsWith("-")) removed.add(secret);
+      else if (!removed.has(secret)) found.add(commit);
+    }
   };
-  const log = ["log", "--format=%x00%h%n%B", "--cc", "--text", "--no-renames", ...PATCH, `${base}..${revision}`];
+  const log = [
+    "log",
+    "--format=%x00%h%n%w(0,1,1)%B",
+    "--cc",
+    "--text",
+    "--no-renames",
+    ...PATCH,
+    `${base}..${revision}`,
+  ];
   if (!project.secrets.isEmpty) await project.repo.git.eachLine(log, see);
   const advice = "Removing it in a later commit is not enough: a person must rewrite the branch or abort the unit.";
   return findingOf(

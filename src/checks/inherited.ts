@@ -8,7 +8,7 @@ import {
   withInheritedSections,
 } from "../gates/judge.ts";
 import { checkCounts } from "../gates/verdict.ts";
-import type { Evidence, Finding } from "../protocol/audit.ts";
+import type { Counts, Evidence, Finding } from "../protocol/audit.ts";
 import { joined, listed } from "../protocol/text.ts";
 import { removeTree } from "../system/files.ts";
 import type { Change } from "../system/repo.ts";
@@ -26,17 +26,17 @@ interface Overlay {
 
 const undo = ({ path, before }: Change): Overlay => ({ path, entry: before });
 
-const failuresIn = (runs: Evidence[]): number =>
-  runs.reduce((total, { check, counts }) => total + (check === "run_tests" ? (counts?.failed ?? 0) : 0), 0);
+const total = (runs: Evidence[], of: keyof Counts): number =>
+  runs.reduce((sum, { check, counts }) => sum + (check === "run_tests" ? (counts?.[of] ?? 0) : 0), 0);
 
 /** A manifest keeps the unit's dependencies and takes the base's runner settings. */
-async function undoSections({ verifier, occasion }: Subject, { path, before }: Change): Promise<Overlay[]> {
+async function undoSections({ verifier, occasion }: Subject, { path }: Change): Promise<Overlay[]> {
   const { repo } = verifier.project;
   const [base = "", own = ""] = await Promise.all([occasion.base, occasion.revision].map((at) => repo.read(at, path)));
   const input = withInheritedSections(path, base, own);
   if (input === undefined) return [];
   const object = await repo.git.run(["hash-object", "-w", "--no-filters", "--stdin"], { input });
-  return [{ path, entry: `${before.split(" ")[0]} ${object}` }];
+  return [{ path, entry: `100644 ${object}` }];
 }
 
 async function judgeOf(
@@ -51,7 +51,7 @@ async function judgeOf(
   const steers = ({ path }: Change): boolean => scripts.includes(path) || isRunnerConfig(path);
   const undone = changes.filter((change) => steers(change) || (isTest(change) && change.status !== "added"));
   const manifests = changes.filter(
-    (change) => !undone.includes(change) && change.status === "modified" && isManifest(change.path),
+    (change) => !undone.includes(change) && change.status !== "deleted" && isManifest(change.path),
   );
   const sections = await Promise.all(manifests.map((change) => undoSections(subject, change)));
   return {
@@ -102,19 +102,19 @@ export async function inheritedTests(
   const overlaidFaults = async (entries: Overlay[]): Promise<string[]> => {
     const runs = await runOverlaid(subject, [...jobs, ...(await acceptanceUnder(subject, overlay))], entries);
     // Some suites exit 0 whatever they count.
-    const hold = runs.every(({ result }) => result === "pass") && failuresIn(runs) <= failuresIn(own);
+    const hold = runs.every(({ result }) => result === "pass") && total(runs, "failed") <= total(own, "failed");
     const faults = hold ? countFaults(runs) : [describeRuns(runs)];
-    return faults.map((fault) => `With ${listed(overlay.map(({ path }) => path))} as the base has it, ${fault}`);
+    return faults.map(
+      (fault) => `With ${listed(overlay.map(({ path }) => path)) || "the suite"} as the base has it, ${fault}`,
+    );
   };
 
   let faults = overlay.length > 0 ? await overlaidFaults(overlay) : [];
-  // New tests may lean on a helper that the unit extended. Then the inherited ones must pass without them.
-  if (
-    faults.length > 0 &&
-    newTests.length > 0 &&
-    (await overlaidFaults([...overlay, ...newTests.map(undo)])).length === 0
-  ) {
-    faults = [];
+  // New tests may lean on a helper that the unit extended, or make up the count for a test that is now skipped.
+  // Either way, the inherited ones must pass without them.
+  if (newTests.length > 0 && (faults.length > 0 || (!waived && total(own, "skipped") > total(before, "skipped")))) {
+    const alone = await overlaidFaults([...overlay, ...newTests.map(undo)]);
+    if (faults.length === 0 || alone.length === 0) faults = alone;
   }
   if (faults.length === 0) faults = countFaults(own);
   const passed = joined(

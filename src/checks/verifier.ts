@@ -82,7 +82,9 @@ export class Verifier {
   async baseline(jobs: Job[], base: string): Promise<Evidence[]> {
     const keyOf = (job: Job): string => JSON.stringify([base, job.check, job.name, job.script]);
     if (this.baselines.size > REMEMBERED_BASELINES) this.baselines.clear();
-    const unknown = jobs.filter((job) => !this.baselines.has(keyOf(job)));
+    const unknown = jobs
+      .map(({ check, name, script }) => ({ check, name, script }))
+      .filter((job) => !this.baselines.has(keyOf(job)));
     const runs = this.run(unknown, { stage: "base", revision: base, base, signal: this.signal });
     unknown.forEach((job, index) => {
       this.baselines.set(
@@ -91,6 +93,8 @@ export class Verifier {
       );
     });
     const [found] = await Promise.all([Promise.all(jobs.map((job) => this.baselines.get(keyOf(job)) ?? [])), runs]);
+    // A setup that failed may work next time, and until it does no count is known.
+    if (found.flat().some(({ inconclusive }) => inconclusive === "setup")) this.baselines.clear();
     return found.flat();
   }
 
@@ -103,10 +107,7 @@ export class Verifier {
       ({ check, inconclusive }) =>
         inconclusive === "setup" || (inconclusive === "missing-command" && check.startsWith("run_")),
     );
-    const before = await this.baseline(
-      unready.map(({ check, name, script }) => ({ check, name, script })),
-      base,
-    );
+    const before = await this.baseline(unready, base);
     return before.some((run, index) => run.inconclusive === unready[index]?.inconclusive)
       ? "environment"
       : "check-failure";

@@ -1,6 +1,6 @@
 // A unit's worktree under its grant. The harness makes the commits, so a unit needs no write access to git.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readFileSync, renameSync } from "node:fs";
+import { dirname, join } from "node:path";
 import type { Project } from "../definition/project.ts";
 import { checkGranted, checkUnprotected, type Grant, isUnderAny } from "../gates/paths.ts";
 import type { Run } from "../protocol/audit.ts";
@@ -9,7 +9,7 @@ import type { Contract } from "../protocol/contract.ts";
 import { Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
-import { carry, populateSubmodules } from "../system/checkout.ts";
+import { carry, gitIn, populateSubmodules, submodulesOf } from "../system/checkout.ts";
 import { readIfThere, removeTree, statOf, writeDurably } from "../system/files.ts";
 import type { Runner } from "../system/runner.ts";
 import { type Pending, Worktree } from "../system/worktree.ts";
@@ -28,6 +28,8 @@ const Notes = s.object({
   before: s.optional(s.array(s.string)),
   setupKey: s.optional(s.string),
   conflicted: s.list(s.string),
+  /** Paths that look like a cache and are the unit's work, such as a test's fixture. */
+  claimed: s.list(s.string),
 });
 
 export interface Committed {
@@ -69,10 +71,8 @@ export class Workspace extends Worktree {
   /** Installed packages, caches and carried files are nobody's work: they are neither committed nor kept. */
   isFurniture({ path, state }: Pending): boolean {
     const { config } = this.project;
-    return (
-      state === "untracked" &&
-      (CACHES.test(path) || isUnderAny(path, [...config.carry, ...(setupOf(config)?.keep ?? [])]))
-    );
+    const isCache = CACHES.test(path) && !isUnderAny(path, this.notes.claimed);
+    return state === "untracked" && (isCache || isUnderAny(path, [...config.carry, ...(setupOf(config)?.keep ?? [])]));
   }
 
   isLeftover({ path }: Pending): boolean {
@@ -84,8 +84,10 @@ export class Workspace extends Worktree {
   claim(paths: string[]): void {
     const entries = Object.entries(this.notes.leftovers);
     const rest = entries.filter(([path]) => !isUnderAny(path, paths));
-    if (rest.length < entries.length)
-      this.note({ leftovers: Object.assign(Object.create(null), Object.fromEntries(rest)) });
+    const claimed = paths.filter((path) => CACHES.test(`${path}/`));
+    if (rest.length === entries.length && claimed.length === 0) return;
+    const leftovers = Object.assign(Object.create(null), Object.fromEntries(rest));
+    this.note({ leftovers, claimed: [...new Set([...this.notes.claimed, ...claimed])] });
   }
 
   private whyLeftOut(entry: Pending, grant: Grant): string | undefined {
@@ -172,9 +174,33 @@ export class Workspace extends Worktree {
   async keepRest(landed?: string): Promise<boolean> {
     const { head, pending } = await this.status();
     const rest = pending.filter((entry) => !this.isFurniture(entry));
-    if (rest.length === 0 && head === landed) return false;
+    const nested = rest.filter(({ path }) => path.endsWith("/"));
+    for (const { path } of nested) this.setAside(path);
+    if (rest.length === nested.length && head === landed) return false;
     await this.keep(head, rest);
     return true;
+  }
+
+  /** No ref can hold the files of another repository, so they are moved to where a person will find them. */
+  private setAside(path: string): void {
+    const { home } = this.project.stores;
+    const aside = home.path("set-aside", `${this.unitId}-${Date.now()}`, path);
+    mkdirSync(dirname(aside), { recursive: true });
+    renameSync(join(this.dir, path), aside);
+    home.warn(`${this.unitId} changed ${path}, a repository of its own, which cannot land. It is kept at ${aside}.`);
+  }
+
+  override async discard(): Promise<void> {
+    for (const { path, commit, module } of this.exists ? await submodulesOf(this) : []) {
+      if (!statOf(module.dir)) continue;
+      const { stdout } = await gitIn(module).attempt(["status", "--porcelain=v2", "--branch", "--ignore-submodules"]);
+      const changes = stdout
+        .toString()
+        .split("\n")
+        .filter((line) => /^[12u?] |^# branch\.oid/.test(line));
+      if (changes.some((line) => line !== `# branch.oid ${commit}`)) this.setAside(path);
+    }
+    await super.discard();
   }
 
   /** Puts paths back as the last commit, or the merge under way, has them. */

@@ -158,7 +158,7 @@ export async function doctor(call: Call): Promise<ExitCode> {
   const project = await call.project().catch(note);
   if (project) {
     found.problems.push(...(await readinessFaults(project)));
-    found.warnings.push(...readinessWarnings(project));
+    found.warnings.push(...(await readinessWarnings(project)));
     if (found.problems.length === 0) found.passed.push("git, the settings and the definition");
     await examineHost(project, hostOf(call), found).catch(note);
     await examineBase(project, found).catch(note);

@@ -16,6 +16,9 @@ import { overviewText } from "../views/text.ts";
 import type { Call } from "./invoke.ts";
 import { Display } from "./progress.ts";
 
+/** How long an interrupted run waits for a step that cannot be interrupted. Leaving early is no worse than a crash. */
+const GRACE_MS = 5000;
+
 export const hostOf = (call: Call): string => call.text("host") ?? (process.env.REGULATOR_HOST || "pi");
 
 export interface RouteState {
@@ -51,8 +54,9 @@ export async function assertReady(call: Call, project: Project, contracts: Contr
   const kind = kindOf(project.config, hostOf(call));
   const terms = contracts.map((contract) => project.termsOf(contract)).filter(({ type }) => !type.runner);
   const routes = new Map(kind === "pi" ? terms.map(({ route }) => [route.join(), route]) : []);
-  const [faults, states] = await Promise.all([
+  const [faults, surprises, states] = await Promise.all([
     readinessFaults(project),
+    readinessWarnings(project),
     Promise.all([...routes.values()].map((route) => examineRoute(project, route))),
   ]);
   const [fault] = [...faults, ...states.flatMap(({ problems }) => problems)];
@@ -64,7 +68,7 @@ export async function assertReady(call: Call, project: Project, contracts: Contr
       `Give a price under providers in ${project.folder}/config.json, or use --deadline.`,
     );
   }
-  const warnings = [...readinessWarnings(project), ...states.flatMap((state) => state.warnings)];
+  const warnings = [...surprises, ...states.flatMap((state) => state.warnings)];
   for (const message of new Set(warnings.map((warning) => warning.message))) call.tell(`warning: ${message}`);
 }
 
@@ -87,6 +91,7 @@ export async function driving(
     if (interrupt.signal.aborted) process.exit(EXIT.failed);
     display.note(`${why} Nothing is lost: "regulator run" goes on from here.`);
     interrupt.abort();
+    setTimeout(() => process.exit(EXIT.failed), GRACE_MS).unref();
   };
   const onSignal = (): void => stop("Interrupted.");
   const signals = ["SIGINT", "SIGTERM"] as const;
@@ -131,8 +136,5 @@ export function exitCodeFor(project: Project, ids: string[]): ExitCode {
 export function summarise(call: Call, project: Project, ids: string[], usage: Usage): ExitCode {
   const overview = overviewOf(project, ids);
   call.show({ ...overview, usage }, () => overviewText(overview, usage));
-  for (const { unit } of project.stores.leases.all().filter((lease) => isByHand(lease) && ids.includes(lease.unit))) {
-    call.tell(`${unit} is being worked by hand. To verify and land it: regulator unit finish ${unit}`);
-  }
   return exitCodeFor(project, ids);
 }

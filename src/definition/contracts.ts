@@ -48,7 +48,10 @@ export function workFrom(
       faults.push("a program makes no decisions, so it takes no delegated or unresolved ones");
     }
     if (faults.length > 0) throw badInput(faults.slice(0, 10).join("\n  "), "Correct it and try again.");
-    return { contract, source, form };
+    const redacted = project.secrets.stringify(contract);
+    if (redacted !== JSON.stringify(contract))
+      project.stores.home.warn(`${source} holds a credential, which is redacted.`);
+    return { contract: JSON.parse(redacted), source, form };
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     throw badInput(`${source}: ${error.message.replace(/^contract: /, "")}`, error.remedy);

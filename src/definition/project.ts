@@ -1,8 +1,6 @@
 // A repository with regulator installed: its committed settings, read once, and its stores.
 import { join } from "node:path";
-import { parseEnv } from "node:util";
 import { consentedPrefixes } from "../gates/authority.ts";
-import { isCanary, isEnvFile } from "../gates/canaries.ts";
 import { FOLDERS, type Grant, grantFor } from "../gates/paths.ts";
 import type { Suite } from "../protocol/config.ts";
 import { Config, commandsOf } from "../protocol/config.ts";
@@ -14,10 +12,11 @@ import { parse } from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import { Home } from "../stores/files.ts";
 import { openStores, refuseNewerFormat, type Stores } from "../stores/index.ts";
-import { parseJson, statOf, textOf } from "../system/files.ts";
+import { parseJson, textOf } from "../system/files.ts";
 import { Secrets } from "../system/redact.ts";
 import { Repo, type Tip } from "../system/repo.ts";
 import { type Definition, isDefinitionFile, loadDefinition, type Source, seedsFrom } from "./load.ts";
+import { canaries, keyVariables } from "./secrets.ts";
 
 export interface ProjectOptions {
   cwd: string;
@@ -134,23 +133,4 @@ export class Project {
     const asked = profile.consent.length > 0 ? this.stores.regulatory.of(contract.unitId) : [];
     return grantFor(profile, this.config, this.folder, consentedPrefixes(asked, contract.version));
   }
-}
-
-const keyVariables = ({ providers }: Config): string[] =>
-  Object.values(providers).flatMap(({ apiKeyEnv }) => apiKeyEnv ?? []);
-
-async function canaries(root: string, committed: string[], config: Config): Promise<Secrets> {
-  const secrets = new Secrets();
-  for (const name of keyVariables(config)) secrets.add(process.env[name] ?? "");
-  const carried = config.carry.flatMap((path) =>
-    statOf(join(root, path))?.isDirectory()
-      ? [...new Bun.Glob("**/*.env*").scanSync({ cwd: join(root, path), dot: true })].map((name) => join(path, name))
-      : [path],
-  );
-  for (const path of [...committed, ...carried].filter(isEnvFile)) {
-    const file = Bun.file(join(root, path));
-    const variables = (await file.exists()) ? parseEnv(await file.text()) : {};
-    for (const [name, value = ""] of Object.entries(variables)) if (isCanary(name, value)) secrets.add(value);
-  }
-  return secrets;
 }

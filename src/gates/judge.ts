@@ -5,6 +5,7 @@ const JS = "{js,jsx,cjs,mjs,ts,tsx,cts,mts}";
 const RUNNER_CONFIG = [
   "**/{conftest.py,pytest.ini,.pytest.ini,pytest.toml,.pytest.toml,tox.ini,noxfile.py}",
   `**/{jest,vitest,ava,playwright}.{config,setup,workspace}.{json,${JS.slice(1)}`,
+  "**/{.rspec,spec_helper.rb,karma.conf.js,setupTests.js,setupTests.ts}",
   "**/{.mocharc.*,.taprc,.npmrc,.yarnrc,.yarnrc.yml,bunfig.toml,junit-platform.properties}",
   "**/{.cargo/config,.cargo/config.toml,.config/nextest.toml,.mvn/maven.config,.mvn/jvm.config}",
   // Relaxing a linter is to a check what skipping is to a test.

@@ -1,6 +1,6 @@
 // One attempt, with every session-side gate. Each host's tool calls pass through `call`, so none can miss a gate.
 import { appendFileSync } from "node:fs";
-import { relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { describeRuns, Interrupted } from "../checks/command.ts";
 import type { Verifier } from "../checks/verifier.ts";
 import { Workspace } from "../checks/workspace.ts";
@@ -18,7 +18,7 @@ import type { Claims, Report } from "../protocol/report.ts";
 import { clip, joined, listed, now, stableId } from "../protocol/text.ts";
 import { LeaseLost } from "../stores/leases.ts";
 import { type LeasedUnit, titleOf } from "../stores/units.ts";
-import { realTarget, StoreProblem } from "../system/files.ts";
+import { realTarget, StoreProblem, statOf } from "../system/files.ts";
 import { REDACTED } from "../system/redact.ts";
 import { EnvironmentProblem } from "../system/repo.ts";
 import type { Command, CommandResult } from "../system/runner.ts";
@@ -165,7 +165,7 @@ export class Attempt implements Session {
     );
     const text = secrets.redact(outcome.text);
     this.guarded(() => {
-      if (!secrets.isEmpty && (text.includes(REDACTED) || secrets.foundIn(JSON.stringify(args) ?? ""))) {
+      if (!secrets.isEmpty && (text.includes(REDACTED) || secrets.foundIn(JSON.stringify(args) ?? "").length > 0)) {
         this.send({
           kind: "audit-finding",
           from: "S3*",
@@ -188,6 +188,11 @@ export class Attempt implements Session {
     const tool = this.tools.find((candidate) => candidate.name === name);
     if (tool) return tool.run(this, args);
     if (!act) throw new Error(`There is no tool ${name} here.`);
+    if (!this.project.secrets.isEmpty && JSON.stringify(args)?.includes(REDACTED)) {
+      throw new Error(
+        `${REDACTED} stands for a credential, and is not in the file. Use edit, and leave that part alone.`,
+      );
+    }
     this.written = [];
     let notice: string | undefined;
     const text = await act()
@@ -256,6 +261,12 @@ export class Attempt implements Session {
     const escapes = inside.split("/")[0] === "..";
     if (this.project.enforces("write-gate")) enforce(checkUnprotected(inside, grant));
     if (escapes || this.project.enforces("profile-grant")) enforce(checkGranted(escapes ? target : inside, grant));
+    for (let folder = dirname(inside); folder !== "."; folder = dirname(folder)) {
+      if (!statOf(join(this.worktree, folder, ".git"))) continue;
+      throw new Error(
+        `${folder} is a repository of its own, and changes in it cannot land. Leave it, or call ask_human.`,
+      );
+    }
     this.written.push(inside);
   }
 

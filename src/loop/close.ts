@@ -1,12 +1,16 @@
 // A verified unit lands, says what it was unsure of, and closes.
+
+import { exemptPaths } from "../checks/criteria.ts";
 import type { Project } from "../definition/project.ts";
 import { isReadOnly } from "../gates/paths.ts";
+import { quoted } from "../gates/release.ts";
 import type { Contract } from "../protocol/contract.ts";
 import { messageOf } from "../protocol/errors.ts";
 import type { Report } from "../protocol/report.ts";
 import { clip, joined, oneLine, printable, stableId } from "../protocol/text.ts";
 import { type LeasedUnit, titleOf } from "../stores/units.ts";
 import { StoreProblem } from "../system/files.ts";
+import { Worktree } from "../system/worktree.ts";
 import { retire } from "./abort.ts";
 import { block } from "./attempt.ts";
 import type { Loop } from "./context.ts";
@@ -46,6 +50,21 @@ async function close({ project, progress }: Loop, records: LeasedUnit, report: R
   progress.note(joined("; ", done, kept && `what was left out is kept at ${kept}`), id);
 }
 
+/** A merge would bring back commits that a person took off the base. They are asked, once. */
+async function askAboutRewrite(project: Project, records: LeasedUnit): Promise<boolean> {
+  const { config, repo, stores } = project;
+  const worktree = new Worktree(repo, records.id);
+  const dropped = await worktree.droppedBase(project.baseRef);
+  const id = stableId("ob", "rewritten", records.id, dropped);
+  if (!dropped || stores.regulatory.latest(id)?.closing) return false;
+  const subject = `${config.base} was rewritten, and this unit would bring back commits that it dropped`;
+  const rebase = `git -C ${quoted(worktree.dir)} rebase --onto ${quoted(config.base)} ${dropped.slice(0, 12)}`;
+  const detail = `To leave them out, first run: ${rebase}\nOnce this is resolved, its branch is checked again and lands.`;
+  stores.regulatory.raise({ id, concern: "landing", unit: records.id, subject, detail });
+  records.update({ status: "blocked", next: { step: "wait", obligation: id, briefing: {} }, reason: subject });
+  return true;
+}
+
 /** Says whether the unit may take another step in this run. */
 export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal): Promise<boolean> {
   const { project, progress } = loop;
@@ -59,12 +78,15 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
     return false;
   }
 
+  if (await askAboutRewrite(project, records)) return false;
   progress.step(unit, "landing");
   const outcome = await loop.queue.submit({
     contract,
     attempt: unit.attempts,
     revision: unit.revision,
     message: project.secrets.redact(mergeMessage(contract, report)),
+    changesTests:
+      report.changedTests.length + exemptPaths(contract).length > 0 || unit.accepted.includes("inherited-tests"),
     signal,
     mayLand: () => !signal.aborted && leases.holds(records.lease) && !vetoOn(project, contract, "close"),
   });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Project } from "../definition/project.ts";
 import * as s from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
-import { StoreProblem, statOf } from "../system/files.ts";
+import { namesIn, readIfThere, StoreProblem, statOf } from "../system/files.ts";
 import { Git, type GitResult } from "../system/git.ts";
 import { acquireLock } from "../system/lock.ts";
 import { clearDeadLocks, sharedLocks, undoHalfWritten } from "./debris.ts";
@@ -29,7 +29,7 @@ export interface Delay {
   detail: string;
 }
 
-export type Advance = { is: "landed"; commit: string } | { is: "moved" } | { is: "withdrawn" } | Delay;
+type Advance = { is: "landed"; commit: string } | { is: "withdrawn" } | Delay;
 
 /** Holds the landing lock, having first finished whatever a dead holder had journaled. */
 export async function withLandingLock<T>(project: Project, work: (lockFd: number) => Promise<T>): Promise<T> {
@@ -58,13 +58,29 @@ async function journaled(
   run: () => Promise<GitResult>,
 ): Promise<GitResult> {
   const { home } = project.stores;
+  home.write(Journal, JOURNAL, { ...intent, startedAt: Date.now() });
+  const result = await run();
+  assertWhole(result);
+  rmSync(home.path(JOURNAL));
+  return result;
+}
+
+/** Tries again while another git holds a lock. Each try looks afresh, since that git may be switching branches. */
+async function patiently<T>(attempt: () => Promise<T>, complaint: (result: T) => string): Promise<T> {
   for (const deadline = Date.now() + PATIENCE_MS; ; await Bun.sleep(100)) {
-    home.write(Journal, JOURNAL, { ...intent, startedAt: Date.now() });
-    const result = await run();
-    assertWhole(result);
-    rmSync(home.path(JOURNAL));
-    if (!/\.lock'?: File exists/.test(result.stderr) || Date.now() > deadline) return result;
+    const result = await attempt();
+    if (!/\.lock'?: File exists/.test(complaint(result)) || Date.now() > deadline) return result;
   }
+}
+
+/** During a rebase the branch is checked out nowhere, and yet `git rebase --abort` would undo a landing. */
+function isBeingRebased({ repo: { commonDir }, baseRef }: Project): boolean {
+  const gitDirs = [
+    commonDir,
+    ...namesIn(join(commonDir, "worktrees")).map((name) => join(commonDir, "worktrees", name)),
+  ];
+  const files = gitDirs.flatMap((dir) => [join(dir, "rebase-merge/head-name"), join(dir, "rebase-apply/head-name")]);
+  return files.some((file) => readIfThere(file)?.trim() === baseRef);
 }
 
 /** A person's checkout of the base. A unit's worktree is not one, whatever its shell checked out. */
@@ -89,46 +105,62 @@ const fastForward = (git: Git, to: string): Promise<GitResult> =>
     to,
   ]);
 
+/** The tracked files that a person has changed. */
+export async function editsIn(checkout: Git): Promise<string[]> {
+  const entries = await checkout.fields(["status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules"]);
+  return entries.map((entry) => entry.slice(3));
+}
+
 const refsOf = ({ repo }: Project, lockFd: number): Git => new Git({ ...repo.git.place, lockFd });
 
-export function advanceBase(project: Project, from: string, to: string, mayLand: () => boolean): Promise<Advance> {
-  return withLandingLock(project, async (lockFd) => {
-    const { baseRef: ref, config } = project;
+const delayed = (why: string, detail: string): Delay => ({ is: "delayed", subject: `${why}, then run again`, detail });
+
+/** Gives nothing if the base is no longer at `from`. */
+export function advanceBase(
+  project: Project,
+  from: string,
+  to: string,
+  mayLand: () => boolean,
+): Promise<Advance | undefined> {
+  const { baseRef: ref, config } = project;
+  async function attempt(lockFd: number): Promise<Advance | undefined> {
     const tip = await project.base();
-    if (tip.commit !== from) return { is: "moved" };
+    if (tip.commit !== from) return undefined;
     const checkout = checkoutAt(project, tip.checkedOutAt, lockFd);
-    const edits =
-      (await checkout?.fields(["status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules"])) ?? [];
+    if (!checkout && isBeingRebased(project))
+      return delayed(`${config.base} is being rebased. Finish or abort that`, "");
+    const edits = checkout ? await editsIn(checkout) : [];
     if (edits.length > 0) {
-      const subject = `${config.base} has uncommitted changes. Commit or stash them, then run again`;
-      return {
-        is: "delayed",
-        subject,
-        detail: `In ${tip.checkedOutAt}: ${listed(edits.map((edit) => edit.slice(3)))}`,
-      };
+      return delayed(
+        `${config.base} has uncommitted changes. Commit or stash them`,
+        `In ${tip.checkedOutAt}: ${listed(edits)}`,
+      );
     }
     if (!mayLand()) return { is: "withdrawn" };
+    const swap = ["update-ref", "-m", "regulator: land", ref, to, from];
     const { code, stderr } = await journaled(project, { ref, move: { from, to } }, () =>
-      checkout
-        ? fastForward(checkout, to)
-        : refsOf(project, lockFd).attempt(["update-ref", "-m", "regulator: land", ref, to, from]),
+      checkout ? fastForward(checkout, to) : refsOf(project, lockFd).attempt(swap),
     );
     // The person may have switched branches in the last moment, so the ref is asked, and not only the exit code.
     const { commit } = await project.base();
     if (commit === to) return { is: "landed", commit };
-    if (commit !== from || code === 0) return { is: "moved" };
-    return {
-      is: "delayed",
-      subject: `git cannot move ${config.base}. Clear what it names, then run again`,
-      detail: stderr.trim(),
-    };
-  });
+    return commit === from && code !== 0
+      ? delayed(`git cannot move ${config.base}. Clear what it names`, stderr.trim())
+      : undefined;
+  }
+  return patiently(
+    () => withLandingLock(project, attempt),
+    (result) => (result?.is === "delayed" ? result.detail : ""),
+  );
 }
 
 /** Deleting a ref takes a lock that the whole repository shares, so it is journaled too. */
 export function deleteRef(project: Project, ref: string): Promise<unknown> {
-  return withLandingLock(project, (lockFd) =>
-    journaled(project, { ref }, () => refsOf(project, lockFd).attempt(["update-ref", "-d", ref])),
+  const attempt = (lockFd: number): Promise<GitResult> =>
+    journaled(project, { ref }, () => refsOf(project, lockFd).attempt(["update-ref", "-d", ref]));
+  return patiently(
+    () => withLandingLock(project, attempt),
+    ({ stderr }) => stderr,
   );
 }
 

@@ -3,17 +3,15 @@
 import { Interrupted } from "../checks/command.ts";
 import type { Verifier } from "../checks/verifier.ts";
 import type { Evidence } from "../protocol/audit.ts";
-import type { Failure } from "../protocol/execution.ts";
 import { advanceBase, type Delay } from "./landing.ts";
-import { blame, type Candidate, conflictIn, type Merge, mergeOnto, runTrial } from "./trial.ts";
+import { type Candidate, conflictIn, judgeTrial, type Merge, mergeOnto, type Refusal, runTrial } from "./trial.ts";
 
-export type Outcome =
-  { is: "landed"; commit?: string } | { is: "refused"; failure: Failure } | Delay | { is: "withdrawn" };
+export type Outcome = { is: "landed"; commit?: string } | Refusal | Delay | { is: "withdrawn" };
 
 interface Trial {
   onto: string;
   merge: Merge;
-  failed: Promise<Evidence[]>;
+  runs: Promise<Evidence[]>;
   done: boolean;
   cancel: AbortController;
 }
@@ -87,30 +85,29 @@ export class MergeQueue {
     const merge = await mergeOnto(this.verifier, candidate, onto);
     const cancel = new AbortController();
     const signal = AbortSignal.any([candidate.signal, cancel.signal]);
-    const failed =
+    const runs =
       merge.is === "merged" ? runTrial(this.verifier, candidate, merge.commit, onto, signal) : Promise.resolve([]);
-    const trial = { onto, merge, failed, cancel, done: false };
+    const trial = { onto, merge, runs, cancel, done: false };
     const finish = (): void => {
       trial.done = true;
       this.change.resolve();
     };
-    failed.then(finish, finish);
+    runs.then(finish, finish);
     entry.trial = trial;
     return trial;
   }
 
   /** Gives nothing if the base has moved since the trial was built. */
-  private async decide(candidate: Candidate, { onto, merge, failed: running }: Trial): Promise<Outcome | undefined> {
+  private async decide(candidate: Candidate, { onto, merge, runs }: Trial): Promise<Outcome | undefined> {
     const { project } = this.verifier;
-    const failed = await running;
-    if (merge.is === "merged" && failed.length === 0) {
-      const result = await advanceBase(project, onto, merge.commit, candidate.mayLand);
-      return result.is === "moved" ? undefined : result;
+    let outcome: Outcome;
+    if (merge.is === "present") outcome = { is: "landed", commit: merge.commit };
+    else if (merge.is === "conflicted") outcome = conflictIn(merge.paths);
+    else {
+      const objection = await judgeTrial(this.verifier, candidate, await runs, onto);
+      if (!objection) return advanceBase(project, onto, merge.commit, candidate.mayLand);
+      outcome = objection;
     }
-    if ((await project.base()).commit !== onto) return undefined;
-    if (merge.is === "present") return { is: "landed", commit: merge.commit };
-    return merge.is === "conflicted"
-      ? { is: "refused", failure: conflictIn(merge.paths) }
-      : blame(this.verifier, failed, onto);
+    return (await project.base()).commit === onto ? outcome : undefined;
   }
 }

@@ -7,6 +7,7 @@ import { Problem } from "../protocol/errors.ts";
 import { listed } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
 import type { Repo } from "../system/repo.ts";
+import { editsIn } from "./landing.ts";
 
 /** The first git whose `merge-tree` writes trees. */
 const OLDEST_GIT = "2.38";
@@ -78,7 +79,7 @@ export async function readinessFaults(project: Project): Promise<Fault[]> {
 }
 
 /** What does not stop a run, and may surprise. */
-export function readinessWarnings({ repo, config }: Project): Fault[] {
+export async function readinessWarnings({ repo, config }: Project): Promise<Fault[]> {
   const missing = config.carry.filter((path) => !existsSync(join(repo.root, path)));
   const warnings = missing.map((path) => ({
     message: `${path} is in "carry", and is not here.`,
@@ -92,6 +93,11 @@ export function readinessWarnings({ repo, config }: Project): Fault[] {
       message: "This repository uses Git LFS, which is not set up: units see pointer files.",
       remedy: "Run: git lfs install",
     });
+  }
+  const [tip, edits] = await Promise.all([repo.tipOf(config.base), editsIn(repo.git).catch(() => [])]);
+  if (tip?.checkedOutAt === repo.root && edits.length > 0) {
+    const message = `Nothing can land while ${config.base} has uncommitted changes: ${listed(edits)}`;
+    warnings.push({ message, remedy: "Commit or stash them." });
   }
   return warnings;
 }

@@ -122,6 +122,8 @@ export function release(project: Project, records: LeasedUnit): boolean {
     records.update({ next: { ...next, obligation: id }, reason: subject });
   } else if (next.step === "land") {
     records.update({ next: { step: "land" }, reason: undefined });
+  } else if (obligation?.concern === "landing") {
+    records.update({ next: { step: "verify" }, reason: "released" });
   } else if (accepts && revision && obligation?.criteria) {
     for (const criterion of obligation.criteria)
       audit.append({ type: "acceptance", at: now(), unit, criterion, revision, accepted: true, by, rationale });

@@ -1,6 +1,7 @@
 // Keeps the session slots full, in dependency order. A unit holds a slot only while its session runs.
 import { Interrupted } from "../checks/command.ts";
 import type { Project } from "../definition/project.ts";
+import { stillBlocks } from "../gates/routing.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
 import { isByHand } from "../stores/leases.ts";
@@ -35,7 +36,7 @@ interface Waiting {
 }
 
 const isHeld = ({ heldBy }: Waiting): boolean =>
-  heldBy !== undefined && !heldBy.closing && !(heldBy.expiresAt && Date.parse(heldBy.expiresAt) <= Date.now());
+  heldBy !== undefined && !heldBy.closing && stillBlocks(heldBy, Date.now());
 
 export class Scheduler {
   private readonly waiting = new Map<string, Waiting>();

@@ -1,5 +1,5 @@
 // The pre-merge trial: build the very commit that would land, and check it.
-import { describeRuns, type Job, jobsOf } from "../checks/command.ts";
+import { describeRuns, jobsOf } from "../checks/command.ts";
 import { acceptanceJobs, findingOfRuns } from "../checks/criteria.ts";
 import type { Verifier } from "../checks/verifier.ts";
 import { verdictOf } from "../gates/verdict.ts";
@@ -15,10 +15,14 @@ export interface Candidate {
   attempt: number;
   revision: string;
   message: string;
+  /** Whether a person, or its contract, lets it change inherited tests. */
+  changesTests: boolean;
   signal: AbortSignal;
   /** Asked at the last moment: its lease may be gone, or a veto may have come. */
   mayLand(): boolean;
 }
+
+export type Refusal = { is: "refused"; failure: Failure };
 
 export type Merge =
   | { is: "merged"; commit: string }
@@ -41,7 +45,6 @@ export async function mergeOnto(
   return { is: "merged", commit: await repo.commit(tree, [onto, revision], message) };
 }
 
-/** Gives the runs that did not pass. */
 export async function runTrial(
   verifier: Verifier,
   candidate: Candidate,
@@ -65,27 +68,40 @@ export async function runTrial(
     checks,
     contradicted: [],
   });
-  return evidence.filter(({ result }) => result !== "pass");
+  return evidence;
 }
 
-export const conflictIn = (paths: string[]): Failure => ({
-  cause: "conflict",
-  detail: `The base changed the same lines in: ${listed(paths, 50)}`,
+export const conflictIn = (paths: string[]): Refusal => ({
+  is: "refused",
+  failure: { cause: "conflict", detail: `The base changed the same lines in: ${listed(paths, 50)}` },
 });
 
-/** A unit is blamed for a failed trial only if the base passes the same commands alone. */
-export async function blame(
+/** A unit can drop a test that landed after it began, which its own closeout never saw. */
+async function lostTests(verifier: Verifier, runs: Evidence[], base: string): Promise<Refusal | undefined> {
+  const tests = runs.filter(({ check }) => check === "run_tests");
+  const before = await verifier.baseline(tests, base);
+  const fewer = tests.filter(({ counts }, index) => (counts?.passed ?? 0) < (before[index]?.counts?.passed ?? 0));
+  const detail = `Merged with the base, fewer tests pass than on the base alone: ${describeRuns(fewer)}`;
+  return fewer.length > 0 ? { is: "refused", failure: { cause: "conflict", detail } } : undefined;
+}
+
+/** Gives nothing for a trial that may land. A unit is blamed for a failure only if the base passes alone. */
+export async function judgeTrial(
   verifier: Verifier,
-  failed: Evidence[],
+  candidate: Candidate,
+  runs: Evidence[],
   base: string,
-): Promise<{ is: "refused"; failure: Failure } | Delay> {
+): Promise<Refusal | Delay | undefined> {
+  const failed = runs.filter(({ result }) => result !== "pass");
+  const counted = !candidate.changesTests && verifier.project.enforces("inherited-tests");
+  if (failed.length === 0) return counted ? lostTests(verifier, runs, base) : undefined;
   const detail = `Merged with the base, ${describeRuns(failed)}`;
   if (failed.every(({ result }) => result === "inconclusive"))
     return { is: "refused", failure: { cause: "environment", detail } };
-  const suites: Job[] = failed
-    .filter(({ check }) => check.startsWith("run_"))
-    .map(({ check, name, script }) => ({ check, name, script }));
-  const alone = await verifier.baseline(suites, base);
+  const alone = await verifier.baseline(
+    failed.filter(({ check }) => check.startsWith("run_")),
+    base,
+  );
   if (alone.every(({ result }) => result === "pass")) return { is: "refused", failure: { cause: "conflict", detail } };
   return { is: "delayed", subject: "The base fails on its own. Mend it, then run again", detail: describeRuns(alone) };
 }

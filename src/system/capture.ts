@@ -19,14 +19,14 @@ export interface Sinks {
 
 /** Takes any amount of output in bounded memory, and redacts it before anything sees it. */
 export class Capture {
-  #decoder = new TextDecoder();
-  #pending = "";
-  #head = "";
-  #tail = "";
-  #length = 0;
-  #lineRoom = LINE_BUDGET.characters;
-  #unread = 0;
-  #logRoom = LOG_MB * 1024 * 1024;
+  private decoder = new TextDecoder();
+  private pending = "";
+  private head = "";
+  private tail = "";
+  private length = 0;
+  private lineRoom = LINE_BUDGET.characters;
+  private unread = 0;
+  private logRoom = LOG_MB * 1024 * 1024;
 
   constructor(
     private readonly redact: (text: string) => string,
@@ -39,54 +39,54 @@ export class Capture {
 
   /** Redacts whole lines, so that a secret split between two chunks is seen in one piece. */
   write(chunk: Uint8Array): void {
-    const text = this.#decoder.decode(chunk, { stream: true });
+    const text = this.decoder.decode(chunk, { stream: true });
     const end = text.lastIndexOf("\n") + 1;
     if (end > 0) {
-      this.#emit(this.redact(this.#pending + text.slice(0, end)));
-      this.#pending = "";
+      this.emit(this.redact(this.pending + text.slice(0, end)));
+      this.pending = "";
     }
-    this.#pending += text.slice(end);
-    if (this.#pending.length <= LONGEST_LINE) return;
-    const redacted = this.redact(this.#pending);
-    this.#emit(redacted.slice(0, -LONGEST_SECRET));
-    this.#pending = redacted.slice(-LONGEST_SECRET);
+    this.pending += text.slice(end);
+    if (this.pending.length <= LONGEST_LINE) return;
+    const redacted = this.redact(this.pending);
+    this.emit(redacted.slice(0, -LONGEST_SECRET));
+    this.pending = redacted.slice(-LONGEST_SECRET);
   }
 
   /** The output: all of it, or its start and its end. */
   end(): string {
-    this.#emit(this.redact(this.#pending + this.#decoder.decode()));
-    if (this.#unread > 0) this.#passLines(this.#tail.slice(-this.#unread));
-    const cut = this.#length - this.#head.length - this.#tail.length;
+    this.emit(this.redact(this.pending + this.decoder.decode()));
+    if (this.unread > 0) this.passLines(this.tail.slice(-this.unread));
+    const cut = this.length - this.head.length - this.tail.length;
     const gap = cut > 0 ? `\n[${cut} characters of output cut here]\n` : "";
-    return (this.#head + gap + this.#tail).toWellFormed();
+    return (this.head + gap + this.tail).toWellFormed();
   }
 
-  #emit(text: string): void {
+  private emit(text: string): void {
     if (text === "") return;
-    const room = HEAD - this.#head.length;
-    this.#head += text.slice(0, room);
-    this.#tail = (this.#tail + text.slice(room).slice(-TAIL)).slice(-TAIL);
-    this.#length += text.length;
-    this.#log(text);
-    if (this.#lineRoom > 0) this.#passLines(text);
-    else this.#unread += text.length;
+    const room = HEAD - this.head.length;
+    this.head += text.slice(0, room);
+    this.tail = (this.tail + text.slice(room).slice(-TAIL)).slice(-TAIL);
+    this.length += text.length;
+    this.log(text);
+    if (this.lineRoom > 0) this.passLines(text);
+    else this.unread += text.length;
   }
 
-  #passLines(text: string): void {
+  private passLines(text: string): void {
     const { onLine } = this.sinks;
     if (!onLine) return;
     const lines = text.split(/\r?\n/);
     if (text.endsWith("\n")) lines.pop();
     for (const line of lines) onLine(line);
-    this.#lineRoom -= text.length + lines.length * LINE_BUDGET.leastPerLine;
+    this.lineRoom -= text.length + lines.length * LINE_BUDGET.leastPerLine;
   }
 
-  #log(text: string): void {
+  private log(text: string): void {
     const { logFile } = this.sinks;
-    if (!logFile || this.#logRoom < 0) return;
+    if (!logFile || this.logRoom < 0) return;
     const bytes = Buffer.from(text);
-    appendFileSync(logFile, bytes.subarray(0, this.#logRoom));
-    this.#logRoom -= bytes.length;
-    if (this.#logRoom < 0) appendFileSync(logFile, `\n[the log stops here, at its limit of ${LOG_MB} MB]\n`);
+    appendFileSync(logFile, bytes.subarray(0, this.logRoom));
+    this.logRoom -= bytes.length;
+    if (this.logRoom < 0) appendFileSync(logFile, `\n[the log stops here, at its limit of ${LOG_MB} MB]\n`);
   }
 }

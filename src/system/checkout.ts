@@ -33,17 +33,26 @@ export async function resetTo(git: Git, commit: string, keep: string[] = []): Pr
   await git.run(["clean", "-ffdxq", ...spared]);
 }
 
+export async function submodulesOf(checkout: Checkout): Promise<{ path: string; commit: string; module: Checkout }[]> {
+  if (!existsSync(join(checkout.dir, ".gitmodules"))) return [];
+  return (await gitIn(checkout).fields(["ls-files", "--stage", "-z"])).flatMap((entry) => {
+    const [, commit, path] = /^160000 (\w+) 0\t(.+)$/s.exec(entry) ?? [];
+    if (!commit || !path) return [];
+    return {
+      path,
+      commit,
+      module: { dir: inside(checkout, path), gitDir: join(checkout.gitDir, "modules", sha256(path)) },
+    };
+  });
+}
+
 /** Fills each submodule from the copy in the base checkout at `source`, so that nothing is fetched. */
 export async function populateSubmodules(checkout: Checkout, source: string, lockFd?: number): Promise<void> {
-  if (!existsSync(join(checkout.dir, ".gitmodules"))) return;
-  for (const entry of await gitIn(checkout).fields(["ls-files", "--stage", "-z"])) {
-    const [, commit, path] = /^160000 (\w+) 0\t(.+)$/s.exec(entry) ?? [];
-    if (!commit || !path) continue;
+  for (const { path, commit, module } of await submodulesOf(checkout)) {
     const origin = join(source, path);
     if (!existsSync(join(origin, ".git"))) {
       throw new EnvironmentProblem(`The submodule ${path} is empty.`, "Run: git submodule update --init --recursive");
     }
-    const module = { dir: inside(checkout, path), gitDir: join(checkout.gitDir, "modules", sha256(path)) };
     link(module, (await Repo.find(origin)).commonDir, commit);
     await resetTo(gitIn(module, lockFd), commit);
     await populateSubmodules(module, origin, lockFd);

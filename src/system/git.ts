@@ -34,6 +34,9 @@ export const OWN_CHECKOUT = [
 const REDIRECTS =
   /^GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|NAMESPACE|PREFIX|DIFF_OPTS|\w+_PATHSPECS)$/;
 
+/** Past this, git is stuck, as on a filter that waits for a server. */
+const LONGEST_MS = 1_800_000;
+
 let environment: Record<string, string | undefined> | undefined;
 
 function gitEnvironment(): Record<string, string | undefined> {
@@ -98,7 +101,7 @@ export class Git {
       await child.exited;
       process.kill(-child.pid, "SIGKILL");
     };
-    const timer = options.timeoutMs && setTimeout(() => stop().catch(() => {}), options.timeoutMs);
+    const timer = setTimeout(() => stop().catch(() => {}), options.timeoutMs ?? LONGEST_MS);
     const [stdout, stderr, code] = await Promise.all([
       new Response(child.stdout).arrayBuffer(),
       new Response(child.stderr).text(),

@@ -1,4 +1,5 @@
-export const REDACTED = "[redacted]";
+/** No project has this text of its own, so a tool call that holds it can be refused. */
+export const REDACTED = "[redacted by regulator]";
 
 /** The values that no model, log, span or outbox may see. They are held in memory only. */
 export class Secrets {
@@ -15,8 +16,8 @@ export class Secrets {
     this.values = [...new Set([...this.values, ...forms])].sort((a, b) => b.length - a.length);
   }
 
-  foundIn(text: string): boolean {
-    return this.values.some((value) => text.includes(value));
+  foundIn(text: string): string[] {
+    return this.values.filter((value) => text.includes(value));
   }
 
   redact = (text: string): string => this.values.reduce((rest, value) => rest.replaceAll(value, REDACTED), text);

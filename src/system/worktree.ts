@@ -10,6 +10,8 @@ import type { Checkout } from "./runner.ts";
 const MOST_SPARES = 16;
 /** Names what is being merged in, until git has written all of it. */
 const MERGE_JOURNAL = "regulator-merge";
+/** Names the commit of the base that the branch last took in. */
+const BASE_RECORD = "regulator-base";
 
 export interface Pending {
   path: string;
@@ -100,6 +102,7 @@ export class Worktree implements Checkout {
     if (created.code !== 0 && !(await git.succeeds(["checkout", "--quiet", "--force", branch, "--"]))) {
       throw gitFailed(["checkout"], created.stderr);
     }
+    if (created.code === 0) writeFileSync(join(this.gitDir, BASE_RECORD), commit);
     await populateSubmodules(tree, this.repo.root, this.lockFd);
     mkdirSync(dirname(this.dir), { recursive: true });
     renameSync(tree.dir, this.dir);
@@ -114,7 +117,15 @@ export class Worktree implements Checkout {
     const args = ["merge", "--quiet", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", commit];
     const { stderr } = await this.git.attempt(args);
     if (!this.merging) throw gitFailed(args, stderr);
+    if (!(await this.droppedBase(commit))) writeFileSync(join(this.gitDir, BASE_RECORD), commit);
     unlinkSync(journal);
+  }
+
+  /** The commit that the branch took from the base, if the base has since been rewritten without it. */
+  async droppedBase(base: string): Promise<string | undefined> {
+    const taken = readIfThere(join(this.gitDir, BASE_RECORD));
+    if (!taken || (await this.repo.contains(base, taken))) return undefined;
+    return (await this.repo.contains(this.ref, taken)) ? taken : undefined;
   }
 
   private async undoHalfMerge(): Promise<void> {

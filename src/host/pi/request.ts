@@ -7,6 +7,7 @@ import { observe, type Wire } from "./wire.ts";
 export interface Failure {
   kind: "rate-limit" | "overflow" | "transient" | "stall" | "denied" | "not-found" | "rejected";
   message: string;
+  status?: number;
   retryAfterMs?: number;
 }
 
@@ -57,7 +58,7 @@ function failureOf(reply: Reply, wire: Wire): Failure | undefined {
     const kind = kindOf(wire.status ?? 0, message);
     // Cut between words: half a key would slip past redaction.
     const brief = message.length > MESSAGE_LIMIT ? message.slice(0, MESSAGE_LIMIT).replace(/\S*$/, "…") : message;
-    return { kind, message: brief, retryAfterMs: retryAfterMs(wire) };
+    return { kind, message: brief, status: wire.status, retryAfterMs: retryAfterMs(wire) };
   }
   return wire.finished === false ? { kind: "transient", message: "the stream ended in mid-reply" } : undefined;
 }

@@ -7,6 +7,8 @@ import { emptyReply, type Failure, type Outcome, request } from "./request.ts";
 import type { Context, Message, Model, Options, Reply, StreamEvent, StreamFn } from "./types.ts";
 
 const RETRY_DELAYS_MS = [250, 1000];
+/** Further tries for a server that was working, when no other is left: a restart should not end the night's run. */
+const OUTAGE_DELAYS_MS = [4000, 15_000];
 const RATE_LIMIT_PATIENCE_MS = 300_000;
 const BACKOFF_MS = { first: 1000, longest: 30_000 };
 /** Shares of the context: compaction starts at the first and keeps turns up to the second. */
@@ -24,6 +26,9 @@ const REMEDIES: Record<Failure["kind"], string> = {
   "not-found": "Check the model's id and the provider's baseUrl.",
   rejected: "Check that the model can call tools, and the provider's api.",
 };
+
+const hasAnswered = ({ id }: Model, messages: Message[]): boolean =>
+  messages.some((message) => message.role === "assistant" && message.model === id);
 
 /** A server that reports no usage is charged an estimate, or no ceiling on tokens or money would hold. */
 function usageOf({ reply, failure }: Outcome, { cost: prices }: Model, bytesSent: number): Turn["usage"] {
@@ -65,8 +70,9 @@ export class Route {
       if (this.failed.has(name)) continue;
       const result = yield* this.persist(candidate, messages, options, candidate === candidates.at(-1));
       if ("role" in result) return result;
-      const answeredBefore = messages.some((message) => message.role === "assistant" && message.model === model.id);
-      const particular = result.kind === "overflow" || (result.kind === "rejected" && answeredBefore);
+      // Some servers answer 500 to one conversation, such as one whose tool call they cannot parse.
+      const refused = result.kind === "rejected" || result.status === 500;
+      const particular = result.kind === "overflow" || (refused && hasAnswered(model, messages));
       const line = `${name} at ${model.baseUrl}: ${result.message.replace(/\.$/, "")}. ${REMEDIES[result.kind]}`;
       this.failed.set(name, { line, shared: !particular });
     }
@@ -86,7 +92,7 @@ export class Route {
   ): AsyncGenerator<StreamEvent, Reply | Failure> {
     const { signal } = options;
     const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
-    const delays = [...RETRY_DELAYS_MS];
+    const delays = [...RETRY_DELAYS_MS, ...(isLast && hasAnswered(candidate.model, messages) ? OUTAGE_DELAYS_MS : [])];
     const shares = [...KEPT_AFTER_OVERFLOW];
     let waited = 0;
     await this.makeRoom(candidate.model, messages);

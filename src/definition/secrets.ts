@@ -1,0 +1,34 @@
+// The canaries: what is known to be a credential before any session starts.
+import { join } from "node:path";
+import { parseEnv } from "node:util";
+import { isCanary, isEnvFile } from "../gates/canaries.ts";
+import type { Config } from "../protocol/config.ts";
+import { namesIn, statOf } from "../system/files.ts";
+import { Secrets } from "../system/redact.ts";
+
+/** How the providers that are built into Pi name their keys. */
+const USUAL_KEY = /_(API_KEY|O?AUTH_TOKEN)$/;
+
+export const keyVariables = ({ providers }: Config): string[] =>
+  Object.values(providers).flatMap(({ apiKeyEnv }) => apiKeyEnv ?? []);
+
+export async function canaries(root: string, committed: string[], config: Config): Promise<Secrets> {
+  const secrets = new Secrets();
+  const keys = [...keyVariables(config), ...Object.keys(process.env).filter((name) => USUAL_KEY.test(name))];
+  for (const name of keys) secrets.add(process.env[name] ?? "");
+  const variables = Object.values(config.hosts).flatMap(({ env }) =>
+    Array.isArray(env) ? env.map((name) => [name, process.env[name]]) : Object.entries(env),
+  );
+  const carried = config.carry.flatMap((path) =>
+    statOf(join(root, path))?.isDirectory()
+      ? [...new Bun.Glob("**/*.env*").scanSync({ cwd: join(root, path), dot: true })].map((name) => join(path, name))
+      : [path],
+  );
+  // A unit can read the base checkout, so the ignored files in its root count too.
+  for (const path of new Set([...committed, ...carried, ...namesIn(root)].filter(isEnvFile))) {
+    const file = Bun.file(join(root, path));
+    if (await file.exists()) variables.push(...Object.entries(parseEnv(await file.text().catch(() => ""))));
+  }
+  for (const [name = "", value = ""] of variables) if (isCanary(name, value)) secrets.add(value);
+  return secrets;
+}
