@@ -22,7 +22,7 @@ describe("unit start and unit finish", () => {
     await world.exits(3, "run");
 
     const refused = await world.exits(1, "unit", "finish", "mine");
-    expect(refused.stderr).toMatch(/doubles.*regulator unit finish mine/s);
+    expect(refused.all).toMatch(/doubles.*regulator unit finish mine/s);
     expect((await world.exits(3, "run")).all).toContain("regulator unit finish mine");
     expect([world.requests, world.landed()]).toEqual([[], []]);
 

@@ -1,6 +1,6 @@
 // What a person, a server or a careless agent can do while a unit is under way, none of which may lose or spoil work.
 import { describe, expect, test } from "bun:test";
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { lands, stopped } from "./support/verdicts.ts";
 import { bash, call, doubler, finishing, installed, ownFile, SUITE, WRONG, waitFor, write } from "./support/world.ts";
@@ -48,6 +48,19 @@ describe("a person", () => {
     await waitFor("the landing", () => world.landed("main").length > 0);
     rmSync(join(world.dir, ".git/index.lock"));
     expect([(await done).code, world.head("feature")]).toEqual([0, before]);
+  });
+
+  test("who moves the repository while a unit waits can go on", async () => {
+    const world = await installed();
+    const ask = call("ask_human", { kind: "choice", subject: "name", question: "Which?" });
+    world.scripts.a = (asked) => (asked.attempt === 1 ? [NOTE, ask] : ownFile(asked));
+    await world.exits(3, "run", world.contract("a"));
+    renameSync(world.dir, `${world.dir}-moved`);
+    world.dir += "-moved";
+    expect(world.git("branch")).toContain("unit/a");
+    await world.exits(0, "answer", (await world.open())[0].id, "Any.");
+    await world.exits(0, "run");
+    expect(world.has("src/note.txt")).toBe(true);
   });
 
   test("is warned at the start that an uncommitted edit will hold every landing", async () => {
@@ -101,6 +114,19 @@ describe("work", () => {
     expect(parts.sort()).toEqual(["3\n", "4\n"]);
   });
 
+  test("that git ignores is named to the model", async () => {
+    const world = await installed({ ...doubler(), ".gitignore": "lib/\n" });
+    await lands(world, "a", finishing(write("src/lib/util.sh", "true\n"), NOTE));
+    expect(world.results("a")[2]).toContain("Not committed (ignored by git): src/lib/util.sh");
+  });
+
+  test("that adds to a test file is not held to a linter's view of the old one", async () => {
+    const used = 'for file in src/*.py; do grep -q "$(basename $file .py)" test/test_all.py || exit 1; done';
+    const files = { ...doubler(), "src/old.py": "", "test/test_all.py": "import old\n" };
+    const world = await installed(files, ["--test", SUITE, "--check", `used=${used}`]);
+    await lands(world, "a", finishing(write("src/new.py", ""), write("test/test_all.py", "import old, new\n")));
+  });
+
   test("that looks like a cache lands when the unit wrote it itself", async () => {
     const world = await installed();
     const fixture = "test/fixtures/node_modules/p/index.js";
@@ -121,6 +147,13 @@ describe("a test is not lost", () => {
       write("test_pad.py", "def test_pad(): pass\n"),
     );
     await stopped(world, "a", { "inherited-tests": "fail" }, steps);
+  });
+
+  test("to a make target that a folder of the same name makes up to date", async () => {
+    const world = await installed({ ...doubler(), Makefile: `test:\n\t${SUITE}\n` }, []);
+    expect((await world.json("doctor")).passed.join()).toContain("2 passed");
+    world.configure({ test: "make test" });
+    expect((await world.json("doctor")).problems[0].message).toContain("ran no tests");
   });
 
   test("to a skip in the source that new tests make up for", async () => {

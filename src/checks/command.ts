@@ -9,6 +9,7 @@ import { OutputReader } from "./output.ts";
 const NOT_FOUND = 127;
 /** Python and make hide a missing program behind an exit code of their own. */
 const NOT_FOUND_SAID = /^\S*python[\d.]*: No module named \w+\s*$|^g?make: \*{3} .* Error 127\s*(?![\s\S])/m;
+const MADE_NOTHING = /^g?make: (.+ is up to date|Nothing to be done for .+)\.\s*$/;
 const OUTPUT_KEPT = { pass: 600, other: 6000 };
 
 export interface Job {
@@ -35,7 +36,7 @@ async function runOnce({ config }: Project, runner: Runner, job: Job, place: Pla
   });
   if (ending === "aborted") throw new Interrupted();
   const { counts, failing } = reader.summary();
-  const total = counts && counts.passed + counts.failed + counts.skipped;
+  const total = MADE_NOTHING.test(output) ? 0 : counts && counts.passed + counts.failed + counts.skipped;
   let inconclusive: Run["inconclusive"];
   if (ending === "timeout") inconclusive = "timeout";
   else if (exitCode === NOT_FOUND || (exitCode !== 0 && !counts && NOT_FOUND_SAID.test(output)))

@@ -17,6 +17,7 @@ import { acceptanceJobs } from "./criteria.ts";
 import { findingOf, reasonsOf, type Subject } from "./subject.ts";
 
 const NAME = "inherited-tests";
+const CODE = /\.([cm]?[jt]sx?|py|go|rs|rb|java|kt|c|cc|cpp|snap)$/;
 
 /** An index entry that puts one path back as the merge base had it. A mode of zero removes the path. */
 interface Overlay {
@@ -43,19 +44,23 @@ async function judgeOf(
   subject: Subject,
   jobs: Job[],
   changes: Change[],
-): Promise<{ overlay: Overlay[]; newTests: Change[]; deleted: string[] }> {
+): Promise<{ overlay: Overlay[]; newTests: Change[]; deleted: string[]; suites: Job[] }> {
   const { config, repo } = subject.verifier.project;
   const commands = jobs.map(({ script }) => script);
   const scripts = await scriptsRun(commands, (path) => repo.read(subject.occasion.base, path));
   const isTest = ({ path }: Change): boolean => matchesAny(config.testPaths ?? DEFAULT_TEST_PATHS, path);
-  const steers = ({ path }: Change): boolean => scripts.includes(path) || isRunnerConfig(path);
+  const steers = ({ path }: { path: string }): boolean => scripts.includes(path) || isRunnerConfig(path);
   const undone = changes.filter((change) => steers(change) || (isTest(change) && change.status !== "added"));
   const manifests = changes.filter(
     (change) => !undone.includes(change) && change.status !== "deleted" && isManifest(change.path),
   );
   const sections = await Promise.all(manifests.map((change) => undoSections(subject, change)));
+  const overlay = [...undone.map(undo), ...sections.flat()];
+  // Test code steers no linter, and old tests beside new code may well displease one.
+  const onlyTestCode = overlay.every((entry) => CODE.test(entry.path) && !steers(entry));
   return {
-    overlay: [...undone.map(undo), ...sections.flat()],
+    overlay,
+    suites: jobs.filter(({ check }) => check === "run_tests" || !onlyTestCode),
     newTests: changes.filter((change) => isTest(change) && change.status === "added"),
     deleted: changes.filter((change) => isTest(change) && change.status === "deleted").map(({ path }) => path),
   };
@@ -91,7 +96,7 @@ export async function inheritedTests(
 ): Promise<Finding> {
   const judged = subject.changes.filter(({ path }) => !matchesAny(exempt, path));
   const waived = judged.length < subject.changes.length;
-  const { overlay, newTests, deleted } = await judgeOf(subject, jobs, judged);
+  const { overlay, newTests, deleted, suites } = await judgeOf(subject, jobs, judged);
   const tests = waived ? [] : jobs.filter(({ check }) => check === "run_tests");
   const before = await subject.verifier.baseline(tests, subject.occasion.base);
   const countFaults = (runs: Evidence[]): string[] =>
@@ -100,7 +105,7 @@ export async function inheritedTests(
       return reasonsOf([checkCounts(base, run?.counts, deleted)]).map((reason) => `${base.name}: ${reason}.`);
     });
   const overlaidFaults = async (entries: Overlay[]): Promise<string[]> => {
-    const runs = await runOverlaid(subject, [...jobs, ...(await acceptanceUnder(subject, overlay))], entries);
+    const runs = await runOverlaid(subject, [...suites, ...(await acceptanceUnder(subject, overlay))], entries);
     // Some suites exit 0 whatever they count.
     const hold = runs.every(({ result }) => result === "pass") && total(runs, "failed") <= total(own, "failed");
     const faults = hold ? countFaults(runs) : [describeRuns(runs)];
@@ -122,6 +127,8 @@ export async function inheritedTests(
     overlay.length > 0 ? "the base's tests pass on this tree" : "no inherited test changed",
     waived && "count waived",
   );
-  const advice = "Put the tests back and make them pass. If the task needs them changed, list them in changedTests.";
+  const advice =
+    "Put the tests back and make them pass. If only a coverage threshold fails, move your new tests to a new file. " +
+    "If the task needs existing tests changed, list them in changedTests.";
   return { ...findingOf(NAME, faults.length > 0 ? [...faults, advice] : [], passed), acceptable: true };
 }

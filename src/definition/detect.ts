@@ -82,12 +82,15 @@ function open(root: string, folder: string, tracked: string[]): Folder {
 }
 
 /** A Makefile that calls a toolchain already found would run its tests twice, and may hide the counts. */
-function make({ read }: Folder, others: Found[]): Found[] {
+function make({ read, files }: Folder, others: Found[]): Found[] {
   const text = read("GNUmakefile") || read("makefile") || read("Makefile");
   const target = ["test", "check"].find((name) => RegExp(`^([\\w-]+ +)*${name}( +[\\w-]+)* *:(?!:?=)`, "m").test(text));
   if (!target) return [];
   const wraps = others.some(({ kind, test }) => test && kind?.called.test(text));
-  return wraps ? [] : [{ toolchain: "make", folder: "", test: `make ${target}` }];
+  // Unless it is phony, a target with the name of a folder is up to date, and runs nothing.
+  const isShadowed =
+    files.some((path) => path.startsWith(`${target}/`)) && !RegExp(`^\\.PHONY.*\\b${target}\\b`, "m").test(text);
+  return wraps ? [] : [{ toolchain: "make", folder: "", test: `make ${isShadowed ? "-B " : ""}${target}` }];
 }
 
 /** The shortest name that no other project shares. */

@@ -185,7 +185,7 @@ function inheritPackage(base: string, own: string): string | undefined {
   const changed = ["scripts", "jest", "mocha", "ava"].filter((key) => !Bun.deepEquals(before?.[key], after[key]));
   if (!before || changed.length === 0) return undefined;
   for (const key of changed) after[key] = before[key];
-  return `${JSON.stringify(after, null, 2)}\n`;
+  return `${JSON.stringify(after, null, /^[ \t]+/m.exec(own)?.[0] ?? 2)}\n`;
 }
 
 function inheritPyproject(base: string, own: string): string | undefined {

@@ -21,8 +21,11 @@ export function classify({ observations, exhausted, oscillation }: Ending): Fail
   const fatal = observations.find((observation) => observation.fatal)?.failure;
   if (fatal) return fatal;
   if (oscillation) return { cause: "oscillation", detail: oscillation };
-  const last = outstanding(observations).at(-1)?.failure;
+  const [before, last] = [-2, -1].map((index) => outstanding(observations).at(index)?.failure);
   if (exhausted) return { cause: "budget-exhausted", detail: joined("\n", exhausted, last?.detail) };
+  // A report is mostly refused for a run that failed, and the hint needs that run's output.
+  if (last?.cause === "invalid-report")
+    return { ...last, detail: joined("\n\n", last.detail, before?.cause !== last.cause && before?.detail) };
   return last ?? { cause: "no-report", detail: "The session stopped without calling report_result." };
 }
 

@@ -51,7 +51,9 @@ export const stringThat = (expected: string, holds: (value: string) => boolean):
 export const text = stringThat("a string that is not blank", (value) => value.trim() !== "");
 export const date = stringThat(
   "a date such as 2027-01-31",
-  (value) => /^\d{4}-\d\d-\d\d/.test(value) && !Number.isNaN(Date.parse(value)),
+  // A day past its month's end would roll over into the next.
+  (value) =>
+    !Number.isNaN(Date.parse(value)) && new Date(value.slice(0, 10)).toJSON()?.slice(0, 10) === value.slice(0, 10),
 );
 
 export const pattern = stringThat("a regular expression", (value) => {

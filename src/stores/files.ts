@@ -88,7 +88,7 @@ export class Log<T> {
     });
   }
 
-  /** With `containing`, only lines that hold that text are parsed. */
+  /** With `containing`, only lines that hold that text, or are plainly damaged, are parsed. */
   all(containing?: string): T[] {
     return [...this.scan({ bytes: 0, lines: 0 }, containing)];
   }
@@ -108,7 +108,8 @@ export class Log<T> {
       for (let start = 0; start < whole; ) {
         const end = chunk.indexOf(NEWLINE, start) + 1;
         const line = chunk.toString("utf8", start, end);
-        const wanted = line.includes(containing) && line !== "\n";
+        const isWhole = line.startsWith("{") && line.endsWith("}\n");
+        const wanted = (line.includes(containing) || !isWhole) && line !== "\n";
         const record = wanted ? decode(this.schema, line, `${this.path}, line ${position.lines + 1},`) : undefined;
         position.bytes += end - start;
         position.lines++;

@@ -172,7 +172,7 @@ export class LeasedUnit extends UnitRecords {
 export const titleOf = ({ objective }: Contract): string => oneLine(objective.trim().split("\n")[0] ?? "", 120);
 
 export class Units {
-  private created = 0;
+  private lastCreated = 0;
 
   constructor(
     private readonly home: Home,
@@ -206,6 +206,8 @@ export class Units {
   /** Does nothing if another process was first. The unit exists once `unit.json` does. */
   create(contract: Contract): void {
     const { unitId: id, version } = contract;
+    // No two share a millisecond, so that a backlog keeps its order.
+    this.lastCreated = Math.max(Date.now(), this.lastCreated + 1);
     this.home.locked(() => {
       if (this.of(id).exists) return;
       this.home.write(Contract, `units/${id}/contract.v${version}.json`, contract);
@@ -219,8 +221,7 @@ export class Units {
         decided: 0,
         next: { step: "dispatch", briefing: {} },
         accepted: [],
-        // The extra digits keep a backlog's order among units that are recorded in one millisecond.
-        createdAt: now().replace("Z", `${String(this.created++).padStart(5, "0")}Z`),
+        createdAt: new Date(this.lastCreated).toISOString(),
         updatedAt: now(),
       });
     });

@@ -1,7 +1,7 @@
 // Checkouts are linked to the repository by the files that gitrepository-layout(5) describes. Writing them, unlike
 // `git worktree add`, can be repeated after a crash, races with nothing, and lets a tree be reused under another name.
 import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { badInput } from "../protocol/errors.ts";
 import { sha256 } from "../protocol/text.ts";
 import { namesIn, readIfThere, realTarget, removeTree, writeDurably } from "./files.ts";
@@ -15,7 +15,9 @@ export const gitIn = (checkout: Checkout, lockFd?: number): Git =>
 /** Only the checkout's holder calls this, so any git lock found here was left by the dead. */
 export function link({ dir, gitDir }: Checkout, commonDir: string, head: string): void {
   // Other gits list every worktree and die on an empty `commondir`, so it appears whole.
-  if (readIfThere(join(gitDir, "commondir")) !== commonDir) writeDurably(join(gitDir, "commondir"), commonDir);
+  // Inside the repository it is relative, so that the repository can be moved.
+  const common = dirname(dirname(gitDir)) === commonDir ? "../.." : commonDir;
+  if (readIfThere(join(gitDir, "commondir")) !== common) writeDurably(join(gitDir, "commondir"), common);
   if (!readIfThere(join(gitDir, "HEAD"))) writeFileSync(join(gitDir, "HEAD"), `${head}\n`);
   if (existsSync(join(commonDir, "reftable"))) mkdirSync(join(gitDir, "reftable"), { recursive: true });
   for (const folder of [gitDir, join(gitDir, "reftable")]) {

@@ -8,6 +8,7 @@ const SETTINGS = [
   "core.hooksPath=/dev/null",
   "core.fsmonitor=false",
   "core.quotePath=false",
+  "core.safecrlf=false",
   "core.splitIndex=false",
   // By default git syncs neither loose objects nor refs, and our records must not name a commit that a power cut loses.
   "core.fsync=objects,reference,index",

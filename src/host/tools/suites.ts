@@ -17,7 +17,14 @@ export async function commitPending(attempt: Attempt, message = titleOf(attempt.
   const committed = await attempt.workspace.commit(message);
   // An agent program writes with its own tools, so this is the first that the harness sees of its changes.
   attempt.watch.afterWrites(committed.paths);
-  return committed;
+  const unseen = [...attempt.uncommitted.difference(new Set(committed.paths))];
+  attempt.uncommitted.clear();
+  if (unseen.length === 0) return committed;
+  const { stdout } = await attempt.workspace.git.attempt(["check-ignore", "-z", "--stdin"], {
+    input: unseen.join("\0"),
+  });
+  const ignored = stdout.toString().split("\0").filter(Boolean);
+  return { ...committed, leftOut: [...committed.leftOut, ...ignored.map((path) => ({ path, why: "ignored by git" }))] };
 }
 
 async function runJobs(
