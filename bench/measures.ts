@@ -52,22 +52,29 @@ function suiteRuns({ dir }: Scene): number {
   return audit.filter(({ type, reused }) => type === "evidence" && !reused).length;
 }
 
-const throughput: Measure = async (binary) => {
-  const [units, jobs, modelMs] = [32, 8, 3000];
-  const samples: number[] = [];
-  let runs = 0;
-  for (let round = 0; round < 3; round++) {
-    using scene = await Scene.create(binary);
-    scene.turnMs = modelMs / TURNS;
-    samples.push((await scene.runUnits(units, jobs)).ms);
-    // The first run on the base is no unit's.
-    runs = Math.max(runs, (suiteRuns(scene) - 1) / units);
-  }
-  return [
-    ratio("32 units of 3 s, 8 jobs, against the ideal", median(samples), (units / jobs) * modelMs, 1.15),
-    amount("Host suite runs per unit, in that queue", runs, 2, " runs"),
-  ];
-};
+const throughput =
+  (files: number): Measure =>
+  async (binary) => {
+    const [units, jobs, modelMs] = [32, 8, 3000];
+    const samples: number[] = [];
+    let runs = 0;
+    for (let round = 0; round < 3; round++) {
+      using scene = await Scene.create(binary, files);
+      scene.turnMs = modelMs / TURNS;
+      samples.push((await scene.runUnits(units, jobs)).ms);
+      // The first run on the base is no unit's.
+      runs = Math.max(runs, (suiteRuns(scene) - 1) / units);
+    }
+    return [
+      ratio(
+        `32 units of 3 s, 8 jobs, ${files} files, against the ideal`,
+        median(samples),
+        (units / jobs) * modelMs,
+        1.15,
+      ),
+      amount("Host suite runs per unit, in that queue", runs, 2, " runs"),
+    ];
+  };
 
 const quiet: Measure = async (binary) => {
   using scene = await Scene.create(binary);
@@ -177,7 +184,8 @@ const sandbox: Measure = async (binary) => {
 };
 
 export const MEASURES: Record<string, Measure> = {
-  throughput,
+  throughput: throughput(10),
+  "throughput-100": throughput(100),
   quiet,
   small: overhead(100, 30, 3),
   large: overhead(20_000, 10, 1),

@@ -76,7 +76,8 @@ export class Pool {
     const { repo, config } = this.project;
     const reset = (): Promise<void> => {
       link(slot, repo.commonDir, commit);
-      return resetTo(gitIn(slot, slot.lock.fd), commit, keep);
+      // A checkout that a power cut spoils is made again.
+      return resetTo(gitIn(slot, slot.lock.fd, ["core.fsync=none"]), commit, keep);
     };
     await reset().catch(() => {
       // Whatever a test or a crash left that git cannot clear goes with the tree.

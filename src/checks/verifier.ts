@@ -53,11 +53,11 @@ export class Verifier {
       const about = { id: freshId("ev"), at: now(), stage, unit, attempt, revision, sandbox: runner.sandbox };
       const evidence: Evidence = { ...run, ...job, ...about, type: "evidence" };
       audit.append(evidence);
-      if (evidence.result === "pass" && !evidence.reused) home.write(Evidence, passFile(job), evidence);
+      if (evidence.result === "pass" && !evidence.reused) home.write(Evidence, passFile(job), evidence, "emptied");
       return evidence;
     };
     const passOf = (job: Job): Evidence | undefined =>
-      occasion.fresh ? undefined : home.read(Evidence, passFile(job));
+      occasion.fresh ? undefined : home.read(Evidence, passFile(job), "emptied");
     const reuse = (job: Job, pass: Evidence): Evidence => record(job, { ...pass, reused: pass.id });
 
     const passes = jobs.flatMap((job) => passOf(job) ?? []);

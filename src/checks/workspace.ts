@@ -50,13 +50,13 @@ export class Workspace extends Worktree {
 
   private note(changes: Partial<typeof this.notes>): void {
     this.notes = { ...this.notes, ...changes };
-    writeDurably(join(this.gitDir, "regulator.json"), JSON.stringify(this.notes));
+    writeDurably(join(this.gitDir, "regulator.json"), JSON.stringify(this.notes), "emptied");
   }
 
   override async open(start: string): Promise<void> {
     await super.open(start);
     const file = join(this.gitDir, "regulator.json");
-    this.notes = s.parse(Notes, JSON.parse(readIfThere(file) ?? "{}"), file);
+    this.notes = s.parse(Notes, JSON.parse(readIfThere(file) || "{}"), file);
     if (this.notes.before) await this.noteLeftovers();
   }
 

@@ -17,6 +17,9 @@ const POLL_MS = 200;
 /** Units in flight for each session slot. When landing is the bottleneck, more would only pile up conflicts. */
 const IN_FLIGHT_PER_SLOT = 3;
 
+/** The first sessions start this far apart. Started together they stay in step, and compete for the CPU at every turn. */
+const RAMP_MS = 45;
+
 /** Finishes what a dead process left undone, and lets the run try again what only needed another try. */
 export async function recover(project: Project): Promise<void> {
   const { leases, outbox, regulatory } = project.stores;
@@ -42,6 +45,8 @@ export class Scheduler {
   private readonly waiting = new Map<string, Waiting>();
   private readonly active = new Map<string, Promise<void>>();
   private readonly room: number;
+  /** How many more starts are spaced out. */
+  private ramp: number;
   private change = Promise.withResolvers<void>();
   private health?: Health;
   private failure?: { error: unknown };
@@ -54,6 +59,7 @@ export class Scheduler {
   ) {
     const { project, sessions } = loop;
     this.room = sessions.free * IN_FLIGHT_PER_SLOT;
+    this.ramp = Math.min(sessions.free, ids.length) - 1;
     sessions.onFree = () => this.change.resolve();
     for (const id of ids) this.waiting.set(id, this.describe(project.stores.units.of(id).contract()));
   }
@@ -118,6 +124,7 @@ export class Scheduler {
         return true;
       }
       if (!this.start(id, entry)) again ||= !leases.live(id) || runsElsewhere(id);
+      else if (this.ramp-- > 0) await Bun.sleep(RAMP_MS);
     }
     return again;
   }

@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf } from "../protocol/errors.ts";
 import type { Schema } from "../protocol/schema.ts";
-import { cannotWrite, readIfThere, StoreProblem, statOf, withFile, writeDurably } from "../system/files.ts";
+import { cannotWrite, type Risk, readIfThere, StoreProblem, statOf, withFile, writeDurably } from "../system/files.ts";
 import { withLockSync } from "../system/lock.ts";
 import type { Secrets } from "../system/redact.ts";
 
@@ -47,13 +47,15 @@ export class Home {
     return `${json}\n`;
   }
 
-  read<T>(schema: Schema<T>, name: string): T | undefined {
+  read<T>(schema: Schema<T>, name: string, risk?: Risk): T | undefined {
     const json = readIfThere(this.path(name));
-    return json === undefined ? undefined : decode(schema, json, this.path(name));
+    return json === undefined || (json === "" && risk === "emptied")
+      ? undefined
+      : decode(schema, json, this.path(name));
   }
 
-  write<T>(schema: Schema<T>, name: string, record: T): void {
-    writeDurably(this.path(name), this.encode(schema, record, name));
+  write<T>(schema: Schema<T>, name: string, record: T, risk?: Risk): void {
+    writeDurably(this.path(name), this.encode(schema, record, name), risk);
   }
 }
 
@@ -66,6 +68,8 @@ export class Log<T> {
     private readonly home: Home,
     private readonly schema: Schema<T>,
     private readonly name: string,
+    /** Whether an append waits for the disk. */
+    private readonly synced = true,
   ) {
     this.path = home.path(name);
   }
@@ -78,7 +82,7 @@ export class Log<T> {
         if (size === 0) fs.mkdirSync(dirname(this.path), { recursive: true });
         withFile(this.path, "a", (fd) => {
           fs.writeFileSync(fd, line);
-          fs.fsyncSync(fd);
+          if (this.synced) fs.fsyncSync(fd);
         });
         if (size === 0) withFile(dirname(this.path), "r", fs.fsyncSync);
       } catch (error) {

@@ -59,6 +59,7 @@ export function openStores(home: Home, routing: RoutingPolicy, by: string, defin
     regulatory: new Regulatory(home, outbox, routing),
     memory: new Memory(home),
     audit: new Log(home, AuditEntry, "audit.ndjson"),
-    trace: new Log(home, Trace, "trace.ndjson"),
+    // No decision reads the trace, so a power cut may cost it its last lines.
+    trace: new Log(home, Trace, "trace.ndjson", false),
   };
 }

@@ -46,12 +46,13 @@ export class Leases {
   }
 
   private stored(unit: string): Lease | undefined {
-    return this.home.read(Lease, `leases/${unit}.json`);
+    return this.home.read(Lease, `leases/${unit}.json`, "emptied");
   }
 
   private save(lease: Omit<Lease, "expiresAt">, ttlMs: number): Lease {
     const saved = { ...lease, expiresAt: new Date(Date.now() + ttlMs).toISOString() };
-    this.home.write(Lease, `leases/${lease.unit}.json`, saved);
+    // A power cut ends every holder but a person.
+    this.home.write(Lease, `leases/${lease.unit}.json`, saved, isByHand(saved) ? "none" : "emptied");
     return saved;
   }
 

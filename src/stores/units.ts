@@ -145,7 +145,7 @@ export class LeasedUnit extends UnitRecords {
   }
 
   saveLedger(attempt: number, ledger: Ledger): void {
-    this.write(Ledger, `budget.a${attempt}.json`, ledger);
+    this.fenced(() => this.home.write(Ledger, this.file(`budget.a${attempt}.json`), ledger, "undone"));
   }
 
   saveChurn(churn: Churn): void {

@@ -9,15 +9,15 @@ import { Git, OWN_CHECKOUT } from "./git.ts";
 import { EnvironmentProblem, Repo } from "./repo.ts";
 import type { Checkout } from "./runner.ts";
 
-export const gitIn = (checkout: Checkout, lockFd?: number): Git =>
-  new Git({ ...checkout, settings: OWN_CHECKOUT, lockFd });
+export const gitIn = (checkout: Checkout, lockFd?: number, settings: string[] = []): Git =>
+  new Git({ ...checkout, settings: [...OWN_CHECKOUT, ...settings], lockFd });
 
 /** Only the checkout's holder calls this, so any git lock found here was left by the dead. */
 export function link({ dir, gitDir }: Checkout, commonDir: string, head: string): void {
   // Other gits list every worktree and die on an empty `commondir`, so it appears whole.
   // Inside the repository it is relative, so that the repository can be moved.
   const common = dirname(dirname(gitDir)) === commonDir ? "../.." : commonDir;
-  if (readIfThere(join(gitDir, "commondir")) !== common) writeDurably(join(gitDir, "commondir"), common);
+  if (readIfThere(join(gitDir, "commondir")) !== common) writeDurably(join(gitDir, "commondir"), common, "undone");
   if (!readIfThere(join(gitDir, "HEAD"))) writeFileSync(join(gitDir, "HEAD"), `${head}\n`);
   if (existsSync(join(commonDir, "reftable"))) mkdirSync(join(gitDir, "reftable"), { recursive: true });
   for (const folder of [gitDir, join(gitDir, "reftable")]) {

@@ -38,17 +38,20 @@ export function withFile<T>(path: string, flags: string, use: (fd: number) => T)
   }
 }
 
-/** After a crash the file is either as it was or whole. */
-export function writeDurably(path: string, content: string): void {
+/** What a power cut may do to a write that has returned: nothing, undo it, or leave the file empty. */
+export type Risk = "none" | "undone" | "emptied";
+
+/** After a crash the file is either as it was or whole. Waiting for the disk is most of what a write costs. */
+export function writeDurably(path: string, content: string, risk: Risk = "none"): void {
   const draft = `${path}.${process.pid}.tmp`;
   try {
     fs.mkdirSync(dirname(path), { recursive: true });
     withFile(draft, "w", (fd) => {
       fs.writeFileSync(fd, content);
-      fs.fsyncSync(fd);
+      if (risk !== "emptied") fs.fsyncSync(fd);
     });
     fs.renameSync(draft, path);
-    withFile(dirname(path), "r", fs.fsyncSync);
+    if (risk === "none") withFile(dirname(path), "r", fs.fsyncSync);
   } catch (error) {
     fs.rmSync(draft, { force: true });
     throw cannotWrite(path, error);

@@ -38,6 +38,7 @@ const REDIRECTS =
 /** Past this, git is stuck, as on a filter that waits for a server. */
 const LONGEST_MS = 1_800_000;
 
+let program: string | null;
 let environment: Record<string, string | undefined> | undefined;
 
 function gitEnvironment(): Record<string, string | undefined> {
@@ -81,7 +82,7 @@ export class Git {
   /** Git runs in a session of its own, so that a signal meant for us never stops it halfway. */
   private spawn(args: string[], { input, env }: GitOptions): Bun.Subprocess<"ignore", "pipe", "pipe"> {
     const { dir, gitDir, settings = [], lockFd } = this.place;
-    const program = Bun.which("git");
+    program ??= Bun.which("git");
     if (!program) throw badInput("git is not on the PATH.", "Install git 2.38 or later.");
     const where = gitDir ? [`--git-dir=${gitDir}`, `--work-tree=${dir}`] : [];
     const config = [...SETTINGS, ...settings].flatMap((setting) => ["-c", setting]);
