@@ -1,7 +1,7 @@
 // Each measure takes its baseline in the same run.
 import { appendFileSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { median, Scene, type Timed, TURNS, timed } from "./scene.ts";
+import { median, Scene, TURNS, timed } from "./scene.ts";
 
 export interface Figure {
   what: string;
@@ -36,10 +36,10 @@ const amount = (what: string, value: number, limit: number, unit: string): Figur
 });
 
 /** The median of each, with the runs interleaved so that a busy moment falls on all alike. */
-async function medians(rounds: number, ...runs: (() => Promise<Timed>)[]): Promise<number[]> {
+async function medians(rounds: number, ...runs: (() => Promise<number>)[]): Promise<number[]> {
   const samples = runs.map((): number[] => []);
   for (let round = 0; round < rounds; round++) {
-    for (const [index, run] of runs.entries()) samples[index]?.push((await run()).ms);
+    for (const [index, run] of runs.entries()) samples[index]?.push(await run());
   }
   return samples.map(median);
 }
@@ -61,7 +61,7 @@ const throughput =
     for (let round = 0; round < 3; round++) {
       using scene = await Scene.create(binary, files);
       scene.turnMs = modelMs / TURNS;
-      samples.push((await scene.runUnits(units, jobs)).ms);
+      samples.push(await scene.runUnits(units, jobs));
       // The first run on the base is no unit's.
       runs = Math.max(runs, (suiteRuns(scene) - 1) / units);
     }
@@ -148,7 +148,7 @@ const history: Measure = async (binary) => {
   return [
     ratio("One unit with 10,000 closed on record, against a new repository", long, short, 1.5),
     ratio("status at 10,000 units, against 1,000", large, small, 10),
-    amount("status --json at 10,000 units, peak memory", (await many.regulator("status", "--json")).peakMb, 200, " MB"),
+    amount("status --json at 10,000 units, peak memory", many.peakMb("status", "--json"), 200, " MB"),
   ];
 };
 
@@ -171,7 +171,7 @@ const sandbox: Measure = async (binary) => {
   const path = "repo/regulator/config.json";
   const config: Record<string, unknown> = await Bun.file(join(scene.root, path)).json();
   const checks = Object.fromEntries(Array.from({ length: commands - 1 }, (_, index) => [`c${index}`, `true ${index}`]));
-  const under = (mode: string) => async (): Promise<Timed> => {
+  const under = (mode: string) => async (): Promise<number> => {
     scene.put(path, JSON.stringify({ ...config, checks, sandbox: { mode } }));
     await scene.shell("git commit -qam Configure");
     return scene.regulator("doctor");

@@ -18,7 +18,7 @@ try {
     const measure = MEASURES[name];
     if (!measure) throw new Error(`There is no measure "${name}". Choose from: ${Object.keys(MEASURES).join(", ")}`);
     for (const { what, measured, baseline, value, limit, unit = "×" } of await measure(binary)) {
-      const result = `${Number(value.toPrecision(3))}${unit}${value > limit ? ", missed" : ""}`;
+      const result = `${Number(value.toPrecision(unit === "×" && value > 1 ? 4 : 3))}${unit}${value > limit ? ", missed" : ""}`;
       console.log(`| ${what} | ${measured} | ${baseline} | ${result} | ≤ ${limit}${unit} |`);
       if (value > limit) process.exitCode = 1;
     }

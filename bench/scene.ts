@@ -7,18 +7,14 @@ import { removeTree } from "../src/system/files.ts";
 
 export const TURNS = 3;
 
-export interface Timed {
-  ms: number;
-  peakMb: number;
-}
-
-export async function timed(command: string[], cwd: string, env: Record<string, string>): Promise<Timed> {
+/** Milliseconds. */
+export async function timed(command: string[], cwd: string, env: Record<string, string>): Promise<number> {
   const started = performance.now();
   const child = Bun.spawn(command, { cwd, env, stdio: ["ignore", "ignore", "pipe"] });
   const [code, stderr] = await Promise.all([child.exited, new Response(child.stderr).text()]);
   const ms = performance.now() - started;
   if (code !== 0) throw new Error(`${command.join(" ")} exited with ${code}:\n${stderr.slice(-2000)}`);
-  return { ms, peakMb: (child.resourceUsage()?.maxRSS ?? 0) / 2 ** 20 };
+  return ms;
 }
 
 export const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
@@ -73,16 +69,25 @@ export class Scene {
     writeFileSync(join(this.root, path), content);
   }
 
-  shell(script: string): Promise<Timed> {
+  shell(script: string): Promise<number> {
     return timed(["sh", "-ec", script], this.dir, this.env);
   }
 
-  regulator(...args: string[]): Promise<Timed> {
+  regulator(...args: string[]): Promise<number> {
     return timed([this.binary, ...args], this.dir, this.env);
   }
 
+  /** Through a small launcher, since a child's peak starts from the size of the process that spawned it. */
+  peakMb(...args: string[]): number {
+    const launcher = `console.log(Bun.spawnSync(${JSON.stringify([this.binary, ...args])}, { stdout: "ignore" }).resourceUsage.maxRSS)`;
+    return (
+      Number(Bun.spawnSync([process.execPath, "-e", launcher], { cwd: this.dir, env: this.env }).stdout.toString()) /
+      2 ** 20
+    );
+  }
+
   /** Runs that many new units to the end. */
-  runUnits(count: number, jobs: number): Promise<Timed> {
+  runUnits(count: number, jobs: number): Promise<number> {
     const items = Array.from({ length: count }, () => `- [ ] Add a note {#u${++this.made}}\n`);
     this.put("backlog.md", items.join(""));
     return this.regulator("run", join(this.root, "backlog.md"), "--jobs", `${jobs}`);
