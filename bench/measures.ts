@@ -146,7 +146,7 @@ const history: Measure = async (binary) => {
     () => some.regulator("status"),
   );
   return [
-    ratio("One unit with 10,000 closed on record, against a new repository", long, short, 1.5),
+    ratio("One unit with 10,000 closed on record, against one closed", long, short, 1.5),
     ratio("status at 10,000 units, against 1,000", large, small, 10),
     amount("status --json at 10,000 units, peak memory", many.peakMb("status", "--json"), 200, " MB"),
   ];
