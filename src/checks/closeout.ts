@@ -53,7 +53,7 @@ async function withDeclaredChanges(subject: Subject, failed: Finding, jobs: Job[
   return { ...failed, detail, result: verifier.project.config.changedTests === "land" ? "advisory" : "pending" };
 }
 
-export const describeFailures = (findings: Finding[]): string =>
+const describeFailures = (findings: Finding[]): string =>
   findings
     .filter(isFailing)
     .map(({ name, detail }) => `${name}: ${detail}`)
@@ -63,7 +63,7 @@ export async function closeout(verifier: Verifier, audit: Audit): Promise<{ verd
   const { project } = verifier;
   const { contract, report, revision, accepted, signal } = audit;
   const { unitId: unit, attempt } = report;
-  const base = await project.repo.git.run(["merge-base", project.baseRef, revision]);
+  const base = await project.mergeBaseOf(revision);
   const occasion = { stage: "closeout" as const, unit, attempt, revision, base, signal };
   const subject = { verifier, occasion, contract, report, changes: await project.repo.changes(base, revision) };
   const checks = checksFor(verifier, contract);

@@ -6,7 +6,7 @@ import { clip, joined, listed, printable } from "../protocol/text.ts";
 import type { Command, Runner } from "../system/runner.ts";
 import { OutputReader } from "./output.ts";
 
-const NOT_FOUND = 127;
+export const NOT_FOUND = 127;
 /** Python and make hide a missing program behind an exit code of their own. */
 const NOT_FOUND_SAID = /^\S*python[\d.]*: No module named \w+\s*$|^g?make: \*{3} .* Error 127\s*(?![\s\S])/m;
 const MADE_NOTHING = /^g?make: (.+ is up to date|Nothing to be done for .+)\.\s*$/;
@@ -110,3 +110,6 @@ export function describeRuns(runs: (Job & Run)[]): string {
   );
   return clip([lines.join("\n"), ...new Set(outputs)].join("\n\n"), 12_000);
 }
+
+export const describeSetupFailure = (run: Run): string =>
+  describeRuns([{ check: "setup", name: "The project", script: "", ...run }]);

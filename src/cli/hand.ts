@@ -1,5 +1,5 @@
 // Work by hand: `unit start`, `session` and `unit finish`.
-import { describeRuns } from "../checks/command.ts";
+import { describeSetupFailure } from "../checks/command.ts";
 import { Workspace } from "../checks/workspace.ts";
 import { readWork } from "../definition/contracts.ts";
 import type { Project } from "../definition/project.ts";
@@ -74,7 +74,7 @@ export async function start(call: Call): Promise<undefined> {
   await driving(call, project, 1, {}, (loop) =>
     inHand(call, project, id, async (records) => {
       const broken = await (await takeInHand(loop, records, LACKED)).setUp(loop.verifier.runner, loop.signal, true);
-      if (broken) call.tell(describeRuns([{ check: "setup", name: "The project", script: "", ...broken }]));
+      if (broken) call.tell(describeSetupFailure(broken));
     }),
   );
   call.tell(`Work in this folder, or with Pi (regulator session ${id}). Then: regulator unit finish ${id}`);

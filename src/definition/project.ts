@@ -100,6 +100,10 @@ export class Project {
     return `refs/heads/${this.config.base}`;
   }
 
+  mergeBaseOf(revision: string): Promise<string> {
+    return this.repo.git.run(["merge-base", this.baseRef, revision]);
+  }
+
   async base(): Promise<Tip> {
     const { base } = this.config;
     const tip = await this.repo.tipOf(base);

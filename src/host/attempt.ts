@@ -1,7 +1,7 @@
 // One attempt, with every session-side gate. Each host's tool calls pass through `call`, so none can miss a gate.
 import { appendFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { describeRuns, Interrupted } from "../checks/command.ts";
+import { describeSetupFailure, Interrupted } from "../checks/command.ts";
 import type { Verifier } from "../checks/verifier.ts";
 import { Workspace } from "../checks/workspace.ts";
 import type { Project, Terms } from "../definition/project.ts";
@@ -11,7 +11,7 @@ import type { SessionRun } from "../gates/report.ts";
 import type { Config, Suite } from "../protocol/config.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { DispatchRequest } from "../protocol/dispatch.ts";
-import { messageOf, Problem } from "../protocol/errors.ts";
+import { explanationOf, messageOf } from "../protocol/errors.ts";
 import type { Failure, Observation } from "../protocol/execution.ts";
 import type { Message, Opening } from "../protocol/regulatory.ts";
 import type { Claims, Report } from "../protocol/report.ts";
@@ -112,7 +112,7 @@ export class Attempt implements Session {
     const broken = project.grantOf(contract).readOnly
       ? undefined
       : await workspace.setUp(this.verifier.runner, this.signal, true);
-    const setupFailure = broken && describeRuns([{ check: "setup", name: "The project", script: "", ...broken }]);
+    const setupFailure = broken && describeSetupFailure(broken);
     if (setupFailure && (await project.repo.contains(project.baseRef, workspace.ref))) {
       this.fail("environment", setupFailure, true);
     }
@@ -210,7 +210,7 @@ export class Attempt implements Session {
 
   private explain(error: unknown): string {
     if (error instanceof Interrupted) return "The attempt ended while this ran.";
-    const text = error instanceof Problem ? `${error.message}\n${error.remedy}` : messageOf(error);
+    const text = explanationOf(error);
     if (error instanceof EnvironmentProblem) this.fail("environment", text, true);
     if (error instanceof StoreProblem || error instanceof LeaseLost) {
       this.crash ??= error;

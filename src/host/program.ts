@@ -1,12 +1,11 @@
 // A unit that is a plain program: no model, and a report made from its exit and its output.
+import { NOT_FOUND } from "../checks/command.ts";
 import { Claims } from "../protocol/report.ts";
 import { parse } from "../protocol/schema.ts";
 import { clip, joined, printable } from "../protocol/text.ts";
 import { titleOf } from "../stores/units.ts";
 import type { Attempt } from "./attempt.ts";
 import { describeLeftOut } from "./tools/tool.ts";
-
-const NOT_FOUND = 127;
 
 export async function runProgram(attempt: Attempt, script: string): Promise<void> {
   const { contract, project, workspace } = attempt;

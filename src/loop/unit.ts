@@ -1,7 +1,7 @@
 // The loop: contract, dispatch, verify, route, close. A unit's next step is stored with it, and every step can be
 // run twice, so going on after a crash is the same as going on.
 import { Interrupted } from "../checks/command.ts";
-import { messageOf, Problem } from "../protocol/errors.ts";
+import { explanationOf } from "../protocol/errors.ts";
 import type { Next, Unit } from "../protocol/execution.ts";
 import { LeaseLost } from "../stores/leases.ts";
 import type { LeasedUnit } from "../stores/units.ts";
@@ -48,7 +48,7 @@ async function step(loop: Loop, records: LeasedUnit, next: Next, signal: AbortSi
 
 /** An error inside one unit's step blocks that unit. One in the harness's own records stops the run. */
 function absorb(records: LeasedUnit, next: Next, error: unknown): void {
-  const detail = error instanceof Problem ? `${error.message}\n${error.remedy}` : messageOf(error);
+  const detail = explanationOf(error);
   const ours = error instanceof StoreProblem || /No space left on device|ENOSPC/i.test(detail);
   if (ours || !["dispatch", "verify", "land"].includes(next.step)) throw error;
   if (error instanceof EnvironmentProblem) block(records, { cause: "environment", detail, shared: true });

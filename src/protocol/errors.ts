@@ -16,6 +16,10 @@ export const badInput = (message: string, remedy: string): Problem => new Proble
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
+/** The message, with the remedy if there is one. */
+export const explanationOf = (error: unknown): string =>
+  error instanceof Problem ? `${error.message}\n${error.remedy}` : messageOf(error);
+
 /** The `errno` name of a failed system call, such as `ENOENT`. */
 export const codeOf = (error: unknown): string | undefined =>
   error instanceof Error && "code" in error ? String(error.code) : undefined;

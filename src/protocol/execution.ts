@@ -2,7 +2,7 @@
 import { UnitId } from "./contract.ts";
 import * as s from "./schema.ts";
 
-export const STATUSES = ["contracted", "dispatched", "reported", "closed", "blocked", "aborted"] as const;
+const STATUSES = ["contracted", "dispatched", "reported", "closed", "blocked", "aborted"] as const;
 export type Status = (typeof STATUSES)[number];
 
 /** Every change of status. A move to `contracted` is a replan. */

@@ -1,8 +1,7 @@
 import { EvidenceClass, UnitId } from "./contract.ts";
 import * as s from "./schema.ts";
 
-export const Impact = s.oneOf("low", "medium", "high");
-export type Impact = s.Infer<typeof Impact>;
+const Impact = s.oneOf("low", "medium", "high");
 
 export const Citation = s.object({ class: EvidenceClass, ref: s.text, observation: s.optional(s.string) });
 export type Citation = s.Infer<typeof Citation>;

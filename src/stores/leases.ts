@@ -11,7 +11,7 @@ import type { Home } from "./files.ts";
 const BY_HAND = "hand:";
 const PROCESS = "pid-";
 
-export const isByHand = (lease: Lease): boolean => lease.owner.startsWith(BY_HAND);
+export const isByHand = (lease: Pick<Lease, "owner">): boolean => lease.owner.startsWith(BY_HAND);
 
 export class LeaseLost extends Problem {
   constructor(unit: string) {

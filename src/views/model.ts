@@ -1,6 +1,8 @@
 // The one read model, from the stores alone. `status`, `unit show`, the control room and the spans all start here.
+
 import type { Project } from "../definition/project.ts";
 import { releaseCommand } from "../gates/release.ts";
+import { stillBlocks } from "../gates/routing.ts";
 import { standingOf } from "../loop/standing.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
 import { addUsage, type Ledger, NO_USAGE, type Trace, type Unit, type Usage } from "../protocol/execution.ts";
@@ -34,7 +36,7 @@ export const usageOf = (units: UnitView[]): Usage => units.map(({ usage }) => us
 
 export const viewObligation = (obligation: Obligation): ObligationView => ({
   ...obligation,
-  blocks: obligation.blocks && !(obligation.expiresAt && Date.parse(obligation.expiresAt) <= Date.now()),
+  blocks: stillBlocks(obligation, Date.now()),
   command: obligation.closing ? undefined : releaseCommand(obligation),
 });
 

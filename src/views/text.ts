@@ -1,8 +1,10 @@
 // The read model as text for a terminal.
+
 import { headline } from "../checks/command.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
 import { tokensOf, type Usage } from "../protocol/execution.ts";
 import { clip, joined, oneLine, plural } from "../protocol/text.ts";
+import { isByHand } from "../stores/leases.ts";
 import type { ObligationView, Overview, Replay, UnitView } from "./shapes.ts";
 
 /** The units listed from each end of a long history. */
@@ -97,7 +99,7 @@ export function overviewText({ units, obligations, leases }: Overview, usage: Us
     obligations.length > 0 &&
       `Waiting for you:\n${waiting.map((obligation) => obligationText(obligation)).join("\n\n")}`,
     ...leases
-      .filter(({ owner }) => owner.startsWith("hand:"))
+      .filter(isByHand)
       .map(({ unit }) => `${unit} is being worked by hand. When it is done:\n  → regulator unit finish ${unit}`),
     runnable > 0 && `${plural(runnable, "unit")} can go on:\n  → regulator run`,
     units.length > 0 ? `${tally.join(", ")}; ${spendText(usage)}` : 'No units. Start one: regulator run --task "…"',

@@ -58,7 +58,7 @@ async function runSuite(attempt: Attempt, suite: Suite): Promise<string> {
   if (passed) attempt.observe(suite);
   else {
     attempt.watch.afterFailedTests();
-    const base = await project.repo.git.run(["merge-base", project.baseRef, committed.head]);
+    const base = await project.mergeBaseOf(committed.head);
     attempt.observe(suite, { cause: await attempt.offTheClock(() => verifier.causeOf(runs, base)), detail });
   }
   return joined("\n\n", detail, describeLeftOut(committed));
