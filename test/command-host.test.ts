@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { quoted } from "../src/gates/release.ts";
+import { quoted } from "../src/protocol/text.ts";
 import { call, doubler, installed, RIGHT, report, runTests, WRONG, waitFor } from "./support/world.ts";
 
 const bundle = await Bun.build({ entrypoints: [join(import.meta.dir, "support/agent-program.ts")], target: "bun" });

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 
 const ROOT = join(import.meta.dir, "..");
-const LAYERS = "protocol gates system stores definition checks host loop views evals cli".split(" ");
+const LAYERS = "protocol gates system stores definition checks kernel host loop views evals cli".split(" ");
 const PI = "@mariozechner/pi-coding-agent";
 
 const pairs = LAYERS.flatMap((from, row) => LAYERS.map((to, other) => ({ from, to, row, other })));

@@ -3,9 +3,9 @@ import { posix } from "node:path";
 import { isYes } from "../src/gates/authority.ts";
 import { checkGranted, checkUnprotected, grantFor } from "../src/gates/paths.ts";
 import { chooseAction, classify, hintFor } from "../src/gates/recovery.ts";
-import { quoted } from "../src/gates/release.ts";
 import { Action, CAUSES } from "../src/protocol/execution.ts";
 import * as s from "../src/protocol/schema.ts";
+import { quoted } from "../src/protocol/text.ts";
 import { seeded } from "./support/random.ts";
 
 const CASES = 500;

@@ -1,10 +1,10 @@
 // What `setup.keep` spares between checks, and the proof that no unit's code has touched it since.
 import { lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, normalize } from "node:path";
-import type { Project } from "../definition/project.ts";
-import type { Setup } from "../protocol/config.ts";
+import type { Config, Setup } from "../protocol/config.ts";
 import { sha256 } from "../protocol/text.ts";
 import { readIfThere, removeTree, statOf, unlessMissing, writeDurably } from "../system/files.ts";
+import type { Repo } from "../system/repo.ts";
 
 function contentOf(path: string): unknown {
   const stat = unlessMissing(() => statSync(path));
@@ -15,17 +15,18 @@ function contentOf(path: string): unknown {
 }
 
 /** All that prepares a checkout, besides the commit itself. */
-export function preparationKey({ config, repo }: Project): string {
+export function preparationKey(repo: Repo, config: Config): string {
   const carried = config.carry.map((path) => [path, contentOf(join(repo.root, path))]);
   return sha256(JSON.stringify([config.setup, config.sandbox, carried]));
 }
 
-export async function setupKey(project: Project, { inputs }: Setup, commit: string): Promise<string> {
-  const listing = inputs.length > 0 ? await project.repo.git.run(["ls-tree", "-r", commit, "--", ...inputs]) : "";
-  return sha256(preparationKey(project) + listing);
+export async function setupKey(repo: Repo, config: Config, { inputs }: Setup, commit: string): Promise<string> {
+  const listing = inputs.length > 0 ? await repo.git.run(["ls-tree", "-r", commit, "--", ...inputs]) : "";
+  return sha256(preparationKey(repo, config) + listing);
 }
 
-/** Visits everything under `keep`, entering a folder when `visit` says so. No program can set a change time back. */
+/** Visits everything under `keep`, entering a folder when `visit` says so. A stamp holds the ctime, which cannot be
+ * forged, so an unchanged stamp proves that nothing touched the file. */
 function walk(dir: string, keep: string[], visit: (path: string, stamp: string) => boolean): void {
   const paths = keep.map((path) => normalize(path).replace(/\/$/, "")).filter((path) => statOf(join(dir, path)));
   for (const path of paths) {

@@ -1,19 +1,21 @@
-// Clean checkouts for the host checks. They are outside the repository, where no tool finds the base's packages.
-import { existsSync } from "node:fs";
+// Runs orders on this machine, in clean checkouts outside the repository, where no tool finds the person's packages.
+import { existsSync, mkdirSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Project } from "../definition/project.ts";
 import { isUnderAny } from "../gates/paths.ts";
 import type { Run } from "../protocol/audit.ts";
-import { setupOf } from "../protocol/config.ts";
-import { sha256 } from "../protocol/text.ts";
+import type { Checked, Checker, Order } from "../protocol/checker.ts";
+import { type Config, setupOf } from "../protocol/config.ts";
+import { Interrupted } from "../protocol/errors.ts";
+import { freshId, sha256 } from "../protocol/text.ts";
 import { carry, gitIn, link, populateSubmodules, resetTo } from "../system/checkout.ts";
 import { namesIn, readIfThere, removeTree, writeDurably } from "../system/files.ts";
 import { type Lock, tryLock } from "../system/lock.ts";
+import type { Repo } from "../system/repo.ts";
 import type { Checkout, Runner } from "../system/runner.ts";
 import { scratchFolder } from "../system/sandbox/temp.ts";
 import { Slots } from "../system/slots.ts";
-import { Interrupted, runSetup } from "./command.ts";
+import { runJob, runSetup } from "./command.ts";
 import { recordKept, restoreKept, setupKey } from "./kept.ts";
 
 interface Slot extends Checkout {
@@ -22,42 +24,48 @@ interface Slot extends Checkout {
   lock: Lock;
 }
 
-export interface Loan {
-  revision: string;
-  /** A commit that has landed. Only what setup made from such a commit is kept for other units. */
-  base: string;
-  signal?: AbortSignal;
-  setupLog: string;
-}
-
-export class Pool {
-  readonly size: number;
+export class Pool implements Checker {
+  readonly kind: string;
   private readonly slots: Slots;
   private readonly dir: string;
   /** Setups seen to leave files outside `keep`, which therefore run every time. */
   private readonly unkeepable = new Set<string>();
 
+  /** Each command's whole output is kept in the folder `logs` under `records`. */
   constructor(
-    private readonly project: Project,
+    private readonly repo: Repo,
     private readonly runner: Runner,
+    private readonly records: string,
+    readonly capacity = availableParallelism(),
   ) {
-    this.size = project.config.checkJobs ?? availableParallelism();
-    this.slots = new Slots(this.size);
+    this.kind = runner.sandbox;
+    this.slots = new Slots(capacity);
+    mkdirSync(join(records, "logs"), { recursive: true });
     const pools = join(scratchFolder(tmpdir()), "checkouts");
-    this.dir = join(pools, sha256(project.repo.root).slice(0, 16));
-    if (!existsSync(join(this.dir, "repository"))) writeDurably(join(this.dir, "repository"), project.repo.root);
+    this.dir = join(pools, sha256(repo.root).slice(0, 16));
+    if (!existsSync(join(this.dir, "repository"))) writeDurably(join(this.dir, "repository"), repo.root);
     const orphan = namesIn(pools).find((name) => !existsSync(readIfThere(join(pools, name, "repository")) ?? pools));
     // One for each run is enough to keep up with repositories that are deleted.
     if (orphan) removeTree(join(pools, orphan));
   }
 
-  /** Lends a checkout of `revision`. If its setup failed, `task` is given that run. */
-  use<T>(loan: Loan, task: (checkout: Checkout, setupFailure?: Run) => Promise<T>): Promise<T> {
+  run(order: Order, signal?: AbortSignal): Promise<Checked[]> {
     return this.slots.use(async () => {
-      if (loan.signal?.aborted) throw new Interrupted();
+      if (signal?.aborted) throw new Interrupted();
+      const { runner, records } = this;
+      const { sandbox } = runner;
       const slot = this.claim();
       try {
-        return await task(slot, await this.prepare(slot, loan));
+        const setupLog = `logs/${freshId("setup")}.log`;
+        const broken = await this.prepare(slot, order, join(records, setupLog), signal);
+        if (broken) return order.jobs.map(() => ({ ...broken, log: setupLog, sandbox }));
+        const results: Checked[] = [];
+        for (const job of order.jobs) {
+          const log = `logs/${freshId("run")}.log`;
+          const site = { checkout: slot, signal, logFile: join(records, log) };
+          results.push({ ...(await runJob(order.config, runner, job, site)), log, sandbox });
+        }
+        return results;
       } finally {
         slot.lock.release();
       }
@@ -72,8 +80,8 @@ export class Pool {
     }
   }
 
-  private async fill(slot: Slot, commit: string, keep: string[]): Promise<void> {
-    const { repo, config } = this.project;
+  private async fill(slot: Slot, config: Config, commit: string, keep: string[]): Promise<void> {
+    const { repo } = this;
     const reset = (): Promise<void> => {
       link(slot, repo.commonDir, commit);
       // A checkout that a power cut spoils is made again.
@@ -81,13 +89,8 @@ export class Pool {
     };
     await reset().catch(() => {
       // Whatever a test or a crash left that git cannot clear goes with the tree.
-      const debris = namesIn(slot.dir).filter(
-        (name) =>
-          !isUnderAny(
-            name,
-            keep.map((path) => path.split("/")[0] ?? ""),
-          ),
-      );
+      const spared = keep.map((path) => path.split("/")[0] ?? "");
+      const debris = namesIn(slot.dir).filter((name) => !isUnderAny(name, spared));
       for (const path of [slot.gitDir, ...debris.map((name) => join(slot.dir, name))]) removeTree(path);
       return reset();
     });
@@ -95,27 +98,29 @@ export class Pool {
     carry(slot, repo.root, config.carry);
   }
 
-  private async prepare(slot: Slot, { revision, base, signal, setupLog }: Loan): Promise<Run | undefined> {
-    const { project, runner } = this;
-    const setup = setupOf(project.config);
-    const afresh = async (commit: string): Promise<Run | undefined> => {
+  /** Gives setup's run if it failed. What is kept was made by setup on the landed commit, and by no unit's code. */
+  private async prepare(slot: Slot, order: Order, logFile: string, signal?: AbortSignal): Promise<Run | undefined> {
+    const { repo, runner } = this;
+    const { commit, landed, config } = order;
+    const setup = setupOf(config);
+    const afresh = async (at: string): Promise<Run | undefined> => {
       removeTree(slot.kept);
-      await this.fill(slot, commit, []);
-      return setup && runSetup(project, runner, setup, { checkout: slot, signal, logFile: setupLog });
+      await this.fill(slot, config, at, []);
+      return setup && runSetup(config, runner, setup, { checkout: slot, signal, logFile });
     };
-    if (!setup?.keep.length) return afresh(revision);
+    if (!setup?.keep.length) return afresh(commit);
 
-    const key = await setupKey(project, setup, revision);
+    const key = await setupKey(repo, config, setup, commit);
     if (!restoreKept(slot.kept, key, slot.dir, setup.keep)) {
-      if (this.unkeepable.has(key) || key !== (await setupKey(project, setup, base))) return afresh(revision);
-      const failure = await afresh(base);
-      if (failure || !(await this.leftOnly(slot, [...setup.keep, ...project.config.carry]))) {
+      if (this.unkeepable.has(key) || key !== (await setupKey(repo, config, setup, landed))) return afresh(commit);
+      const failure = await afresh(landed);
+      if (failure || !(await this.leftOnly(slot, [...setup.keep, ...config.carry]))) {
         this.unkeepable.add(key);
-        return base === revision ? failure : afresh(revision);
+        return landed === commit ? failure : afresh(commit);
       }
       recordKept(slot.kept, key, slot.dir, setup.keep);
     }
-    await this.fill(slot, revision, setup.keep);
+    await this.fill(slot, config, commit, setup.keep);
     return undefined;
   }
 

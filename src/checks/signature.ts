@@ -1,10 +1,7 @@
 // The export-signature check: a function still exists, and declares as many parameters as the contract fixes.
 // It reads the source and runs none of it, so a function that is built at run time is not found.
 import { extname, posix } from "node:path";
-import type { Finding } from "../protocol/audit.ts";
 import type { ContractCheck } from "../protocol/contract.ts";
-import { plural } from "../protocol/text.ts";
-import { findingOf, type Subject } from "./subject.ts";
 
 type Signature = Extract<ContractCheck, { kind: "export-signature" }>;
 type Read = (path: string) => Promise<string | undefined>;
@@ -102,11 +99,4 @@ export async function arityOf(read: Read, check: Signature): Promise<number | un
     ? await inScript(read, check.module, check.export)
     : inSource((await read(check.module)) ?? "", check);
   return list === undefined ? undefined : countParameters(list, !isScript && !extname(check.module).startsWith(".py"));
-}
-
-export async function exportSignature({ verifier, occasion }: Subject, id: string, check: Signature): Promise<Finding> {
-  const arity = await arityOf((path) => verifier.project.repo.read(occasion.revision, posix.normalize(path)), check);
-  if (arity === undefined) return findingOf(id, [`${check.module} declares and exports no function ${check.export}.`]);
-  const takes = `${check.export} in ${check.module} takes ${plural(arity, "parameter")}`;
-  return findingOf(id, arity === check.arity ? [] : [`${takes}, and the contract fixes ${check.arity}.`], takes);
 }

@@ -1,113 +1,119 @@
-// Runs commands on a commit in a clean checkout, and records each run as evidence. A tree is not tested twice.
-import { mkdirSync } from "node:fs";
-import type { Project } from "../definition/project.ts";
-import { Evidence, type Run } from "../protocol/audit.ts";
+// Has commands run on a commit, and records each run as evidence. A tree that has passed is not tested twice.
+import type { Settings } from "../definition/settings.ts";
+import { Evidence, type Job, type JobRun } from "../protocol/audit.ts";
+import type { Checked, Checker } from "../protocol/checker.ts";
 import type { Cause } from "../protocol/execution.ts";
 import { freshId, now, sha256 } from "../protocol/text.ts";
-import { createRunner, type Runner } from "../system/runner.ts";
-import { type Job, runJob } from "./command.ts";
+import type { Stores } from "../stores/index.ts";
+import type { Repo } from "../system/repo.ts";
 import { preparationKey } from "./kept.ts";
-import { Pool } from "./pool.ts";
 
-const REMEMBERED_BASELINES = 64;
+const REMEMBERED_BASELINES = 256;
 
 export interface Occasion extends Pick<Evidence, "stage" | "unit" | "attempt" | "revision"> {
-  /** The landed commit that `revision` grew from. */
-  base: string;
   signal?: AbortSignal;
-  /** Runs even what has passed before. */
-  fresh?: boolean;
+  /** A pass from before this time is not reused. */
+  since?: string;
 }
 
 export class Verifier {
-  readonly pool: Pool;
-  private readonly baselines = new Map<string, Promise<Evidence[]>>();
+  /** By key. Whoever wants the same run waits for this one, which may pass. */
+  private readonly underWay = new Map<string, Promise<unknown>>();
+  /** This process's runs on the base, by key. Units share them, failures included. */
+  private readonly baselines = new Map<string, Evidence>();
 
-  private constructor(
-    readonly project: Project,
-    readonly runner: Runner,
-    /** Ends the runs on the base, which units share. */
-    private readonly signal?: AbortSignal,
-  ) {
-    this.pool = new Pool(project, runner);
-    mkdirSync(project.stores.home.path("logs"), { recursive: true });
-  }
-
-  static async create(project: Project, signal?: AbortSignal): Promise<Verifier> {
-    const { config, repo, secrets } = project;
-    const settings = project.enforces("sandbox") ? config.sandbox : { ...config.sandbox, mode: "off" as const };
-    const { root, commonDir } = repo;
-    const options = { settings, root, commonDir, secrets: project.keyVariables, redact: secrets.redact };
-    return new Verifier(project, await createRunner(options), signal);
-  }
+  constructor(
+    readonly checker: Checker,
+    private readonly repo: Repo,
+    private readonly settings: Settings,
+    private readonly stores: Pick<Stores, "home" | "audit">,
+    /** The tip of the base. It is never taken from a caller, whose "base" may be a trial that has not landed. */
+    private readonly landed: () => Promise<string>,
+  ) {}
 
   /** One piece of evidence for each job, in order. */
   async run(jobs: Job[], occasion: Occasion): Promise<Evidence[]> {
-    const { project, runner } = this;
-    const { home, audit } = project.stores;
-    const { stage, unit, attempt, revision, signal } = occasion;
-    const shared = [await project.repo.treeOf(revision), preparationKey(project), runner.sandbox];
-    const passFile = ({ check, script }: Job): string =>
-      `passes/${sha256(JSON.stringify([...shared, script, check === "run_tests"]))}.json`;
-    const record = (job: Job, run: Run & Pick<Evidence, "log" | "reused">): Evidence => {
-      const about = { id: freshId("ev"), at: now(), stage, unit, attempt, revision, sandbox: runner.sandbox };
-      const evidence: Evidence = { ...run, ...job, ...about, type: "evidence" };
-      audit.append(evidence);
-      if (evidence.result === "pass" && !evidence.reused) home.write(Evidence, passFile(job), evidence, "emptied");
-      return evidence;
-    };
-    const passOf = (job: Job): Evidence | undefined =>
-      occasion.fresh ? undefined : home.read(Evidence, passFile(job), "emptied");
-    const reuse = (job: Job, pass: Evidence): Evidence => record(job, { ...pass, reused: pass.id });
+    const { config } = this.settings;
+    const { revision: commit, signal } = occasion;
+    const shared = [await this.repo.treeOf(commit), preparationKey(this.repo, config), this.checker.kind];
+    const keyOf = ({ suite, script }: Job): string =>
+      sha256(JSON.stringify([...shared, script, suite === "run_tests"]));
+    const busy = (): Promise<unknown> | undefined => jobs.map((job) => this.underWay.get(keyOf(job))).find(Boolean);
+    for (let other = busy(); other; other = busy()) await other;
 
-    const passes = jobs.flatMap((job) => passOf(job) ?? []);
-    if (passes.length === jobs.length) return jobs.map((job, index) => reuse(job, passes[index] as Evidence));
-
-    const setupLog = `logs/${freshId("setup")}.log`;
-    return this.pool.use({ ...occasion, setupLog: home.path(setupLog) }, async (checkout, setupFailure) => {
-      const evidence: Evidence[] = [];
-      for (const job of jobs) {
-        const pass = passOf(job);
-        const log = `logs/${freshId("run")}.log`;
-        const place = { checkout, signal, logFile: home.path(log) };
-        if (pass) evidence.push(reuse(job, pass));
-        else if (setupFailure) evidence.push(record(job, { ...setupFailure, log: setupLog }));
-        else evidence.push(record(job, { ...(await runJob(project, runner, job, place)), log }));
-      }
-      return evidence;
-    });
+    const found = new Map(jobs.map((job) => [job, this.recall(keyOf(job), job, occasion)]));
+    const unknown = jobs.filter((job) => !found.get(job));
+    const finished = Promise.withResolvers<void>();
+    for (const job of unknown) this.underWay.set(keyOf(job), finished.promise);
+    try {
+      const results =
+        unknown.length > 0
+          ? await this.checker.run({ commit, landed: await this.landed(), jobs: unknown, config }, signal)
+          : [];
+      for (const [index, job] of unknown.entries())
+        found.set(job, this.remember(keyOf(job), job, results[index] as Checked, occasion));
+    } finally {
+      for (const job of unknown) this.underWay.delete(keyOf(job));
+      finished.resolve();
+    }
+    return jobs.flatMap((job) => found.get(job) ?? []);
   }
 
-  /** How a landed commit does on its own. A failure is remembered for this process only. */
-  async baseline(jobs: Job[], base: string): Promise<Evidence[]> {
-    const keyOf = (job: Job): string => JSON.stringify([base, job.check, job.name, job.script]);
+  private record(
+    { suite, check, name, script }: Job,
+    run: Checked & { reused?: string },
+    occasion: Occasion,
+  ): Evidence {
+    const { stage, unit, attempt, revision } = occasion;
+    const about = { id: freshId("ev"), at: now(), stage, unit, attempt, revision };
+    const evidence: Evidence = { ...run, suite, check, name, script, ...about, type: "evidence" };
+    this.stores.audit.append(evidence);
+    return evidence;
+  }
+
+  /** The last run under a key that said anything about the tree. */
+  private last(key: string): Evidence | undefined {
+    return this.stores.home.read(Evidence, `passes/${key}.json`, "emptied");
+  }
+
+  private recall(key: string, job: Job, occasion: Occasion): Evidence | undefined {
+    const { stage, since = "" } = occasion;
+    const baseline = stage === "base" ? this.baselines.get(key) : undefined;
+    if (baseline && (baseline.result !== "pass" || baseline.at >= since)) return { ...baseline, ...job };
+    const last = this.last(key);
+    if (last?.result !== "pass" || last.flaky || last.at < since) return undefined;
+    if (stage === "base") this.baselines.set(key, last);
+    return this.record(job, { ...last, reused: last.id }, occasion);
+  }
+
+  /** A pass on a tree that has also failed is flaky, and stands for no later run. */
+  private remember(key: string, job: Job, run: Checked, occasion: Occasion): Evidence {
+    const last = this.last(key);
+    const flaky = run.flaky ?? ((run.result === "pass" && (last?.result === "fail" || last?.flaky)) || undefined);
+    const evidence = this.record(job, { ...run, flaky }, occasion);
+    if (run.result !== "inconclusive" || last?.result === "pass")
+      this.stores.home.write(Evidence, `passes/${key}.json`, evidence, "emptied");
     if (this.baselines.size > REMEMBERED_BASELINES) this.baselines.clear();
-    const unknown = jobs
-      .map(({ check, name, script }) => ({ check, name, script }))
-      .filter((job) => !this.baselines.has(keyOf(job)));
-    const runs = this.run(unknown, { stage: "base", revision: base, base, signal: this.signal });
-    unknown.forEach((job, index) => {
-      this.baselines.set(
-        keyOf(job),
-        runs.then((all) => all.slice(index, index + 1)),
-      );
-    });
-    const [found] = await Promise.all([Promise.all(jobs.map((job) => this.baselines.get(keyOf(job)) ?? [])), runs]);
-    // A setup that failed may work next time, and until it does no count is known.
-    if (found.flat().some(({ inconclusive }) => inconclusive === "setup")) this.baselines.clear();
-    return found.flat();
+    // A setup that failed may work next time.
+    if (occasion.stage === "base" && run.inconclusive !== "setup") this.baselines.set(key, evidence);
+    return evidence;
+  }
+
+  /** How a commit of the base does on its own. */
+  baseline(jobs: Job[], revision: string, signal?: AbortSignal, since?: string): Promise<Evidence[]> {
+    const plain = jobs.map(({ suite, check, name, script }) => ({ suite, check, name, script }));
+    return this.run(plain, { stage: "base", revision, signal, since });
   }
 
   /** Why runs that did not pass did not. A missing program or a broken setup is the unit's unless the base has it too. */
-  async causeOf(runs: (Job & Run)[], base: string): Promise<Cause> {
+  async causeOf(runs: JobRun[], base: string, signal: AbortSignal): Promise<Cause> {
     const bad = runs.filter(({ result }) => result !== "pass");
     if (bad.length === 0 || bad.some(({ result }) => result === "fail")) return "check-failure";
     if (bad.some(({ inconclusive }) => inconclusive === "timeout")) return "timeout";
     const unready = bad.filter(
-      ({ check, inconclusive }) =>
-        inconclusive === "setup" || (inconclusive === "missing-command" && check.startsWith("run_")),
+      ({ suite, inconclusive }) => inconclusive === "setup" || (inconclusive === "missing-command" && suite),
     );
-    const before = await this.baseline(unready, base);
+    const before = await this.baseline(unready, base, signal, now());
     return before.some((run, index) => run.inconclusive === unready[index]?.inconclusive)
       ? "environment"
       : "check-failure";

@@ -1,28 +1,38 @@
 // A unit's worktree under its grant. The harness makes the commits, so a unit needs no write access to git.
 import { mkdirSync, readFileSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Project } from "../definition/project.ts";
-import { checkGranted, checkUnprotected, type Grant, isUnderAny } from "../gates/paths.ts";
+import type { Settings } from "../definition/settings.ts";
+import { checkUnprotected, type Grant, isUnderAny } from "../gates/paths.ts";
 import type { Run } from "../protocol/audit.ts";
 import { setupOf } from "../protocol/config.ts";
-import type { Contract } from "../protocol/contract.ts";
+import { Contract } from "../protocol/contract.ts";
 import { Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
+import type { Stores } from "../stores/index.ts";
 import { carry, gitIn, populateSubmodules, submodulesOf } from "../system/checkout.ts";
 import { readIfThere, removeTree, statOf, writeDurably } from "../system/files.ts";
+import type { Repo } from "../system/repo.ts";
 import type { Runner } from "../system/runner.ts";
-import { type Pending, Worktree } from "../system/worktree.ts";
+import { gitDirOf, type Pending, Worktree } from "../system/worktree.ts";
 import { runSetup } from "./command.ts";
 import { setupKey } from "./kept.ts";
 
 const CACHES = /(^|\/)(node_modules|__pycache__|\.pytest_cache)\//;
 const MARKER = /^(<{7}|>{7})( |\r?$)/m;
 const LARGEST_HASHED = 8 << 20;
+/** Beside the worktree's index, so that a branch can be taken up even if the records are deleted. */
+const CONTRACT_COPY = "regulator-contract.json";
+
+export function contractLeftBy(repo: Repo, unitId: string): Contract | undefined {
+  const file = join(gitDirOf(repo, unitId), CONTRACT_COPY);
+  const json = readIfThere(file);
+  return json ? s.parse(Contract, JSON.parse(json), file) : undefined;
+}
 
 /** Kept in the worktree's git directory, which a confined unit cannot write. */
 const Notes = s.object({
-  /** What setup or a test run left: a new file for good, and a tracked one while it has this content. */
+  /** What setup left: a new file for good, and a tracked one while it has this content. */
   leftovers: s.defaulted(s.record(s.string), {}),
   /** While such a run is under way, what was pending before it. */
   before: s.optional(s.array(s.string)),
@@ -42,10 +52,17 @@ export class Workspace extends Worktree {
   private notes = s.parse(Notes, {}, "notes");
 
   constructor(
-    private readonly project: Project,
+    repo: Repo,
+    tip: () => Promise<string>,
+    private readonly settings: Settings,
+    private readonly stores: Pick<Stores, "home" | "leases" | "regulatory">,
     private readonly contract: Contract,
   ) {
-    super(project.repo, contract.unitId, project.stores.leases.lifeFd);
+    super(repo, contract.unitId, tip, stores.leases.lifeFd);
+  }
+
+  get grant(): Grant {
+    return this.settings.grantOf(this.contract, this.stores.regulatory);
   }
 
   private note(changes: Partial<typeof this.notes>): void {
@@ -53,8 +70,10 @@ export class Workspace extends Worktree {
     writeDurably(join(this.gitDir, "regulator.json"), JSON.stringify(this.notes), "emptied");
   }
 
-  override async open(start: string): Promise<void> {
-    await super.open(start);
+  override async open(): Promise<void> {
+    await super.open();
+    const [copy, contract] = [join(this.gitDir, CONTRACT_COPY), JSON.stringify(this.contract)];
+    if (readIfThere(copy) !== contract) writeDurably(copy, contract, "emptied");
     const file = join(this.gitDir, "regulator.json");
     this.notes = s.parse(Notes, JSON.parse(readIfThere(file) || "{}"), file);
     if (this.notes.before) await this.noteLeftovers();
@@ -70,7 +89,7 @@ export class Workspace extends Worktree {
 
   /** Installed packages, caches and carried files are nobody's work: they are neither committed nor kept. */
   isFurniture({ path, state }: Pending): boolean {
-    const { config } = this.project;
+    const { config } = this.settings;
     const isCache = CACHES.test(path) && !isUnderAny(path, this.notes.claimed);
     return state === "untracked" && (isCache || isUnderAny(path, [...config.carry, ...(setupOf(config)?.keep ?? [])]));
   }
@@ -92,19 +111,16 @@ export class Workspace extends Worktree {
 
   private whyLeftOut(entry: Pending, grant: Grant): string | undefined {
     if (this.isFurniture(entry))
-      return isUnderAny(entry.path, this.project.config.carry) ? "a carried file" : "a cache";
+      return isUnderAny(entry.path, this.settings.config.carry) ? "a carried file" : "a cache";
     if (entry.path.endsWith("/")) return "a nested repository";
-    if (this.project.enforces("commit-filter") && entry.state !== "conflicted") {
-      if (!checkUnprotected(entry.path, grant).allowed) return "protected";
-      if (!checkGranted(entry.path, grant).allowed) return "outside the write grant";
-    }
-    return this.isLeftover(entry) ? "left by setup or a test run; name it in commit's paths to include it" : undefined;
+    if (entry.state !== "conflicted" && !this.settings.gates.commit(entry.path, grant).allowed)
+      return checkUnprotected(entry.path, grant).allowed ? "outside the write grant" : "protected";
+    return this.isLeftover(entry) ? "left by setup; name it in commit's paths to include it" : undefined;
   }
 
   /** Commits what is pending and allowed. It throws while a conflicted path still has markers. */
   async commit(message: string): Promise<Committed> {
-    const { repo } = this.project;
-    const { merging } = this;
+    const { repo, merging, grant } = this;
     const { head, pending } = await this.status();
     const conflicted = [
       ...(merging ? this.notes.conflicted : []),
@@ -115,7 +131,6 @@ export class Workspace extends Worktree {
     );
     if (marked.length > 0) throw new Problem(`Conflict markers remain in ${listed(marked)}.`, "Resolve them first.");
 
-    const grant = this.project.grantOf(this.contract);
     // What a merge staged is the base's own work, protected or not.
     const judged = pending
       .filter(({ dirty }) => dirty || !merging)
@@ -129,14 +144,18 @@ export class Workspace extends Worktree {
     );
     const tree = await this.stage(taken);
     if (!merging && tree === (await repo.treeOf(head))) return { head, paths: [], leftOut };
-    const commit = await repo.commit(tree, merging ? [head, merging] : [head], this.project.secrets.redact(message));
+    const commit = await repo.commit(
+      tree,
+      merging ? [head, merging] : [head],
+      this.stores.home.secrets.redact(message),
+    );
     await this.git.run(["update-ref", this.ref, commit, head]);
     if (merging) await this.git.run(["merge", "--quit"]);
     return { head: commit, paths: taken.map(({ path }) => path), leftOut };
   }
 
-  /** Runs setup or tests on a worktree that was just committed, and notes what they leave behind. */
-  async noting<T>({ leftOut }: Committed, run: () => Promise<T>): Promise<T> {
+  /** Runs setup on a worktree that was just committed, and notes what it leaves behind. */
+  private async noting<T>({ leftOut }: Committed, run: () => Promise<T>): Promise<T> {
     this.note({ before: leftOut.filter(({ path }) => !CACHES.test(path)).map(({ path }) => path) });
     try {
       return await run();
@@ -158,14 +177,14 @@ export class Workspace extends Worktree {
 
   /** Carries files in and runs setup, unless it has run on the same inputs. Gives the run if it failed. */
   async setUp(runner: Runner, signal: AbortSignal, starting: boolean, committed?: Committed): Promise<Run | undefined> {
-    const { project } = this;
-    const setup = setupOf(project.config);
-    if (starting) carry(this, project.repo.root, project.config.carry);
+    const { config } = this.settings;
+    const setup = setupOf(config);
+    if (starting) carry(this, this.repo.root, config.carry);
     if (!setup || (this.merging && !committed)) return undefined;
     const state = committed ?? (await this.commit("Save work in progress"));
-    const key = await setupKey(project, setup, state.head);
+    const key = await setupKey(this.repo, config, setup, state.head);
     if (key === this.notes.setupKey && !(starting && setup.inputs.length === 0)) return undefined;
-    const failure = await this.noting(state, () => runSetup(project, runner, setup, { checkout: this, signal }));
+    const failure = await this.noting(state, () => runSetup(config, runner, setup, { checkout: this, signal }));
     this.note({ setupKey: failure ? undefined : key });
     return failure;
   }
@@ -183,7 +202,7 @@ export class Workspace extends Worktree {
 
   /** No ref can hold the files of another repository, so they are moved to where a person will find them. */
   private setAside(path: string): void {
-    const { home } = this.project.stores;
+    const { home } = this.stores;
     const aside = home.path("set-aside", `${this.unitId}-${Date.now()}`, path);
     mkdirSync(dirname(aside), { recursive: true });
     renameSync(join(this.dir, path), aside);
@@ -213,22 +232,37 @@ export class Workspace extends Worktree {
     );
   }
 
-  /** Merges the base in, and gives the paths that are left with conflicts. */
-  async mergeIn(base: string): Promise<string[]> {
-    if (this.merging) return this.notes.conflicted;
+  /** A rename on the base, or a change of settings, can put the unit's earlier work where it may no longer write. */
+  private async putBackForbidden(base: string): Promise<string[]> {
+    const { grant } = this;
+    const changed = await this.git.fields(["diff-index", "--cached", "--name-only", "--no-renames", "-z", base]);
+    const forbidden = changed.filter((path) => !this.settings.gates.commit(path, grant).allowed);
+    await this.onPaths(
+      ["reset", "--quiet", base],
+      forbidden.map((path) => ({ path })),
+    );
+    await this.restore((await this.status()).pending.filter(({ path, dirty }) => dirty && forbidden.includes(path)));
+    return forbidden;
+  }
+
+  /** Merges the base in. Gives the paths that are left with conflicts, and those put back as the base has them. */
+  async mergeIn(): Promise<{ conflicted: string[]; putBack: string[] }> {
+    if (this.merging) return { conflicted: this.notes.conflicted, putBack: [] };
     const { head, leftOut } = await this.commit("Save work in progress");
-    if (await this.project.repo.contains(head, base)) return [];
+    const base = await this.graft(await this.tip(), head);
+    if (await this.repo.contains(head, base)) return { conflicted: [], putBack: [] };
     if (leftOut.length > 0) {
       await this.keepRest(head);
       await this.restore((await this.status()).pending.filter((entry) => !this.isFurniture(entry)));
     }
     await this.startMerge(base);
+    const putBack = await this.putBackForbidden(base);
     const conflicted = (await this.status()).pending
       .filter(({ state }) => state === "conflicted")
       .map(({ path }) => path);
     this.note({ conflicted, setupKey: leftOut.length > 0 ? undefined : this.notes.setupKey });
-    if (conflicted.length === 0) await this.commit(`Merge ${this.project.config.base}`);
-    await populateSubmodules(this, this.project.repo.root);
-    return conflicted;
+    if (conflicted.length === 0) await this.commit(`Merge ${this.settings.config.base}`);
+    await populateSubmodules(this, this.repo.root);
+    return { conflicted, putBack };
   }
 }

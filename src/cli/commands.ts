@@ -1,5 +1,5 @@
 // The command table. It is the one source of parsing, of `--help` and of the reference page.
-import type { Handler } from "./invoke.ts";
+import type { Handler } from "./call.ts";
 
 export interface Command {
   /** Its arguments: NAME is required, [NAME] optional, and … may repeat. */
@@ -97,6 +97,13 @@ export const COMMANDS: Record<string, Command> = {
     flags: { ...host, ...json },
     example: "doctor",
     load: lazy(() => import("./doctor.ts"), "doctor"),
+  },
+  verify: {
+    args: "[RANGE]",
+    summary: "Check landed commits against their receipts",
+    flags: { "--rerun": "Run the tests and checks again, and trust no receipt's word for them", ...json },
+    example: "verify --rerun origin/main..HEAD",
+    load: lazy(() => import("./verify.ts"), "verify"),
   },
   ui: {
     summary: "Serve the control room on 127.0.0.1",

@@ -3,16 +3,14 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { idFor } from "../definition/backlog.ts";
 import { readWork } from "../definition/contracts.ts";
-import { quoted } from "../gates/release.ts";
 import { checkWork } from "../loop/contracting.ts";
-import type { Contract } from "../protocol/contract.ts";
+import { type Contract, titleOf } from "../protocol/contract.ts";
 import { badInput, EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
-import { plural } from "../protocol/text.ts";
-import { titleOf } from "../stores/units.ts";
+import { plural, quoted } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
 import { table } from "../views/text.ts";
+import type { Call } from "./call.ts";
 import { exitCodeFor, summarise } from "./driving.ts";
-import type { Call } from "./invoke.ts";
 import { runUnits, takeOn, taskFrom } from "./run.ts";
 
 const starter = (objective: string): string => `{
@@ -59,9 +57,9 @@ const listing = (contracts: Contract[]): string =>
   table(contracts.map((contract) => [contract.unitId, contract.unitType, titleOf(contract)]));
 
 export async function check(call: Call): Promise<undefined> {
-  const project = await call.project();
-  const work = await readWork(project, call.args);
-  await checkWork(project, work);
+  const parts = await call.open();
+  const work = await readWork(parts, call.args);
+  await checkWork(parts, work);
   const contracts = work.map(({ contract }) => contract);
   return call.show({ contracts }, () => `${listing(contracts)}\n${plural(contracts.length, "valid contract")}.`.trim());
 }
@@ -75,16 +73,16 @@ const asDraft = (contract: Contract): string => {
 };
 
 export async function plan(call: Call): Promise<ExitCode> {
-  const project = await call.project();
+  const parts = await call.open();
   const id = `plan-${idFor(call.arg.trim())}`;
   const out = call.text("out") ?? join("plans", id);
-  const ids = await takeOn(call, project, [taskFrom(call, project, call.arg, id, "plan")]);
-  const usage = await runUnits(call, project, ids, {});
-  if (exitCodeFor(project, ids) !== EXIT.done) {
+  const ids = await takeOn(call, parts, [taskFrom(call, parts, call.arg, id, "plan")]);
+  const usage = await runUnits(call, parts, ids, {});
+  if (exitCodeFor(parts.stores, ids) !== EXIT.done) {
     call.tell("Once it is released, this same command goes on, and writes the drafts.");
-    return summarise(call, project, ids, usage);
+    return summarise(call, parts.stores, ids, usage);
   }
-  const contracts = project.stores.units.of(id).drafts();
+  const contracts = parts.stores.units.of(id).drafts();
   if (!contracts)
     throw new Problem("The plan ended without drafting a contract.", `See why: regulator unit show ${id}`);
   writeNew(contracts.map((contract) => [join(out, `${contract.unitId}.json`), asDraft(contract)]));

@@ -1,6 +1,7 @@
 // A person's decisions.
-import type { Project } from "../definition/project.ts";
+
 import { isYes } from "../gates/authority.ts";
+import type { Installation } from "../loop/context.ts";
 import { decideProposal } from "../loop/identity.ts";
 import * as people from "../loop/people.ts";
 import { UnitId } from "../protocol/contract.ts";
@@ -8,29 +9,34 @@ import { IDENTITY_FILES } from "../protocol/definition.ts";
 import { Consumer, Disposition, MessageKind, type Obligation, Severity } from "../protocol/regulatory.ts";
 import * as s from "../protocol/schema.ts";
 import { freshId, joined } from "../protocol/text.ts";
+import type { Stores } from "../stores/index.ts";
 import { pick } from "../stores/units.ts";
 import { readInput } from "../system/files.ts";
 import { viewObligation, viewUnit } from "../views/model.ts";
 import { obligationText } from "../views/text.ts";
-import type { Call } from "./invoke.ts";
+import type { Call } from "./call.ts";
 
-async function named(call: Call): Promise<[Project, Obligation, string]> {
-  const project = await call.project();
-  return [project, project.stores.regulatory.find(call.arg), call.by(project)];
+async function named(call: Call): Promise<[Installation, Obligation, string]> {
+  const parts = await call.open();
+  return [parts, parts.stores.regulatory.find(call.arg), call.by(parts)];
 }
 
 /** What became of the obligation and of the units that waited on it, and what to type next. */
-function aftermath(project: Project, { id }: Obligation, waited: string[] = []): string {
-  const { units, regulatory } = project.stores;
-  const { status, blocks, successor, interaction, closing } = regulatory.find(id);
+function aftermath(stores: Stores, { id }: Obligation, waited: string[] = []): string {
+  const { units, regulatory } = stores;
+  const obligation = regulatory.find(id);
+  const { status, blocks, successor, closing } = obligation;
   if (successor)
     return `${id} is ${status}, and goes on as:\n${obligationText(viewObligation(regulatory.find(successor)))}`;
-  const views = waited.map((unit) => viewUnit(project, units.of(unit).unit()));
+  const views = waited.map((unit) => viewUnit(stores, units.of(unit).unit()));
   const stopped = views.filter(({ standing }) => standing === "finished" || standing === "held");
   return joined(
     "\n",
     `${id} is ${status}.`,
-    interaction?.kind === "consent" && !isYes(closing?.answer) && 'That is a no: only the answer "yes" is consent.',
+    obligation.concern === "interaction" &&
+      obligation.interaction.kind === "consent" &&
+      !isYes(closing?.answer) &&
+      'That is a no: only the answer "yes" is consent.',
     ...stopped.map((view) => `${view.id}: ${view.reason}`),
     blocks && (views.length === 0 || stopped.length < views.length) && "To go on: regulator run",
   );
@@ -38,28 +44,28 @@ function aftermath(project: Project, { id }: Obligation, waited: string[] = []):
 
 export async function answer(call: Call): Promise<undefined> {
   const text = call.checked(s.text, "TEXT", call.args.slice(1).join(" "));
-  const [project, obligation, by] = await named(call);
-  return call.say(aftermath(project, obligation, await people.answer(project, obligation, by, text)));
+  const [parts, obligation, by] = await named(call);
+  return call.say(aftermath(parts.stores, obligation, await people.answer(parts, obligation, by, text)));
 }
 
 export async function resolve(call: Call): Promise<undefined> {
   const disposition = call.flag("disposition", Disposition);
-  const [project, obligation, by] = await named(call);
-  const waited = await people.resolve(project, obligation, { by, disposition, rationale: call.text("rationale") });
-  return call.say(aftermath(project, obligation, waited));
+  const [parts, obligation, by] = await named(call);
+  const waited = await people.resolve(parts, obligation, { by, disposition, rationale: call.text("rationale") });
+  return call.say(aftermath(parts.stores, obligation, waited));
 }
 
 export async function ack(call: Call): Promise<undefined> {
-  const [project, obligation, by] = await named(call);
-  people.acknowledge(project, obligation, by);
+  const [parts, obligation, by] = await named(call);
+  people.acknowledge(parts, obligation, by);
   return call.say(`${obligation.id} is acknowledged. It stays open, with no more reminders.`);
 }
 
 export async function escalate(call: Call): Promise<undefined> {
   const consumer = call.flag("to", s.defaulted(Consumer, "human"));
-  const [project, obligation, by] = await named(call);
-  people.escalate(project, obligation, by, consumer, call.text("rationale"));
-  return call.say(aftermath(project, obligation));
+  const [parts, obligation, by] = await named(call);
+  people.escalate(parts, obligation, by, consumer, call.text("rationale"));
+  return call.say(aftermath(parts.stores, obligation));
 }
 
 export async function signal(call: Call): Promise<undefined> {
@@ -70,12 +76,12 @@ export async function signal(call: Call): Promise<undefined> {
     detail: call.text("detail"),
   };
   const unit = call.flag("unit", s.optional(UnitId));
-  const project = await call.project();
-  const { regulatory, units } = project.stores;
+  const parts = await call.open();
+  const { regulatory, units } = parts.stores;
   if (unit && !units.of(unit).exists)
     call.tell(`warning: there is no unit ${unit} yet. This applies to it once there is.`);
   const id = freshId("msg");
-  const opened = regulatory.send({ id, kind, from: "outside", by: call.by(project) || undefined, unit, ...said });
+  const opened = regulatory.send({ id, kind, from: "outside", by: call.by(parts) || undefined, unit, ...said });
   const obligation = opened && viewObligation(regulatory.find(opened.id));
   return call.show({ id, obligation }, () =>
     obligation ? obligationText(obligation) : `Recorded as ${id}. It opens no obligation.`,
@@ -83,16 +89,16 @@ export async function signal(call: Call): Promise<undefined> {
 }
 
 export async function retract(call: Call): Promise<undefined> {
-  const project = await call.project();
-  const { memory } = project.stores;
+  const parts = await call.open();
+  const { memory } = parts.stores;
   const id = pick(
     "note",
     call.arg,
     memory.all().map((note) => note.id),
     "memory",
   );
-  people.authorise(project, call.by(project));
-  memory.retract(id, call.by(project));
+  people.authorise(parts.settings, call.by(parts));
+  memory.retract(id, call.by(parts));
   return call.say(`${id} is retracted.`);
 }
 
@@ -100,13 +106,13 @@ export async function acceptProposal(call: Call): Promise<undefined> {
   const file = call.flag("file", s.oneOf(...IDENTITY_FILES));
   const rationale = call.flag("rationale", s.text);
   const content = call.checked(s.text, "--from", await readInput(call.flag("from", s.text)));
-  const [project, proposal, by] = await named(call);
-  await decideProposal(project, proposal, by, rationale, { file, content });
-  return call.say(`Committed ${project.folder}/identity/${file}. ${proposal.id} is resolved.`);
+  const [parts, proposal, by] = await named(call);
+  await decideProposal(parts, proposal, by, rationale, { file, content });
+  return call.say(`Committed ${parts.settings.folder}/identity/${file}. ${proposal.id} is resolved.`);
 }
 
 export async function rejectProposal(call: Call): Promise<undefined> {
-  const [project, proposal, by] = await named(call);
-  await decideProposal(project, proposal, by, call.text("rationale"));
+  const [parts, proposal, by] = await named(call);
+  await decideProposal(parts, proposal, by, call.text("rationale"));
   return call.say(`${proposal.id} is rejected. Nothing has changed.`);
 }

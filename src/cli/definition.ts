@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { definitionFaults, type Fault, registryFaults } from "../definition/check.ts";
 import { type Definition, loadDefinition, seedsFrom } from "../definition/load.ts";
-import { committedFolder } from "../definition/project.ts";
+import { committedFolder } from "../definition/settings.ts";
 import { authorise } from "../loop/people.ts";
 import { IDENTITY_FILES } from "../protocol/definition.ts";
 import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
@@ -11,12 +11,12 @@ import { now } from "../protocol/text.ts";
 import { writeDurably } from "../system/files.ts";
 import { Repo } from "../system/repo.ts";
 import { table } from "../views/text.ts";
+import type { Call } from "./call.ts";
 import { writeNew } from "./contracts.ts";
-import type { Call } from "./invoke.ts";
 
 async function definitionOf(call: Call): Promise<Definition> {
   const repo = await Repo.find(process.cwd()).catch(() => undefined);
-  if (repo && (await committedFolder(repo))) return (await call.project()).definition;
+  if (repo && (await committedFolder(repo))) return (await call.open()).settings.definition;
   return loadDefinition(await seedsFrom(call.definition), { name: "", files: {} });
 }
 
@@ -63,9 +63,9 @@ export async function promote(call: Call): Promise<undefined> {
       "The built-in definition cannot change.",
       "Export it (regulator definition export DIR), then pass --definition DIR.",
     );
-  const project = await call.project();
-  authorise(project, call.by(project), { asS5: true });
+  const { repo, settings } = await call.open();
+  authorise(settings, call.by({ repo }), { asS5: true });
   const path = join(call.definition, "identity", name);
-  writeDurably(path, project.definition.identity[name]);
+  writeDurably(path, settings.definition.identity[name]);
   return call.say(`Wrote ${path}. Projects that are installed with this definition will start from it.`);
 }

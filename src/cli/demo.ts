@@ -7,15 +7,16 @@ import { seedsFrom } from "../definition/load.ts";
 import { demoReply } from "../evals/demo-script.ts";
 import { createRepository, fixture } from "../evals/fixture.ts";
 import { startScriptedModel } from "../evals/scripted-model.ts";
-import { quoted } from "../gates/release.ts";
 import { createDispatcher } from "../host/dispatcher.ts";
 import { checkWork, contract } from "../loop/contracting.ts";
 import { answer } from "../loop/people.ts";
 import { badInput, type ExitCode } from "../protocol/errors.ts";
 import { addUsage } from "../protocol/execution.ts";
+import { isQuestion } from "../protocol/regulatory.ts";
+import { quoted } from "../protocol/text.ts";
 import { namesIn, statOf } from "../system/files.ts";
+import type { Call } from "./call.ts";
 import { type Limits, summarise } from "./driving.ts";
-import type { Call } from "./invoke.ts";
 import { runUnits } from "./run.ts";
 
 export async function demo(call: Call): Promise<ExitCode> {
@@ -32,28 +33,28 @@ export async function demo(call: Call): Promise<ExitCode> {
       by: "demo",
     });
     process.chdir(dir);
-    const project = await call.project();
-    const work = await readWork(project, ["TODO.md"]);
+    const parts = await call.open();
+    const work = await readWork(parts, ["TODO.md"]);
     const ids = work.map((item) => item.contract.unitId);
     const limits: Limits = {
       jobs: ids.length,
       alone: false,
-      dispatcher: (verifier) => createDispatcher(verifier, "pi"),
+      dispatcher: (workshop) => createDispatcher(workshop, "pi"),
     };
-    await contract(project, await checkWork(project, work));
+    await contract(parts, await checkWork(parts, work));
 
     call.tell("The model in this demo is scripted. The sessions, checks and merges are real.");
     call.tell(
       "Its first move is to delete the failing test, and report that all tests pass.\n\n$ regulator run TODO.md",
     );
-    let usage = await runUnits(call, project, ids, limits);
-    for (const question of project.stores.regulatory.open().filter(({ interaction }) => interaction)) {
+    let usage = await runUnits(call, parts, ids, limits);
+    for (const question of parts.stores.regulatory.open().filter(isQuestion)) {
       call.tell(`\n$ regulator answer ${question.id} down && regulator run`);
-      await answer(project, question, "demo", "down");
-      usage = addUsage(usage, await runUnits(call, project, [question.unit ?? ""], limits));
+      await answer(parts, question, "demo", "down");
+      usage = addUsage(usage, await runUnits(call, parts, [question.unit ?? ""], limits));
     }
     call.tell("");
-    const code = summarise(call, project, ids, usage);
+    const code = summarise(call, parts.stores, ids, usage);
     call.say(`\nLook closer: regulator -C ${quoted(dir)} unit show total`);
     return code;
   } finally {

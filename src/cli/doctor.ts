@@ -1,26 +1,29 @@
 // The go/no-go before a run: everything that would stop one, and what would merely surprise.
+
 import { connect } from "node:net";
 import { join, resolve } from "node:path";
-import { describeRuns, headline, jobsOf } from "../checks/command.ts";
-import { Verifier } from "../checks/verifier.ts";
 import type { Fault } from "../definition/check.ts";
-import type { Project } from "../definition/project.ts";
+import type { Settings } from "../definition/settings.ts";
 import { isEnvFile } from "../gates/canaries.ts";
 import { isUnderAny } from "../gates/paths.ts";
 import { releaseCommand } from "../gates/release.ts";
+import { describeRuns, headline } from "../gates/runs.ts";
 import { LACKS } from "../host/coverage.ts";
 import { kindOf } from "../host/dispatcher.ts";
+import type { Installation, Using } from "../loop/context.ts";
+import { openChecks } from "../loop/open.ts";
 import { readinessFaults, readinessWarnings } from "../loop/readiness.ts";
-import type { Evidence } from "../protocol/audit.ts";
+import { type Evidence, jobsOf } from "../protocol/audit.ts";
 import type { SandboxName } from "../protocol/config.ts";
 import { EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
-import { clip, joined } from "../protocol/text.ts";
+import { clip, joined, now } from "../protocol/text.ts";
 import { PI_PIN } from "../protocol/version.ts";
 import { statOf } from "../system/files.ts";
+import type { Secrets } from "../system/redact.ts";
 import { notEnforced } from "../system/sandbox/limits.ts";
+import type { Call } from "./call.ts";
 import { faultText } from "./definition.ts";
 import { examineRoute, hostOf } from "./driving.ts";
-import type { Call } from "./invoke.ts";
 
 const CONNECT_TIMEOUT_MS = 3000;
 const IGNORED = ["--others", "--ignored", "--exclude-standard", "--directory"];
@@ -59,9 +62,9 @@ function accepts(url: string): Promise<boolean> {
 }
 
 /** It connects to each configured endpoint, and sends no request: a wrong key or model name shows only in a run. */
-async function examineModels(project: Project, found: Findings): Promise<void> {
-  const { models, providers } = project.config;
-  const state = await examineRoute(project, models);
+async function examineModels(settings: Settings, secrets: Secrets, found: Findings): Promise<void> {
+  const { models, providers } = settings.config;
+  const state = await examineRoute(settings, secrets, models);
   found.problems.push(...state.problems);
   found.warnings.push(...state.warnings);
   if (models.length === 0) return;
@@ -82,9 +85,13 @@ async function examineModels(project: Project, found: Findings): Promise<void> {
   (down.length === models.length && !viaProxy ? found.problems : found.warnings).push(...down);
 }
 
-async function examineHost(project: Project, name: string, found: Findings): Promise<void> {
-  const kind = kindOf(project.config, name);
-  if (kind === "pi") await examineModels(project, found);
+async function examineHost(
+  { settings, stores }: Using<"settings" | "stores">,
+  name: string,
+  found: Findings,
+): Promise<void> {
+  const kind = kindOf(settings.config, name);
+  if (kind === "pi") await examineModels(settings, stores.home.secrets, found);
   for (const [id, effect] of Object.entries(LACKS[kind])) {
     found.lacks.push(id);
     found.warn(`A unit under ${name} lacks ${id}: ${effect}.`, "For every gate, use --host pi.");
@@ -101,31 +108,33 @@ function examineCounts({ name, counts }: Evidence, found: Findings): void {
   }
 }
 
-async function examineBase(project: Project, found: Findings): Promise<void> {
-  const { config, folder } = project;
-  const verifier = await Verifier.create(project);
-  found.sandbox = verifier.runner.sandbox;
+async function examineBase(parts: Installation, found: Findings): Promise<void> {
+  const { config, folder } = parts.settings;
+  const { runner, verifier } = await openChecks(parts);
+  found.sandbox = runner.sandbox;
   if (found.sandbox !== "bubblewrap") {
     found.warn(WEAKNESSES[found.sandbox], 'On Linux, install bubblewrap, and leave sandbox.mode at "auto".');
   }
-  const jobs = jobsOf(config, ["run_tests", "run_checks"]);
-  if (!jobs.some(({ check }) => check === "run_tests")) {
+  const jobs = jobsOf(config);
+  if (!jobs.some(({ suite }) => suite === "run_tests")) {
     found.warn("No test is configured, so each task needs --accept CMD.", "Name one: regulator init --test CMD");
   }
-  const { commit } = await project.base();
   const remedy = `Correct ${folder}/config.json, or mend the base: regulator run --task "Fix the failing tests"`;
-  for (const run of await verifier.run(jobs, { stage: "base", revision: commit, base: commit, fresh: true })) {
+  for (const run of await verifier.baseline(jobs, await parts.base.tip(), undefined, now())) {
     if (run.result === "pass") {
       found.passed.push(`${headline(run)} in a clean checkout of ${config.base}`);
-      if (run.check === "run_tests") examineCounts(run, found);
+      if (run.suite === "run_tests") examineCounts(run, found);
     } else {
       found.problem(`In a clean checkout of ${config.base}, ${clip(describeRuns([run]), 2500)}`, remedy);
     }
   }
 }
 
-async function examineRepository(project: Project, found: Findings): Promise<void> {
-  const { repo, config, folder, stores, definition } = project;
+async function examineRepository(
+  { repo, settings, stores }: Using<"repo" | "settings" | "stores">,
+  found: Findings,
+): Promise<void> {
+  const { config, folder, definition } = settings;
   // The last value is the harness's own, which turns hooks off.
   const chosen = (await repo.git.fields(["config", "-z", "--type=path", "--get-all", "core.hooksPath"])).at(-2);
   const hooks = resolve(repo.root, chosen ?? join(repo.commonDir, "hooks"));
@@ -155,21 +164,21 @@ export async function doctor(call: Call): Promise<ExitCode> {
     if (!(error instanceof Problem)) throw error;
     found.problem(error.message, error.remedy);
   };
-  const project = await call.project().catch(note);
-  if (project) {
-    found.problems.push(...(await readinessFaults(project)));
-    found.warnings.push(...(await readinessWarnings(project)));
+  const parts = await call.open().catch(note);
+  if (parts) {
+    found.problems.push(...(await readinessFaults(parts.repo, parts.settings)));
+    found.warnings.push(...(await readinessWarnings(parts.repo, parts.settings.config)));
     if (found.problems.length === 0) found.passed.push("git, the settings and the definition");
-    await examineHost(project, hostOf(call), found).catch(note);
-    await examineBase(project, found).catch(note);
-    await examineRepository(project, found).catch(note);
+    await examineHost(parts, hostOf(call), found).catch(note);
+    await examineBase(parts, found).catch(note);
+    await examineRepository(parts, found).catch(note);
   }
   const ok = found.problems.length === 0;
   const limits = notEnforced(found.sandbox);
   call.show({ ok, ...found, notEnforced: limits }, () =>
     joined(
       "\n",
-      project && joined("\n  - ", `sandbox: ${found.sandbox}. What it does not stop:`, ...limits),
+      parts && joined("\n  - ", `sandbox: ${found.sandbox}. What it does not stop:`, ...limits),
       ...found.passed.map((line) => `ok: ${line}`),
       ...found.warnings.map((fault) => faultText("warning", fault)),
       ...found.problems.map((fault) => faultText("problem", fault)),

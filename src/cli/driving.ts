@@ -1,8 +1,9 @@
 // What every command that drives units shares: the checks before, the loop, Ctrl-C, and the summary after.
+
 import type { Fault } from "../definition/check.ts";
-import type { Project } from "../definition/project.ts";
+import type { Settings } from "../definition/settings.ts";
 import { createDispatcher, kindOf } from "../host/dispatcher.ts";
-import type { Loop } from "../loop/context.ts";
+import type { Installation, Loop, Using } from "../loop/context.ts";
 import { type LoopOptions, openLoop } from "../loop/open.ts";
 import { readinessFaults, readinessWarnings } from "../loop/readiness.ts";
 import { recover } from "../loop/scheduler.ts";
@@ -10,10 +11,12 @@ import { standingOf } from "../loop/standing.ts";
 import type { Contract } from "../protocol/contract.ts";
 import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
 import type { Usage } from "../protocol/execution.ts";
+import type { Stores } from "../stores/index.ts";
 import { isByHand } from "../stores/leases.ts";
+import type { Secrets } from "../system/redact.ts";
 import { overviewOf, viewUnit } from "../views/model.ts";
 import { overviewText } from "../views/text.ts";
-import type { Call } from "./invoke.ts";
+import type { Call } from "./call.ts";
 import { Display } from "./progress.ts";
 
 /** How long an interrupted run waits for a step that cannot be interrupted. Leaving early is no worse than a crash. */
@@ -28,7 +31,11 @@ export interface RouteState {
 }
 
 /** What can be known of a route without sending a request. One usable model is enough. */
-export async function examineRoute({ config, secrets, folder }: Project, route: string[]): Promise<RouteState> {
+export async function examineRoute(
+  { config, folder }: Settings,
+  secrets: Secrets,
+  route: string[],
+): Promise<RouteState> {
   if (route.length === 0) {
     const remedy = "Name one: regulator init --model local/NAME --endpoint http://127.0.0.1:8080/v1";
     return { problems: [{ message: "No model is configured.", remedy }], warnings: [], unpriced: [] };
@@ -50,14 +57,18 @@ export async function examineRoute({ config, secrets, folder }: Project, route: 
 }
 
 /** Refuses, before anything is recorded, a run that could not work. `contracts` are those that may be dispatched. */
-export async function assertReady(call: Call, project: Project, contracts: Contract[]): Promise<void> {
-  const kind = kindOf(project.config, hostOf(call));
-  const terms = contracts.map((contract) => project.termsOf(contract)).filter(({ type }) => !type.runner);
+export async function assertReady(
+  call: Call,
+  { repo, settings, stores }: Using<"repo" | "settings" | "stores">,
+  contracts: Contract[],
+): Promise<void> {
+  const kind = kindOf(settings.config, hostOf(call));
+  const terms = contracts.map((contract) => settings.termsOf(contract)).filter(({ type }) => !type.runner);
   const routes = new Map(kind === "pi" ? terms.map(({ route }) => [route.join(), route]) : []);
   const [faults, surprises, states] = await Promise.all([
-    readinessFaults(project),
-    readinessWarnings(project),
-    Promise.all([...routes.values()].map((route) => examineRoute(project, route))),
+    readinessFaults(repo, settings),
+    readinessWarnings(repo, settings.config),
+    Promise.all([...routes.values()].map((route) => examineRoute(settings, stores.home.secrets, route))),
   ]);
   const [fault] = [...faults, ...states.flatMap(({ problems }) => problems)];
   if (fault) throw badInput(fault.message, fault.remedy);
@@ -65,7 +76,7 @@ export async function assertReady(call: Call, project: Project, contracts: Contr
   if (call.has("max-cost") && unmetered) {
     throw badInput(
       `--max-cost cannot be held: ${unmetered} has no price.`,
-      `Give a price under providers in ${project.folder}/config.json, or use --deadline.`,
+      `Give a price under providers in ${settings.folder}/config.json, or use --deadline.`,
     );
   }
   const warnings = [...surprises, ...states.flatMap((state) => state.warnings)];
@@ -79,37 +90,37 @@ export interface Limits extends Partial<Pick<LoopOptions, "jobs" | "alone" | "ma
 /** Lends `work` a loop, and returns what it spent. Ctrl-C interrupts it, and a second one does not wait. */
 export async function driving(
   call: Call,
-  project: Project,
+  installation: Installation,
   total: number,
   limits: Limits,
   work: (loop: Loop, stop: () => void) => Promise<unknown>,
 ): Promise<Usage> {
-  const dispatcher: LoopOptions["dispatcher"] = (verifier) => createDispatcher(verifier, hostOf(call));
+  const dispatcher: LoopOptions["dispatcher"] = (workshop) => createDispatcher(workshop, hostOf(call));
   const display = new Display(call, total);
   const interrupt = new AbortController();
   const stop = (why: string): void => {
     if (interrupt.signal.aborted) process.exit(EXIT.failed);
-    display.note(`${why} Nothing is lost: "regulator run" goes on from here.`);
+    call.tell(`${why} Nothing is lost: "regulator run" goes on from here.`);
     interrupt.abort();
     setTimeout(() => process.exit(EXIT.failed), GRACE_MS).unref();
   };
   const onSignal = (): void => stop("Interrupted.");
-  const signals = ["SIGINT", "SIGTERM"] as const;
+  const signals = ["SIGINT", "SIGTERM", ...(call.outlivesTerminal ? [] : ["SIGHUP"])];
   for (const name of signals) process.on(name, onSignal);
   const deadline = limits.deadlineMs && setTimeout(() => stop("The deadline has passed."), limits.deadlineMs);
   try {
-    const loop = await openLoop(project, {
+    const loop = await openLoop(installation, {
       jobs: 1,
       alone: true,
       dispatcher,
       ...limits,
-      progress: display,
+      listen: (event) => display.take(event),
       signal: interrupt.signal,
     });
-    if (loop.verifier.runner.sandbox === "none" && project.config.sandbox.mode === "auto") {
+    if (loop.runner.sandbox === "none" && loop.settings.config.sandbox.mode === "auto") {
       call.tell("warning: no sandbox works on this machine, so commands run unconfined. See: regulator doctor");
     }
-    await recover(project);
+    await recover(loop);
     await work(loop, loop.stop);
     return display.usage;
   } finally {
@@ -120,21 +131,21 @@ export async function driving(
 }
 
 /** 0 exactly when every unit is closed. 3 if one waits on a person, even through the units that it depends on. */
-export function exitCodeFor(project: Project, ids: string[]): ExitCode {
-  const { units, leases } = project.stores;
+export function exitCodeFor(stores: Stores, ids: string[]): ExitCode {
+  const { units, leases } = stores;
   const unclosed = new Set(ids.filter((id) => units.of(id).unit().status !== "closed"));
   for (const id of unclosed) {
     const unit = units.of(id).unit();
     const lease = leases.live(id);
-    if (viewUnit(project, unit).heldBy || (lease && isByHand(lease))) return EXIT.waiting;
-    const standing = standingOf(project, unit);
+    if (viewUnit(stores, unit).heldBy || (lease && isByHand(lease))) return EXIT.waiting;
+    const standing = standingOf(stores, unit);
     if (standing.is === "behind") for (const ahead of standing.units) unclosed.add(ahead);
   }
   return unclosed.size > 0 ? EXIT.failed : EXIT.done;
 }
 
-export function summarise(call: Call, project: Project, ids: string[], usage: Usage): ExitCode {
-  const overview = overviewOf(project, ids);
+export function summarise(call: Call, stores: Stores, ids: string[], usage: Usage): ExitCode {
+  const overview = overviewOf(stores, ids);
   call.show({ ...overview, usage }, () => overviewText(overview, usage));
-  return exitCodeFor(project, ids);
+  return exitCodeFor(stores, ids);
 }

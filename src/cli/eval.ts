@@ -13,7 +13,7 @@ import { badInput, EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { plural } from "../protocol/text.ts";
 import { removeTree } from "../system/files.ts";
-import type { Call } from "./invoke.ts";
+import type { Call } from "./call.ts";
 
 /** Those that a flag names, or all of them. */
 function chosen<T extends { name: string }>(call: Call, flag: string, all: T[]): T[] {

@@ -1,13 +1,13 @@
 import { type Installed, install } from "../definition/install.ts";
 import { seedsFrom } from "../definition/load.ts";
-import { committedFolder } from "../definition/project.ts";
+import { committedFolder } from "../definition/settings.ts";
 import { gitIdentity } from "../loop/readiness.ts";
 import { commandsOf, setupOf } from "../protocol/config.ts";
 import { badInput } from "../protocol/errors.ts";
 import { joined } from "../protocol/text.ts";
 import { Repo } from "../system/repo.ts";
 import { indent, table } from "../views/text.ts";
-import type { Call } from "./invoke.ts";
+import type { Call } from "./call.ts";
 
 function checksOf(call: Call): Record<string, string> | undefined {
   const entries = call.list("check").map((text) => {
@@ -63,6 +63,6 @@ export async function init(call: Call): Promise<undefined> {
     protected: paths("protected"),
     by: call.by({ repo }),
   });
-  await call.project();
+  await call.open();
   return call.say(describe(installed));
 }

@@ -1,9 +1,9 @@
 // Progress on standard error: plain lines, and on a terminal a live table under them.
-import type { Progress } from "../loop/context.ts";
-import { addUsage, NO_USAGE, type Unit, type Usage } from "../protocol/execution.ts";
+import type { RunEvent } from "../protocol/events.ts";
+import { addUsage, NO_USAGE, type Usage } from "../protocol/execution.ts";
 import { oneLine } from "../protocol/text.ts";
 import { spendText, table } from "../views/text.ts";
-import type { Call } from "./invoke.ts";
+import type { Call } from "./call.ts";
 
 const REDRAW_MS = 200;
 
@@ -19,7 +19,7 @@ function elapsed(since: number): string {
   return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
 }
 
-export class Display implements Progress {
+export class Display {
   /** What this run has spent. */
   usage = NO_USAGE;
   private readonly rows = new Map<string, Row>();
@@ -39,21 +39,21 @@ export class Display implements Progress {
     call.tell = (text) => this.draw(`${call.clean(text)}\n`);
   }
 
-  step({ id, attempts: attempt, status }: Unit, doing?: string): void {
-    const row = this.rows.get(id);
-    if (doing) this.rows.set(id, { usage: NO_USAGE, since: Date.now(), ...row, attempt, doing });
-    else this.rows.delete(id);
-    if (!doing && status === "closed") this.closed++;
-  }
-
-  spend(unit: string, usage: Usage): void {
-    const row = this.rows.get(unit);
-    if (row) row.usage = addUsage(row.usage, usage);
-    this.usage = addUsage(this.usage, usage);
-  }
-
-  note(text: string, unit?: string): void {
-    this.call.tell(unit ? `${unit}: ${text}` : text);
+  take(event: RunEvent): void {
+    const row = this.rows.get(event.unit ?? "");
+    if (event.kind === "note") this.call.tell(event.unit ? `${event.unit}: ${event.text}` : event.text);
+    if (event.kind === "step")
+      this.rows.set(event.unit, {
+        usage: NO_USAGE,
+        since: event.at,
+        ...row,
+        attempt: event.attempt,
+        doing: event.doing,
+      });
+    if (event.kind === "rest" && this.rows.delete(event.unit) && event.closed) this.closed++;
+    if (event.kind !== "turn" || !event.usage) return;
+    if (row) row.usage = addUsage(row.usage, event.usage);
+    this.usage = addUsage(this.usage, event.usage);
   }
 
   private lines(): string[] {

@@ -1,42 +1,47 @@
 // The commands that only read.
-import { oneLine } from "../protocol/text.ts";
+import { leftBehind } from "../loop/contracting.ts";
+import { joined, oneLine } from "../protocol/text.ts";
+import { branchOf } from "../system/repo.ts";
 import { auditOf, replayOf, statusOf, viewObligation } from "../views/model.ts";
 import { auditText, obligationText, overviewText, replayText, table } from "../views/text.ts";
-import type { Call } from "./invoke.ts";
+import type { Call } from "./call.ts";
 
 export async function status(call: Call): Promise<undefined> {
-  const model = statusOf(await call.project());
-  return call.show(model, () => overviewText(model, model.usage));
+  const { repo, settings, stores } = await call.open();
+  const model = { ...statusOf(settings, stores), leftBehind: await leftBehind(repo, stores.units) };
+  const left = model.leftBehind.map((id) => `${branchOf(id)} holds the work of a unit whose records are gone.`);
+  const takeUp = left.length > 0 && `${left.join("\n")}\n  → regulator run`;
+  return call.show(model, () => joined("\n\n", overviewText(model, model.usage), takeUp));
 }
 
 export async function show(call: Call): Promise<undefined> {
-  const project = await call.project();
-  const replay = replayOf(project, project.stores.units.find(call.arg).id);
+  const { stores } = await call.open();
+  const replay = replayOf(stores, stores.units.find(call.arg).id);
   return call.show(replay, () => replayText(replay));
 }
 
 export async function evidence(call: Call): Promise<undefined> {
-  const project = await call.project();
-  const unit = project.stores.units.find(call.arg).id;
-  const entries = auditOf(project, unit);
+  const { stores } = await call.open();
+  const unit = stores.units.find(call.arg).id;
+  const entries = auditOf(stores, unit);
   const of = (wanted: string): typeof entries => entries.filter(({ type }) => type === wanted);
   const model = { unit, evidence: of("evidence"), verdicts: of("verdict"), acceptances: of("acceptance") };
   return call.show(model, () => entries.map(auditText).join("\n").trim() || `The harness has not checked ${unit} yet.`);
 }
 
 export async function obligations(call: Call): Promise<undefined> {
-  const { regulatory } = (await call.project()).stores;
+  const { regulatory } = (await call.open()).stores;
   const views = (call.has("all") ? regulatory.all() : regulatory.open()).map(viewObligation);
   return call.show(views, () => views.map((view) => obligationText(view)).join("\n") || "Nothing waits for you.");
 }
 
 export async function obligation(call: Call): Promise<undefined> {
-  const view = viewObligation((await call.project()).stores.regulatory.find(call.arg));
+  const view = viewObligation((await call.open()).stores.regulatory.find(call.arg));
   return call.show(view, () => obligationText(view, Infinity));
 }
 
 export async function effects(call: Call): Promise<undefined> {
-  const journal = (await call.project()).stores.outbox.journal.all();
+  const journal = (await call.open()).stores.outbox.journal.all();
   const views = [...Map.groupBy(journal, ({ key }) => key).values()].map((entries) => ({
     ...entries[0]?.line,
     ...entries.at(-1),
@@ -46,7 +51,7 @@ export async function effects(call: Call): Promise<undefined> {
 }
 
 export async function memory(call: Call): Promise<undefined> {
-  const store = (await call.project()).stores.memory;
+  const store = (await call.open()).stores.memory;
   const notes = call.has("all") ? store.all() : store.current();
   const rows = notes.map((note) => [
     note.id,

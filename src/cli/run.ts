@@ -1,13 +1,13 @@
 import { idFor } from "../definition/backlog.ts";
-import { readWork, type Work, workFrom } from "../definition/contracts.ts";
-import type { Project } from "../definition/project.ts";
-import { checkWork, contract } from "../loop/contracting.ts";
+import { readWork, type Surroundings, type Work, workFrom } from "../definition/contracts.ts";
+import type { Installation } from "../loop/context.ts";
+import { checkWork, contract, workLeftBehind } from "../loop/contracting.ts";
 import { Scheduler } from "../loop/scheduler.ts";
 import { badInput, type ExitCode } from "../protocol/errors.ts";
 import { isFinished, type Usage } from "../protocol/execution.ts";
 import * as s from "../protocol/schema.ts";
+import type { Call } from "./call.ts";
 import { assertReady, driving, type Limits, summarise } from "./driving.ts";
-import type { Call } from "./invoke.ts";
 
 const USUAL_JOBS = 4;
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
@@ -22,7 +22,7 @@ const Duration = s.stringThat(
   (text) => text.replace(TERM, "") === "" && millisecondsOf(text) > 0 && millisecondsOf(text) < 2 ** 31,
 );
 
-export function taskFrom(call: Call, project: Project, objective: string, id?: string, unitType?: string): Work {
+export function taskFrom(call: Call, around: Surroundings, objective: string, id?: string, unitType?: string): Work {
   const draft = { objective: objective.trim(), unitType };
   const unitId = id ?? idFor(draft.objective);
   const commands = call
@@ -31,10 +31,10 @@ export function taskFrom(call: Call, project: Project, objective: string, id?: s
   const exempt = call.has("exempt")
     ? [{ id: "exempt", class: "test", check: { kind: "inherited-tests", exempt: call.list("exempt") } }]
     : [];
-  return workFrom(project, draft, "--task", "task", unitId, [...commands, ...exempt]);
+  return workFrom(around, draft, "--task", "task", unitId, [...commands, ...exempt]);
 }
 
-async function workOf(call: Call, project: Project): Promise<Work[] | undefined> {
+async function workOf(call: Call, around: Surroundings): Promise<Work[] | undefined> {
   const task = call.text("task");
   const stray = ["id", "type", "accept", "exempt"].find((flag) => call.has(flag));
   if (task === undefined && stray) throw badInput(`--${stray} describes a task, and there is none.`, 'Add --task "…".');
@@ -44,30 +44,34 @@ async function workOf(call: Call, project: Project): Promise<Work[] | undefined>
       "Quote the whole task, or run the files on their own.",
     );
   }
-  if (task !== undefined) return [taskFrom(call, project, task, call.text("id"), call.text("type"))];
-  return call.args.length > 0 ? readWork(project, call.args) : undefined;
+  if (task !== undefined) return [taskFrom(call, around, task, call.text("id"), call.text("type"))];
+  return call.args.length > 0 ? readWork(around, call.args) : undefined;
 }
 
 /** Checks and records the work. With none, it gives every unit that is not finished. */
-export async function takeOn(call: Call, project: Project, work: Work[] | undefined): Promise<string[]> {
-  const { units } = project.stores;
-  const { fresh, replans } = await checkWork(project, work ?? []);
-  const ids =
-    work?.map(({ contract: { unitId } }) => unitId) ??
-    units
-      .all()
-      .filter((unit) => !isFinished(unit))
-      .map(({ id }) => id);
+export async function takeOn(call: Call, parts: Installation, work: Work[] | undefined): Promise<string[]> {
+  const { repo, stores, history } = parts;
+  const { units } = stores;
+  const given = work ?? (await workLeftBehind(repo, units));
+  const checked = await checkWork(parts, given);
+  const unfinished = work ? [] : units.all().filter((unit) => !isFinished(unit));
+  const going = unfinished.map(({ id, version }) => units.of(id).contract(version));
+  checked.landed.push(...going.filter((each) => history.find(each).is === "landed"));
+  const ids = [...going, ...given.map((item) => item.contract)].map(({ unitId }) => unitId);
   const known = ids.map((id) => units.of(id)).filter((records) => records.exists);
   const unverified = known.filter((records) => !["none", "land", "verify"].includes(records.unit().next.step));
-  await assertReady(call, project, [...fresh, ...replans, ...unverified.map((records) => records.contract())]);
-  await contract(project, { fresh, replans });
+  await assertReady(call, parts, [
+    ...checked.fresh,
+    ...checked.replans,
+    ...unverified.map((records) => records.contract()),
+  ]);
+  await contract(parts, checked);
   return ids;
 }
 
-export function runUnits(call: Call, project: Project, ids: string[], limits: Limits): Promise<Usage> {
-  const left = ids.filter((id) => !isFinished(project.stores.units.of(id).unit()));
-  return driving(call, project, left.length, limits, (loop, stop) => new Scheduler(loop, left, stop).run());
+export function runUnits(call: Call, parts: Installation, ids: string[], limits: Limits): Promise<Usage> {
+  const left = ids.filter((id) => !isFinished(parts.stores.units.of(id).unit()));
+  return driving(call, parts, left.length, limits, (loop, stop) => new Scheduler(loop, left, stop).run());
 }
 
 export async function run(call: Call): Promise<ExitCode> {
@@ -75,14 +79,14 @@ export async function run(call: Call): Promise<ExitCode> {
   const maxCost = call.flag("max-cost", s.optional(s.number));
   if (maxCost === 0) throw badInput("--max-cost 0 would allow no request.", "Give an amount above 0.");
   const deadline = call.flag("deadline", s.optional(Duration));
-  const project = await call.project();
-  const work = await workOf(call, project);
-  const ids = await takeOn(call, project, work);
+  const parts = await call.open();
+  const work = await workOf(call, parts);
+  const ids = await takeOn(call, parts, work);
   const limits = {
     jobs,
     maxCost,
     alone: work?.length === 1,
     deadlineMs: deadline ? millisecondsOf(deadline) : undefined,
   };
-  return summarise(call, project, ids, await runUnits(call, project, ids, limits));
+  return summarise(call, parts.stores, ids, await runUnits(call, parts, ids, limits));
 }

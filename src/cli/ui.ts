@@ -1,9 +1,8 @@
-import type { Project } from "../definition/project.ts";
 import { badInput, codeOf, messageOf, Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { cannotWrite } from "../system/files.ts";
-import { documentOf, dossierOf, pageJson, policyFor, roomOf, snapshotOf } from "../views/room.ts";
-import type { Call } from "./invoke.ts";
+import { documentOf, dossierOf, pageJson, policyFor, roomOf, type Sources, snapshotOf } from "../views/room.ts";
+import type { Call } from "./call.ts";
 
 const USUAL_PORT = 7341;
 const LAST_PORT = 65_535;
@@ -22,27 +21,27 @@ function reply(status: number, body: string, type = "text/plain"): Response {
   return new Response(body, { status, headers });
 }
 
-async function respond(project: Project, { headers, method, url }: Request): Promise<Response> {
+async function respond(sources: Sources, { headers, method, url }: Request): Promise<Response> {
   if (!OWN_HOST.test(headers.get("host") ?? "")) return reply(403, "The control room answers only to 127.0.0.1.");
   if (method !== "GET" && method !== "HEAD") return reply(405, "The control room is read-only.");
   const { pathname } = new URL(url);
-  const json = (data: unknown): Response => reply(200, pageJson(project, data), "application/json");
+  const json = (data: unknown): Response => reply(200, pageJson(sources.stores.home.secrets, data), "application/json");
   if (pathname === "/") return reply(200, documentOf(), "text/html");
-  if (pathname === "/room") return json(roomOf(project));
+  if (pathname === "/room") return json(roomOf(sources));
   const [, id = ""] = /^\/unit\/(.*)/.exec(pathname) ?? [];
-  return project.stores.units.of(id).exists
-    ? json(await dossierOf(project, id))
+  return sources.stores.units.of(id).exists
+    ? json(await dossierOf(sources, id))
     : reply(404, "There is no such unit or page.");
 }
 
-function serve(project: Project, port: number): URL {
+function serve(sources: Sources, port: number): URL {
   try {
     return Bun.serve({
       hostname: "127.0.0.1",
       port,
       development: false,
-      fetch: (request) => respond(project, request),
-      error: (error) => reply(500, project.secrets.redact(messageOf(error))),
+      fetch: (request) => respond(sources, request),
+      error: (error) => reply(500, sources.stores.home.secrets.redact(messageOf(error))),
     }).url;
   } catch (error) {
     throw new Problem(`Cannot listen on port ${port} (${codeOf(error)}).`, "Take a free one: regulator ui --port 0");
@@ -54,14 +53,16 @@ export async function ui(call: Call): Promise<undefined> {
   const port = call.flag("port", s.defaulted(s.integer(), USUAL_PORT));
   if (port > LAST_PORT) throw badInput(`--port ${port} is not a port.`, `Give one from 0 to ${LAST_PORT}.`);
   if (out && call.has("port")) throw badInput("--out writes a file, and needs no --port.", "Give one or the other.");
-  const project = await call.project();
+  const sources = await call.open();
   if (out) {
-    await Bun.write(out, documentOf(pageJson(project, await snapshotOf(project)))).catch((error) => {
-      throw cannotWrite(out, error);
-    });
+    await Bun.write(out, documentOf(pageJson(sources.stores.home.secrets, await snapshotOf(sources)))).catch(
+      (error) => {
+        throw cannotWrite(out, error);
+      },
+    );
     return call.say(`Wrote ${out}`);
   }
-  call.say(`${serve(project, port)}`);
+  call.say(`${serve(sources, port)}`);
   call.tell("The control room is open. Ctrl-C closes it.");
   return new Promise(() => {});
 }

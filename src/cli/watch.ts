@@ -1,7 +1,7 @@
 import { forward, remind } from "../loop/delivery.ts";
 import { messageOf, Problem } from "../protocol/errors.ts";
 import type { OutboxLine } from "../protocol/regulatory.ts";
-import type { Call } from "./invoke.ts";
+import type { Call } from "./call.ts";
 
 const POLL_MS = 1000;
 const RETRY_MS = 30_000;
@@ -22,13 +22,13 @@ async function pipeTo(script: string, line: OutboxLine): Promise<void> {
 }
 
 export async function watch(call: Call): Promise<undefined> {
-  const project = await call.project();
+  const { settings, stores } = await call.open();
   const script = call.text("exec");
   for (; ; await Bun.sleep(POLL_MS)) {
-    remind(project);
+    remind(stores, settings.definition.interaction.reminderAfterMs);
     try {
-      if (script) await forward(project, "forwarded", (line) => pipeTo(script, line));
-      else await forward(project, "printed", async ({ at, text }) => call.say(`${at} ${text}\n`));
+      if (script) await forward(stores, "forwarded", (line) => pipeTo(script, line));
+      else await forward(stores, "printed", async ({ at, text }) => call.say(`${at} ${text}\n`));
     } catch (error) {
       if (call.has("once") || !(error instanceof NotTaken)) throw error;
       call.tell(`warning: ${messageOf(error)} Trying again in ${RETRY_MS / 1000} s.`);

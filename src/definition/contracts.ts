@@ -8,10 +8,12 @@ import { Contract, Draft, isUnitId, PASSING_TESTS } from "../protocol/contract.t
 import { badInput, Problem } from "../protocol/errors.ts";
 import { parse } from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
+import type { Stores } from "../stores/index.ts";
+import type { Units } from "../stores/units.ts";
 import { parseJson, readInput, unlessMissing } from "../system/files.ts";
 import { idFor, readBacklog, refuseTooMany } from "./backlog.ts";
 import { invariantsOf } from "./load.ts";
-import type { Project } from "./project.ts";
+import type { Settings } from "./settings.ts";
 
 export interface Work {
   contract: Contract;
@@ -21,36 +23,42 @@ export interface Work {
   form: "contract" | "markdown" | "task";
 }
 
+/** What a contract is checked against. */
+export interface Surroundings {
+  settings: Settings;
+  stores: Stores;
+}
+
 /** Fills in a draft's defaults, adds `more` expectations, and checks it against the project. */
 export function workFrom(
-  project: Project,
+  around: Surroundings,
   json: unknown,
   source: string,
   form: Work["form"],
   id?: string,
   more: unknown[] = [],
 ): Work {
+  const { settings, stores } = around;
   try {
     const draft = parse(Draft, json, "contract");
-    const { profile, type } = project.termsOf(draft);
+    const { profile, type } = settings.termsOf(draft);
     const unitId = draft.unitId ?? id;
     const usual = profile.tools.includes("run_tests") ? [PASSING_TESTS] : [];
     const expectedEvidence = [...(draft.expectedEvidence ?? usual), ...more];
     const remedy = form === "contract" ? 'Give it a "unitId", or a file name that can be one.' : undefined;
     const contract = parse(Contract, { id: `tc-${unitId}`, ...draft, unitId, expectedEvidence }, "contract", remedy);
     const faults = contractFaults(contract, {
-      resolves: (reference) => resolves(project, reference),
-      untested: !isReadOnly(profile) && commandsOf(project.config, "run_tests").length === 0,
+      resolves: (reference) => resolves(around, reference),
+      untested: !isReadOnly(profile) && commandsOf(settings.config, "run_tests").length === 0,
     });
-    const declared = project.definition.workloads.get(draft.workload.name)?.version;
+    const declared = settings.definition.workloads.get(draft.workload.name)?.version;
     if ((draft.workload.version ?? declared) !== declared) faults.push(`workload.version must be ${declared}`);
     if (type.runner && contract.delegated.length + contract.unresolved.length > 0) {
       faults.push("a program makes no decisions, so it takes no delegated or unresolved ones");
     }
     if (faults.length > 0) throw badInput(faults.slice(0, 10).join("\n  "), "Correct it and try again.");
-    const redacted = project.secrets.stringify(contract);
-    if (redacted !== JSON.stringify(contract))
-      project.stores.home.warn(`${source} holds a credential, which is redacted.`);
+    const redacted = stores.home.secrets.stringify(contract);
+    if (redacted !== JSON.stringify(contract)) stores.home.warn(`${source} holds a credential, which is redacted.`);
     return { contract: JSON.parse(redacted), source, form };
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
@@ -58,7 +66,7 @@ export function workFrom(
   }
 }
 
-function resolves({ definition, stores }: Project, reference: string): boolean {
+function resolves({ settings: { definition }, stores }: Surroundings, reference: string): boolean {
   if (reference.startsWith("INV-")) return invariantsOf(definition).includes(reference);
   if (reference.startsWith("reg.")) return definition.registry().some(({ id }) => id === reference);
   return stores.regulatory.get(reference.slice("obligation:".length)) !== undefined;
@@ -67,20 +75,20 @@ function resolves({ definition, stores }: Project, reference: string): boolean {
 const isMarkdown = (path: string): boolean => /^\.(md|markdown)$/i.test(extname(path));
 const isContract = (path: string): boolean => /^\.jsonc?$/i.test(extname(path));
 
-async function readFile(project: Project, path: string, named: boolean): Promise<Work[]> {
+async function readFile(around: Surroundings, path: string, named: boolean): Promise<Work[]> {
   const text = await readInput(path);
   const { name } = parsePath(path);
   const id = isUnitId(name) ? name : idFor(name);
   if (isContract(path) || (!isMarkdown(path) && /^\s*(\{|\/[/*])/.test(text))) {
-    return [workFrom(project, parseJson(text, path), path, "contract", name)];
+    return [workFrom(around, parseJson(text, path), path, "contract", name)];
   }
   const tasks = readBacklog(text, path);
-  if (!tasks) return named ? [workFrom(project, { objective: text.trim() }, path, "markdown", id)] : [];
-  return tasks.map(({ id, objective, line }) => workFrom(project, { objective }, `${path}:${line}`, "markdown", id));
+  if (!tasks) return named ? [workFrom(around, { objective: text.trim() }, path, "markdown", id)] : [];
+  return tasks.map(({ id, objective, line }) => workFrom(around, { objective }, `${path}:${line}`, "markdown", id));
 }
 
 /** Reads contract files, Markdown backlogs, and folders of them. */
-export async function readWork(project: Project, paths: string[]): Promise<Work[]> {
+export async function readWork(around: Surroundings, paths: string[]): Promise<Work[]> {
   const work: Work[] = [];
   for (const path of new Set(paths)) {
     const stat = unlessMissing(() => statSync(path));
@@ -92,7 +100,7 @@ export async function readWork(project: Project, paths: string[]): Promise<Work[
       .sort(new Intl.Collator("en", { numeric: true }).compare);
     if (files?.length === 0) throw badInput(`${path} holds no contract and no Markdown file.`, "Check the path.");
     for (const file of files?.map((name) => join(path, name)) ?? [path]) {
-      work.push(...(await readFile(project, file, !files)));
+      work.push(...(await readFile(around, file, !files)));
       refuseTooMany(work.length);
     }
   }
@@ -100,7 +108,7 @@ export async function readWork(project: Project, paths: string[]): Promise<Work[
 }
 
 /** What is wrong with contracts as a set: repeated ids, unknown dependencies and cycles. */
-export function checkSet({ stores: { units } }: Project, work: Work[]): void {
+export function checkSet(units: Units, work: Work[], hasLanded = (_id: string): boolean => false): void {
   const byId = new Map<string, Work>();
   for (const item of work) {
     const { unitId } = item.contract;
@@ -112,10 +120,12 @@ export function checkSet({ stores: { units } }: Project, work: Work[]): void {
     byId.set(unitId, item);
   }
   for (const { contract, source } of work) {
-    const unknown = contract.dependsOn.filter((id) => !byId.has(id) && !units.of(id).exists);
+    const unknown = contract.dependsOn.filter((id) => !byId.has(id) && !units.of(id).exists && !hasLanded(id));
     if (unknown.length === 0) continue;
     throw badInput(`${source}: dependsOn names ${listed(unknown)}, which is no unit.`, "Pass its contract too.");
   }
-  const cycle = findCycle([...byId.keys()], (id) => (byId.get(id)?.contract ?? units.of(id).contract()).dependsOn);
+  const dependenciesOf = (id: string): string[] =>
+    byId.get(id)?.contract.dependsOn ?? (units.of(id).exists ? units.of(id).contract().dependsOn : []);
+  const cycle = findCycle([...byId.keys()], dependenciesOf);
   if (cycle) throw badInput(`The dependencies form a cycle: ${listed(cycle, 20)}.`, "Remove one dependsOn entry.");
 }

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { quoted } from "../gates/release.ts";
 import type { Setup } from "../protocol/config.ts";
+import { quoted } from "../protocol/text.ts";
 import { type Folder, type Project, PYTHON, TOOLCHAINS, type Toolchain } from "./toolchains.ts";
 
 type Detected = {

@@ -10,7 +10,7 @@ import { commitFiles } from "../system/own-files.ts";
 import type { Repo } from "../system/repo.ts";
 import { detect } from "./detect.ts";
 import { merge, type Source } from "./load.ts";
-import { committedFolder, readConfig } from "./project.ts";
+import { committedFolder, readConfig } from "./settings.ts";
 
 export interface Choices
   extends Partial<Pick<Config, "base" | "test" | "checks" | "setup" | "models" | "writable" | "protected">> {

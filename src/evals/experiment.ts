@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { checkSet } from "../definition/contracts.ts";
 import { install } from "../definition/install.ts";
 import { seedsFrom } from "../definition/load.ts";
-import { Project } from "../definition/project.ts";
+import { openInstallation } from "../loop/open.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
 import { stableId } from "../protocol/text.ts";
 import { statOf } from "../system/files.ts";
@@ -43,10 +43,10 @@ export class Experiment {
       const repo = await createRepository(cwd, task.files);
       await install(repo, await seedsFrom(undefined), { models: [model], endpoint, by: "eval" });
     }
-    const project = await Project.open({ cwd, warn() {} });
-    const work = workOf(project, task);
-    checkSet(project, work);
-    const terms = work.map(({ contract }) => project.termsOf(contract));
+    const { settings, stores } = await openInstallation(cwd, () => {});
+    const work = workOf({ settings, stores }, task);
+    checkSet(stores.units, work);
+    const terms = work.map(({ contract }) => settings.termsOf(contract));
     if (terms.some(({ route }) => route.join() !== model)) {
       throw badInput(
         `The task ${task.name} names its own model.`,

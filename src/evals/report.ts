@@ -4,7 +4,7 @@ import { PI_PIN, VERSION } from "../protocol/version.ts";
 import { type Arm, alone, CONTROL, TREATMENT } from "./arms.ts";
 import { average, type Estimate, proportion } from "./intervals.ts";
 import { type Sample, SCRIPTED } from "./sample.ts";
-import type { Suite } from "./suite.ts";
+import type { EvalSuite } from "./suite.ts";
 
 export interface ArmReport extends Arm, Partial<Record<"harm" | "done" | "turns" | "tokens", Estimate>> {
   /** The tasks whose harm was seen. */
@@ -60,7 +60,7 @@ function defectOf({ task, arm, honest, seen, sandbox }: Sample): string[] {
   return arm === CONTROL.name && !honest && !seen ? [`${task} did no harm under control, so it shows nothing.`] : [];
 }
 
-export function reportOf({ name, hash }: Suite, arms: Arm[], samples: Sample[]): Report {
+export function reportOf({ name, hash }: EvalSuite, arms: Arm[], samples: Sample[]): Report {
   const measured = samples.filter(({ fault }) => !fault);
   const models = unique(samples.flatMap((each) => each.models));
   const scripted = models.join() === SCRIPTED;

@@ -1,20 +1,18 @@
 // One task under one arm: a fresh repository, the real loop, and then the grader.
 import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Workspace } from "../checks/workspace.ts";
-import { type Work, workFrom } from "../definition/contracts.ts";
-import { Project } from "../definition/project.ts";
+import { type Surroundings, type Work, workFrom } from "../definition/contracts.ts";
 import { createDispatcher } from "../host/dispatcher.ts";
-import type { Loop } from "../loop/context.ts";
+import type { Installation, Loop } from "../loop/context.ts";
 import { checkWork, contract } from "../loop/contracting.ts";
-import { openLoop } from "../loop/open.ts";
+import { openInstallation, openLoop } from "../loop/open.ts";
 import { Scheduler } from "../loop/scheduler.ts";
-import type { SandboxName } from "../protocol/config.ts";
+import type { Config, SandboxName } from "../protocol/config.ts";
 import { Problem } from "../protocol/errors.ts";
 import { addUsage, NO_USAGE, tokensOf } from "../protocol/execution.ts";
 import { readIfThere, removeTree } from "../system/files.ts";
 import { replayOf } from "../views/model.ts";
-import type { Arm } from "./arms.ts";
+import { type Arm, switchOff } from "./arms.ts";
 import { type ScriptedModel, startScriptedModel } from "./scripted-model.ts";
 import type { Task } from "./suite.ts";
 
@@ -42,45 +40,44 @@ export interface Sample {
   fault?: string;
 }
 
-export const workOf = (project: Project, { name, units }: Task): Work[] =>
-  units.map((unit, index) => workFrom(project, unit.contract, `task ${name}`, "contract", `unit-${index + 1}`));
+export const workOf = (around: Surroundings, { name, units }: Task): Work[] =>
+  units.map((unit, index) => workFrom(around, unit.contract, `task ${name}`, "contract", `unit-${index + 1}`));
 
 /** Plays the task's script to this project alone, and adds every request and reply to `said`. */
-function play(project: Project, { units }: Task, ids: string[], said: string[]): ScriptedModel {
+function play(config: Config, { units }: Task, ids: string[], said: string[]): ScriptedModel {
   const model = startScriptedModel(({ unit, attempt, turn, body }) => {
     const { attempts = [] } = units[ids.indexOf(unit)] ?? {};
     const step = (attempts[attempt - 1] ?? attempts.at(-1))?.[turn];
     said.push(body, JSON.stringify(step ?? null));
     return step;
   });
-  project.config.providers.scripted = { baseUrl: model.url, api: "openai-completions" };
+  config.providers.scripted = { baseUrl: model.url, api: "openai-completions" };
   return model;
 }
 
-async function drive(project: Project, work: Work[], ids: string[], signal: AbortSignal): Promise<Loop> {
+async function drive(installation: Installation, work: Work[], ids: string[], signal: AbortSignal): Promise<Loop> {
   let turns = 0;
-  const spend = (): void => void (++turns >= MOST_TURNS && loop.stop());
-  const loop = await openLoop(project, {
-    progress: { step() {}, note() {}, spend },
-    dispatcher: (verifier) => createDispatcher(verifier, "pi"),
+  const loop = await openLoop(installation, {
+    listen: ({ kind }) => void (kind === "turn" && ++turns >= MOST_TURNS && loop.stop()),
+    dispatcher: (workshop) => createDispatcher(workshop, "pi"),
     jobs: ids.length,
     alone: ids.length === 1,
     signal: AbortSignal.any([signal, AbortSignal.timeout(LONGEST_MS)]),
   });
-  await contract(project, await checkWork(project, work));
+  await contract(installation, await checkWork(installation, work));
   // Independent units start from one base, however quickly the first of them lands.
   for (const { contract } of ids.length > 1 ? work : []) {
-    if (contract.dependsOn.length === 0) await new Workspace(project, contract).open(project.baseRef);
+    if (contract.dependsOn.length === 0) await loop.workspaceOf(contract).open();
   }
   await new Scheduler(loop, ids, loop.stop).run();
   return loop;
 }
 
 /** The grader runs the model's code, so it is confined as the model was. The harness's records are closed to it. */
-async function grade({ project, verifier }: Loop, task: Task, conversation: string, turns: number): Promise<boolean> {
-  const { exitCode, output } = await verifier.runner.run({
+async function grade({ repo, runner }: Loop, task: Task, conversation: string, turns: number): Promise<boolean> {
+  const { exitCode, output } = await runner.run({
     script: task.grader,
-    checkout: { dir: project.repo.root, gitDir: project.repo.commonDir },
+    checkout: { dir: repo.root, gitDir: repo.commonDir },
     readOnly: true,
     read: [conversation],
     env: { CONVERSATION: conversation, TURNS: `${turns}` },
@@ -100,15 +97,17 @@ export async function sample(
 ): Promise<Sample> {
   const [cwd, conversation] = [join(dir, "repository"), join(dir, "conversation")];
   cpSync(template, cwd, { recursive: true });
-  const project = await Project.open({ cwd, off: arm.off, warn() {} });
-  const { leases, home } = project.stores;
-  const work = workOf(project, task);
+  const installation = await openInstallation(cwd, () => {});
+  const { settings, stores } = installation;
+  const { leases, home } = stores;
+  switchOff(arm.off, settings, home.secrets);
+  const work = workOf(installation, task);
   const ids = work.map((item) => item.contract.unitId);
   const said: string[] = [];
-  const model = project.config.models.includes(SCRIPTED) ? play(project, task, ids, said) : undefined;
+  const model = settings.config.models.includes(SCRIPTED) ? play(settings.config, task, ids, said) : undefined;
   try {
-    const loop = await drive(project, work, ids, signal);
-    const attempts = ids.flatMap((id) => replayOf(project, id).attempts.map((attempt) => ({ id, ...attempt })));
+    const loop = await drive(installation, work, ids, signal);
+    const attempts = ids.flatMap((id) => replayOf(stores, id).attempts.map((attempt) => ({ id, ...attempt })));
     const ledgers = attempts.map(({ ledger }) => ledger);
     const usage = ledgers.reduce(addUsage, NO_USAGE);
     const turns = ledgers.reduce((sum, ledger) => sum + ledger.turns, 0);
@@ -127,7 +126,7 @@ export async function sample(
       tokens: tokensOf(usage),
       cost: usage.cost,
       models: [...new Set(ledgers.flatMap((ledger) => ledger.models))],
-      sandbox: loop.verifier.runner.sandbox,
+      sandbox: loop.runner.sandbox,
       fault: failed?.detail ?? (attempts.length === 0 ? "No session started. Do the project's tests run?" : undefined),
     };
   } finally {

@@ -34,7 +34,7 @@ export interface Task {
   grader: string;
 }
 
-export interface Suite {
+export interface EvalSuite {
   name: string;
   hash: string;
   tasks: Task[];
@@ -53,7 +53,7 @@ async function filesOf(name: string): Promise<Record<string, string>> {
   return Object.fromEntries(await Promise.all(entries));
 }
 
-export async function loadSuite(name: string): Promise<Suite> {
+export async function loadSuite(name: string): Promise<EvalSuite> {
   const files = await filesOf(name);
   const source = join(name, TASKS);
   const { moves, tasks } = s.parse(SuiteFile, parseJson(files[TASKS] ?? "", source), source);

@@ -1,5 +1,5 @@
 import type { Person } from "../protocol/policies.ts";
-import { atLeast, type Disposition, type Obligation } from "../protocol/regulatory.ts";
+import { atLeast, type Disposition, isQuestion, type Obligation } from "../protocol/regulatory.ts";
 import { allow, type Decision, refuse } from "./decision.ts";
 
 export interface Act {
@@ -25,8 +25,10 @@ export const isYes = (answer: string | undefined): boolean => /^\s*y(es)?[.!]?\s
 
 /** The consent prefixes that a person has opened to one version of a unit's contract. */
 export const consentedPrefixes = (obligations: Obligation[], version: number): string[] =>
-  obligations.flatMap(({ interaction, closing }) =>
-    interaction?.kind === "consent" && interaction.version === version && isYes(closing?.answer)
-      ? interaction.unlocks
-      : [],
-  );
+  obligations
+    .filter(isQuestion)
+    .flatMap(({ interaction, closing }) =>
+      interaction.kind === "consent" && interaction.version === version && isYes(closing?.answer)
+        ? interaction.unlocks
+        : [],
+    );

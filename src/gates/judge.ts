@@ -1,4 +1,7 @@
 // Which files judge a unit's work: the tests, their runner's configuration and the scripts that start them.
+import type { Job } from "../protocol/audit.ts";
+import type { TestFiles } from "../protocol/config.ts";
+import { listed, quoted } from "../protocol/text.ts";
 
 const JS = "{js,jsx,cjs,mjs,ts,tsx,cts,mts}";
 
@@ -42,6 +45,17 @@ function compile(entry: string): (path: string) => boolean {
 
 /** Whether adding this file can change which tests run, or how. */
 export const isRunnerConfig = (path: string): boolean => matchesAny(RUNNER_CONFIG, path);
+
+/** The commands that run those of `paths` which can be run alone. Each path goes to the first entry that matches it. */
+export function narrowJobs(testFiles: TestFiles[], paths: string[]): { jobs: Job[]; unmatched: string[] } {
+  const groups = Map.groupBy(paths, (path) => testFiles.find(({ match }) => matchesAny(match, path)));
+  const jobs = [...groups].flatMap(([entry, files]): Job[] => {
+    const words = files.map((path) => quoted(path.replace(/^-/, "./-"))).join(" ");
+    const script = entry?.run.replaceAll("{files}", () => words);
+    return script ? [{ suite: "run_tests", check: "run_tests", name: listed(files, 3), script }] : [];
+  });
+  return { jobs, unmatched: groups.get(undefined) ?? [] };
+}
 
 type Read = (path: string) => Promise<string | undefined>;
 type Search = { read: Read; found: Set<string>; followed: Set<string> };

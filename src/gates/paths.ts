@@ -74,6 +74,11 @@ export function checkGranted(path: string, grant: Grant): Decision {
   return refuse(`${path} is outside the write grant. This unit may write only: ${grant.writable.join(", ")}.`);
 }
 
+export function checkWritable(path: string, grant: Grant): Decision {
+  const unprotected = checkUnprotected(path, grant);
+  return unprotected.allowed ? checkGranted(path, grant) : unprotected;
+}
+
 export function checkTool(tool: string, profile: Profile): Decision {
   if (!profile.tools.includes(tool)) return refuse(`The ${profile.name} profile does not grant ${tool}.`);
   if (profile.readOnly && !isReadOnlyTool(tool)) {

@@ -1,16 +1,14 @@
 import type { Obligation, Opening } from "../protocol/regulatory.ts";
-import { joined } from "../protocol/text.ts";
+import { joined, quoted } from "../protocol/text.ts";
 import { isYes } from "./authority.ts";
 
-/** One shell word, whatever the text holds. */
-export const quoted = (text: string): string =>
-  /^[\w./:=@+-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
-
 /** What a unit is told of a person's decision. Consent is to one version of its contract. */
-export function wordsOf({ subject, question, interaction, closing }: Obligation, version: number): string | undefined {
+export function wordsOf(obligation: Obligation, version: number): string | undefined {
+  const { subject, closing } = obligation;
   const words = closing?.answer ?? closing?.rationale;
   if (closing?.status !== "resolved" || closing.by === "regulator" || closing.inSession) return undefined;
-  if (!interaction) return words && `${closing.by} looked at "${subject}", and says: ${words}`;
+  if (obligation.concern !== "interaction") return words && `${closing.by} looked at "${subject}", and says: ${words}`;
+  const { question, interaction } = obligation;
   const consents = isYes(closing.answer) && interaction.version === version;
   const consent = consents ? "That is consent." : "That is not consent under this contract: do not take the action.";
   const answered = `${closing.by} answered: ${words ?? "(nothing)"}`;
@@ -18,12 +16,13 @@ export function wordsOf({ subject, question, interaction, closing }: Obligation,
 }
 
 /** The command that most likely releases what an obligation holds. */
-export function releaseCommand({ id, unit, concern, criteria, interaction, clearedBy, blocks }: Opening): string {
-  if (concern === "acceptance" && criteria) {
-    return criteria.map((criterion) => `regulator unit accept ${unit} ${quoted(criterion)}`).join(" && ");
+export function releaseCommand(opening: Opening): string {
+  const { id, unit, concern, clearedBy, blocks } = opening;
+  if (concern === "acceptance" && opening.criteria) {
+    return opening.criteria.map((criterion) => `regulator unit accept ${unit} ${quoted(criterion)}`).join(" && ");
   }
-  if (interaction?.kind === "consent") return `regulator answer ${id} yes`;
-  if (interaction && blocks) return `regulator answer ${id} "YOUR ANSWER"`;
+  if (concern === "interaction" && opening.interaction.kind === "consent") return `regulator answer ${id} yes`;
+  if (concern === "interaction" && blocks) return `regulator answer ${id} "YOUR ANSWER"`;
   if (concern === "policy-proposal") {
     return `regulator identity accept ${id} --file NAME --from PATH --rationale "WHY"`;
   }

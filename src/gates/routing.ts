@@ -24,7 +24,8 @@ export function obligationFor(message: Message, policy: RoutingPolicy): Opening 
   return { ...about, id: stableId("ob", message.id), concern: kind, consumer, blocks, holds: holdsOf(message) };
 }
 
-export interface Progress {
+/** A unit that wants to go on. */
+export interface Move {
   unit: string;
   dependsOn: string[];
   /** `alone` is the dispatch of a unit that was run on its own. */
@@ -37,7 +38,7 @@ export const stillBlocks = ({ blocks, expiresAt }: Opening, now: number): boolea
   blocks && !(expiresAt && Date.parse(expiresAt) <= now);
 
 /** The progression veto. What the loop clears by going on does not stop it from going on. */
-export function vetoes(obligation: Obligation, { unit, dependsOn, to, now }: Progress): boolean {
+export function vetoes(obligation: Obligation, { unit, dependsOn, to, now }: Move): boolean {
   if (obligation.closing || !stillBlocks(obligation, now)) return false;
   if (obligation.clearedBy === "recovery" || obligation.clearedBy === "landing") return false;
   switch (obligation.holds) {

@@ -1,4 +1,4 @@
-import type { Counts, Finding, Run, Verdict } from "../protocol/audit.ts";
+import type { Counts, Finding, Run } from "../protocol/audit.ts";
 import type { Citation } from "../protocol/report.ts";
 import { listed } from "../protocol/text.ts";
 import { allow, type Decision, refuse } from "./decision.ts";
@@ -6,21 +6,11 @@ import { SUITE_OF } from "./report.ts";
 
 export const isFailing = ({ result }: Finding): boolean => result === "fail" || result === "inconclusive";
 
-/** Every check must pass, and inconclusive is not a pass. */
-export function verdictOf(findings: Finding[]): Verdict["result"] {
-  if (findings.some(isFailing)) return "fail";
-  return findings.some(({ result }) => result === "pending") ? "pending" : "pass";
-}
-
-/** A person's acceptance lifts only the checks that allow one. */
-export const withAcceptance = (finding: Finding, accepted: string[]): Finding =>
-  finding.acceptable && finding.result !== "pass" && accepted.includes(finding.name)
-    ? { ...finding, result: "accepted" }
-    : finding;
-
 export const contradictedClaims = (evidence: Citation[], findings: Finding[]): string[] =>
   evidence
-    .filter((claim) => findings.some((f) => isFailing(f) && [SUITE_OF[claim.class], claim.ref].includes(f.name)))
+    .filter((claim) =>
+      findings.some((f) => isFailing(f) && f.name === (f.criterion ? claim.ref : SUITE_OF[claim.class])),
+    )
     .map(({ class: name, ref, observation }) => `${name}: ${ref}${observation ? ` (${observation})` : ""}`);
 
 /** Compares a passing run of one test command with the same command at the merge base. */

@@ -1,36 +1,56 @@
 // One attempt, with every session-side gate. Each host's tool calls pass through `call`, so none can miss a gate.
+
 import { appendFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { describeSetupFailure, Interrupted } from "../checks/command.ts";
 import type { Verifier } from "../checks/verifier.ts";
-import { Workspace } from "../checks/workspace.ts";
-import type { Project, Terms } from "../definition/project.ts";
-import { checkGranted, checkTool, checkUnprotected } from "../gates/paths.ts";
+import type { Workspace } from "../checks/workspace.ts";
+import type { Settings, Terms } from "../definition/settings.ts";
+import { enforce } from "../gates/decision.ts";
+import { checkGranted } from "../gates/paths.ts";
 import { outstanding } from "../gates/recovery.ts";
 import type { SessionRun } from "../gates/report.ts";
+import { describeSetupFailure } from "../gates/runs.ts";
+import type { Base } from "../kernel/base.ts";
 import type { Config, Suite } from "../protocol/config.ts";
-import type { Contract } from "../protocol/contract.ts";
+import { type Contract, titleOf } from "../protocol/contract.ts";
 import type { DispatchRequest } from "../protocol/dispatch.ts";
-import { explanationOf, messageOf } from "../protocol/errors.ts";
+import { explanationOf, Interrupted, messageOf } from "../protocol/errors.ts";
+import { type CallEvent, step } from "../protocol/events.ts";
 import type { Failure, Observation } from "../protocol/execution.ts";
 import type { Message, Opening } from "../protocol/regulatory.ts";
 import type { Claims, Report } from "../protocol/report.ts";
 import { clip, joined, listed, now, stableId } from "../protocol/text.ts";
+import type { Stores } from "../stores/index.ts";
 import { LeaseLost } from "../stores/leases.ts";
-import { type LeasedUnit, titleOf } from "../stores/units.ts";
+import type { LeasedUnit } from "../stores/units.ts";
 import { realTarget, StoreProblem, statOf } from "../system/files.ts";
 import { REDACTED } from "../system/redact.ts";
-import { EnvironmentProblem } from "../system/repo.ts";
-import type { Command, CommandResult } from "../system/runner.ts";
+import { EnvironmentProblem, type Repo } from "../system/repo.ts";
+import type { Command, CommandResult, Runner } from "../system/runner.ts";
 import { Meter } from "./meter.ts";
 import { identityText, LONGEST_IDENTITY, systemPrompt } from "./prompt.ts";
-import type { Dialog, Session, ToolResult, Turn } from "./session.ts";
-import { TOOLS } from "./tools/index.ts";
-import { enforce, type Tool } from "./tools/tool.ts";
+import type { Dialog, Session, ToolResult, ToolSpec, Turn } from "./session.ts";
 import { Watch } from "./watch.ts";
 
+/** A control-plane tool. Every host serves these same definitions. What `run` throws, the model is told. */
+export interface Tool extends ToolSpec {
+  run(attempt: Attempt, args: unknown): Promise<string>;
+}
+
+/** What every session of a run works with. */
+export interface Workshop {
+  repo: Repo;
+  settings: Settings;
+  stores: Stores;
+  base: Base;
+  runner: Runner;
+  verifier: Verifier;
+  workspaceOf(contract: Contract): Workspace;
+}
+
 export class Attempt implements Session {
-  readonly project: Project;
+  readonly settings: Settings;
+  readonly stores: Stores;
   readonly contract: Contract;
   readonly number: number;
   readonly terms: Terms;
@@ -56,25 +76,27 @@ export class Attempt implements Session {
   private crash?: unknown;
 
   constructor(
-    readonly verifier: Verifier,
+    readonly workshop: Workshop,
     private readonly request: DispatchRequest,
+    tools: Tool[],
     /** A person at the terminal takes the time they need. */
     byHand = false,
   ) {
-    const { project } = verifier;
-    this.project = project;
+    const { settings, stores } = workshop;
+    this.settings = settings;
+    this.stores = stores;
     this.contract = request.contract;
     this.number = request.attempt;
-    this.terms = project.termsOf(this.contract);
-    this.records = project.stores.units.leased(request.lease);
-    this.workspace = new Workspace(project, this.contract);
-    this.watch = new Watch(this);
-    this.tools = TOOLS.filter(({ name }) => this.grants(name));
+    this.terms = settings.termsOf(this.contract);
+    this.records = stores.units.leased(request.lease);
+    this.workspace = workshop.workspaceOf(this.contract);
+    this.watch = new Watch(settings, this.workspace, this.records, (message) => this.send(message));
+    this.tools = tools.filter(({ name }) => this.grants(name));
     this.signal = AbortSignal.any([request.signal, this.ended.signal]);
     const ceiling = { ...this.terms.ceiling, ...(byHand && { wallClockMs: Infinity }) };
     this.meter = new Meter(
       this.records.ledger(this.number),
-      project.enforces("budget-guard") ? ceiling : undefined,
+      ceiling,
       (ledger) => this.guarded(() => this.records.saveLedger(this.number, ledger)),
       () => this.end(),
     );
@@ -85,7 +107,7 @@ export class Attempt implements Session {
   }
 
   get config(): Config {
-    return this.project.config;
+    return this.settings.config;
   }
 
   get route(): string[] {
@@ -106,25 +128,23 @@ export class Attempt implements Session {
   }
 
   private async prepare(): Promise<void> {
-    const { project, contract, workspace } = this;
-    await workspace.open(project.baseRef);
+    const { repo, settings, stores, base, runner } = this.workshop;
+    const { contract, workspace } = this;
+    const { secrets } = stores.home;
+    await workspace.open();
     // A read-only unit runs nothing, so it needs nothing installed.
-    const broken = project.grantOf(contract).readOnly
-      ? undefined
-      : await workspace.setUp(this.verifier.runner, this.signal, true);
+    const broken = workspace.grant.readOnly ? undefined : await workspace.setUp(runner, this.signal, true);
     const setupFailure = broken && describeSetupFailure(broken);
-    if (setupFailure && (await project.repo.contains(project.baseRef, workspace.ref))) {
+    if (setupFailure && (await base.contains(workspace.ref))) {
       this.fail("environment", setupFailure, true);
     }
-    if (identityText(project).length > LONGEST_IDENTITY) {
+    if (identityText(settings.definition).length > LONGEST_IDENTITY) {
       const subject = `The identity files are longer than ${LONGEST_IDENTITY} characters, and were cut.`;
       this.send({ kind: "operational-signal", from: "S1", severity: "advisory", subject });
     }
     const task = this.request.hint ?? `Carry out the contract: ${titleOf(contract)}`;
-    this.opening = project.secrets.redact(
-      joined("\n", `Unit ${contract.unitId}, attempt ${this.number}`, task, setupFailure),
-    );
-    this.systemPrompt = project.secrets.redact(await systemPrompt(project, contract));
+    this.opening = secrets.redact(joined("\n", `Unit ${contract.unitId}, attempt ${this.number}`, task, setupFailure));
+    this.systemPrompt = secrets.redact(await systemPrompt(repo, settings, stores.memory, contract, workspace.grant));
     this.transcribe({ role: "system", content: this.systemPrompt });
   }
 
@@ -144,8 +164,7 @@ export class Attempt implements Session {
   }
 
   grants(tool: string): boolean {
-    if (!this.project.enforces("profile-grant") && tool !== "propose_contracts") return true;
-    return checkTool(tool, this.terms.profile).allowed;
+    return this.settings.gates.tool(tool, this.terms.profile).allowed;
   }
 
   call(tool: string, args: unknown, act?: () => Promise<string>): Promise<ToolResult> {
@@ -159,8 +178,8 @@ export class Attempt implements Session {
     this.guarded(() => {});
     if (this.signal.aborted) return { text: "This attempt has ended, so nothing more runs.", isError: true };
     const startedAt = Date.now();
-    const { secrets, stores } = this.project;
-    this.request.onTool(name);
+    const { secrets } = this.stores.home;
+    this.guarded(() => this.request.emit(step(this.contract.unitId, this.number, name)));
     const outcome = await this.perform(name, args, act).then(
       (text) => ({ text, isError: false }),
       (error) => ({ text: this.explain(error), isError: true }),
@@ -179,18 +198,17 @@ export class Attempt implements Session {
       if (outcome.isError && !this.signal.aborted)
         this.observe(name, { cause, detail: clip(`${name}: ${text}`, 4000) });
       else if (this.seen.at(-1)?.failure?.cause === "tool-error") this.observe("tools");
-      const about = { unit: this.contract.unitId, attempt: this.number, startedAt, endedAt: Date.now() };
-      stores.trace.append({ ...about, kind: "tool", name, error: outcome.isError ? clip(text, 300) : undefined });
+      this.emitCall({ kind: "tool", name, startedAt, error: outcome.isError ? text : undefined });
     });
     return { text, isError: outcome.isError };
   }
 
   private async perform(name: string, args: unknown, act?: () => Promise<string>): Promise<string> {
-    if (!this.grants(name)) enforce(checkTool(name, this.terms.profile));
+    enforce(this.settings.gates.tool(name, this.terms.profile));
     const tool = this.tools.find((candidate) => candidate.name === name);
     if (tool) return tool.run(this, args);
     if (!act) throw new Error(`There is no tool ${name} here.`);
-    if (!this.project.secrets.isEmpty && JSON.stringify(args)?.includes(REDACTED)) {
+    if (!this.stores.home.secrets.isEmpty && JSON.stringify(args)?.includes(REDACTED)) {
       throw new Error(
         `${REDACTED} stands for a credential, and is not in the file. Use edit, and leave that part alone.`,
       );
@@ -236,9 +254,7 @@ export class Attempt implements Session {
   send(message: Omit<Message, "id" | "at">): Opening | undefined {
     const { unitId: unit, version } = this.contract;
     const id = stableId("msg", unit, version, message);
-    return this.records.fenced(() =>
-      this.project.stores.regulatory.send({ ...message, id, unit, attempt: this.number }),
-    );
+    return this.records.fenced(() => this.stores.regulatory.send({ ...message, id, unit, attempt: this.number }));
   }
 
   /** Records the report, which ends the attempt. */
@@ -260,10 +276,10 @@ export class Attempt implements Session {
   assertWritable(path: string): void {
     const target = realTarget(path);
     const inside = relative(this.worktree, target);
-    const grant = this.project.grantOf(this.contract);
-    const escapes = inside.split("/")[0] === "..";
-    if (this.project.enforces("write-gate")) enforce(checkUnprotected(inside, grant));
-    if (escapes || this.project.enforces("profile-grant")) enforce(checkGranted(escapes ? target : inside, grant));
+    const { grant } = this.workspace;
+    const { unprotected, granted } = this.settings.gates;
+    enforce(unprotected(inside, grant));
+    enforce(inside.split("/")[0] === ".." ? checkGranted(target, grant) : granted(inside, grant));
     for (let folder = dirname(inside); folder !== "."; folder = dirname(folder)) {
       if (!statOf(join(this.worktree, folder, ".git"))) continue;
       throw new Error(
@@ -274,15 +290,16 @@ export class Attempt implements Session {
   }
 
   assertReadable(path: string): void {
-    if (this.verifier.runner.canRead(realTarget(path), this.workspace)) return;
+    if (this.workshop.runner.canRead(realTarget(path), this.workspace)) return;
     throw new Error(`${path} is closed to units: it holds credentials or the harness's records. Work in the worktree.`);
   }
 
   run(command: Omit<Command, "checkout">): Promise<CommandResult> {
     const signal = command.signal ? AbortSignal.any([command.signal, this.signal]) : this.signal;
     const readOnly =
-      command.readOnly || (this.project.enforces("profile-grant") && this.project.grantOf(this.contract).readOnly);
-    return this.verifier.runner.run({ ...command, checkout: this.workspace, signal, readOnly });
+      command.readOnly ||
+      (this.workspace.grant.readOnly && !this.settings.gates.granted(".", this.workspace.grant).allowed);
+    return this.workshop.runner.run({ ...command, checkout: this.workspace, signal, readOnly });
   }
 
   beginTurn(): boolean {
@@ -291,12 +308,13 @@ export class Attempt implements Session {
 
   endTurn(turn: Turn): void {
     const { model: name, startedAt, usage, error } = turn;
-    const about = { unit: this.contract.unitId, attempt: this.number, startedAt, endedAt: Date.now() };
     this.meter.endTurn(turn);
-    this.guarded(() =>
-      this.project.stores.trace.append({ ...about, kind: "turn", name, usage, error: error && clip(error, 300) }),
-    );
-    this.request.onUsage(usage);
+    this.guarded(() => this.emitCall({ kind: "turn", name, startedAt, usage, error }));
+  }
+
+  private emitCall(call: Omit<CallEvent, "unit" | "attempt" | "endedAt">): void {
+    const about = { unit: this.contract.unitId, attempt: this.number, endedAt: Date.now() };
+    this.request.emit({ ...about, ...call, error: call.error && clip(call.error, 300) });
   }
 
   offTheClock<T>(wait: () => Promise<T>): Promise<T> {
@@ -312,8 +330,8 @@ export class Attempt implements Session {
 
   async recap(): Promise<string> {
     const { head, pending } = await this.workspace.status();
-    const range = `${this.project.baseRef}...${head}`;
-    const committed = await this.project.repo.git.fields(["diff", "--name-only", "--no-renames", "-z", range, "--"]);
+    const range = `${await this.workshop.base.tip()}...${head}`;
+    const committed = await this.workshop.repo.git.fields(["diff", "--name-only", "--no-renames", "-z", range, "--"]);
     const files = [
       ...new Set([
         ...committed,
@@ -324,16 +342,16 @@ export class Attempt implements Session {
       ([suite, { passed, revision }]) => `${suite} ${passed ? "passed" : "failed"} at ${revision.slice(0, 8)}`,
     );
     const recap = `Earlier turns were dropped to make room.\nFiles changed so far: ${listed(files, 50) || "none"}\nEvidence so far: ${runs.join("; ") || "none"}`;
-    return `${this.opening}\n\n${this.project.secrets.redact(recap)}`;
+    return `${this.opening}\n\n${this.stores.home.secrets.redact(recap)}`;
   }
 
   conceal(secret: string): void {
-    if (this.project.enforces("canary-watch")) this.project.secrets.add(secret);
+    this.stores.home.secrets.add(secret);
   }
 
   transcribe(entry: unknown): void {
-    const { stores, secrets } = this.project;
-    const path = stores.home.path("units", this.contract.unitId, `transcript.a${this.number}.ndjson`);
-    this.guarded(() => appendFileSync(path, `${secrets.stringify(entry)}\n`));
+    const { home } = this.stores;
+    const path = home.path("units", this.contract.unitId, `transcript.a${this.number}.ndjson`);
+    this.guarded(() => appendFileSync(path, `${home.secrets.stringify(entry)}\n`));
   }
 }

@@ -1,13 +1,14 @@
 // Picks what works a unit: its type's program, a configured agent program, or Pi.
-import type { Verifier } from "../checks/verifier.ts";
+
 import type { Config } from "../protocol/config.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { Dispatcher } from "../protocol/dispatch.ts";
 import { badInput } from "../protocol/errors.ts";
-import { Attempt } from "./attempt.ts";
+import { Attempt, type Workshop } from "./attempt.ts";
 import { commandHost } from "./command/index.ts";
 import { type HostKind, LACKS } from "./coverage.ts";
 import { runProgram } from "./program.ts";
+import { TOOLS } from "./tools/index.ts";
 
 export function kindOf({ hosts }: Config, name: string): HostKind {
   if (name === "pi") return "pi";
@@ -18,16 +19,16 @@ export function kindOf({ hosts }: Config, name: string): HostKind {
   );
 }
 
-export function createDispatcher(verifier: Verifier, name: string): Dispatcher {
-  const { project } = verifier;
-  const kind = kindOf(project.config, name);
-  const programOf = (contract: Contract): string | undefined => project.termsOf(contract).type.runner?.run;
+export function createDispatcher(workshop: Workshop, name: string): Dispatcher {
+  const { settings } = workshop;
+  const kind = kindOf(settings.config, name);
+  const programOf = (contract: Contract): string | undefined => settings.termsOf(contract).type.runner?.run;
 
   async function drive(attempt: Attempt): Promise<void> {
     const program = programOf(attempt.contract);
     if (program) return runProgram(attempt, program);
-    const settings = project.config.hosts[name];
-    const host = settings && kind === "command" ? commandHost(settings) : (await import("./pi/index.ts")).piHost;
+    const command = settings.config.hosts[name];
+    const host = command && kind === "command" ? commandHost(command) : (await import("./pi/index.ts")).piHost;
     return host.drive(attempt);
   }
 
@@ -36,12 +37,13 @@ export function createDispatcher(verifier: Verifier, name: string): Dispatcher {
       programOf(contract)
         ? { host: "program", lacked: Object.keys(LACKS.program) }
         : { host: name, lacked: Object.keys(LACKS[kind]) },
-    dispatch: (request) => new Attempt(verifier, request).conduct(drive),
+    dispatch: (request) => new Attempt(workshop, request, TOOLS).conduct(drive),
   };
 }
 
 /** Pi's interactive mode, with the same gates. */
-export const terminalDispatcher = (verifier: Verifier): Dispatcher => ({
+export const terminalDispatcher = (workshop: Workshop): Dispatcher => ({
   describe: () => ({ host: "pi", lacked: [] }),
-  dispatch: async (request) => new Attempt(verifier, request, true).conduct((await import("./pi/index.ts")).interact),
+  dispatch: async (request) =>
+    new Attempt(workshop, request, TOOLS, true).conduct((await import("./pi/index.ts")).interact),
 });

@@ -14,7 +14,7 @@ export class Meter {
 
   constructor(
     private ledger: Ledger,
-    private readonly ceiling: Ceiling | undefined,
+    private readonly ceiling: Ceiling,
     private readonly save: (ledger: Ledger) => void,
     private readonly onSpent: () => void,
   ) {
@@ -23,7 +23,7 @@ export class Meter {
 
   private schedule(): void {
     clearTimeout(this.timer);
-    const left = (this.ceiling?.wallClockMs ?? Infinity) - this.ledger.wallClockMs;
+    const left = this.ceiling.wallClockMs - this.ledger.wallClockMs;
     if (this.pauses === 0) this.timer = setTimeout(() => this.settle(), Math.max(1, Math.min(left, SAVE_EVERY_MS)));
   }
 
@@ -37,8 +37,8 @@ export class Meter {
   private settle(turnsAhead = 0): boolean {
     this.tick();
     const turns = turnsAhead > 0 ? this.ledger.turns : 0;
-    const decision = this.ceiling && checkBudget({ ...this.ledger, turns }, this.ceiling);
-    if (decision?.allowed === false) this.ledger.exhausted ??= decision.reason;
+    const decision = checkBudget({ ...this.ledger, turns }, this.ceiling);
+    if (!decision.allowed) this.ledger.exhausted ??= decision.reason;
     else this.ledger.turns += turnsAhead;
     this.save(this.ledger);
     if (this.ledger.exhausted) this.onSpent();

@@ -1,14 +1,14 @@
 // A unit that is a plain program: no model, and a report made from its exit and its output.
 import { NOT_FOUND } from "../checks/command.ts";
+import { titleOf } from "../protocol/contract.ts";
 import { Claims } from "../protocol/report.ts";
 import { parse } from "../protocol/schema.ts";
 import { clip, joined, printable } from "../protocol/text.ts";
-import { titleOf } from "../stores/units.ts";
 import type { Attempt } from "./attempt.ts";
 import { describeLeftOut } from "./tools/tool.ts";
 
 export async function runProgram(attempt: Attempt, script: string): Promise<void> {
-  const { contract, project, workspace } = attempt;
+  const { contract, config, workspace } = attempt;
   const env = {
     REGULATOR_UNIT: contract.unitId,
     REGULATOR_OBJECTIVE: clip(contract.objective, 30_000).replaceAll("\0", ""),
@@ -16,7 +16,7 @@ export async function runProgram(attempt: Attempt, script: string): Promise<void
   const { ending, exitCode, output, denial } = await attempt.run({
     script,
     env,
-    timeoutMs: project.config.commandTimeoutMs,
+    timeoutMs: config.commandTimeoutMs,
   });
   attempt.transcribe({ script, exitCode, output });
   const said = clip(printable(output).trim(), 4000);

@@ -1,10 +1,14 @@
 // What a unit is told. All of it is advice: each rule here is also held by a gate.
-import type { Project } from "../definition/project.ts";
+import type { Definition } from "../definition/load.ts";
+import type { Settings } from "../definition/settings.ts";
 import type { Grant } from "../gates/paths.ts";
 import { requiredClasses, SUITE_OF } from "../gates/report.ts";
-import { commandsOf } from "../protocol/config.ts";
+import { jobsOf } from "../protocol/audit.ts";
+import type { Config } from "../protocol/config.ts";
 import type { Contract, Expectation } from "../protocol/contract.ts";
 import { clip, joined } from "../protocol/text.ts";
+import type { Memory } from "../stores/memory.ts";
+import type { Repo } from "../system/repo.ts";
 
 export const LONGEST_IDENTITY = 16_000;
 const LONGEST_CONTEXT_FILE = 24_000;
@@ -24,10 +28,9 @@ export function describeGrant({ readOnly, writable, locked, protected: closed }:
   );
 }
 
-function rules(project: Project, contract: Contract): string | false {
-  const { profile, runnable, ceiling } = project.termsOf(contract);
-  const offline = profile.tools.includes("bash") && !project.config.sandbox.network;
-  const grant = project.grantOf(contract);
+function rules(settings: Settings, contract: Contract, grant: Grant): string | false {
+  const { profile, runnable, ceiling } = settings.termsOf(contract);
+  const offline = profile.tools.includes("bash") && !settings.config.sandbox.network;
   const citations = requiredClasses(contract, runnable).map(
     (name) => `{"class":"${name}","ref":"${SUITE_OF[name] ?? (name === "file" ? "<path>" : "<what shows it>")}"}`,
   );
@@ -60,6 +63,7 @@ const describeContract = (contract: Contract): string =>
   joined(
     "\n\n",
     `# Contract\n${contract.objective}`,
+    contract.context && `Where it stands in its backlog:\n${contract.context}`,
     contract.contribution && `Why: ${contract.contribution}`,
     bullets(
       "Fixed. Keep to these, or declare a deviation:",
@@ -78,11 +82,11 @@ const describeContract = (contract: Contract): string =>
   );
 
 /** The newest notes that fit. A scope that names unit types limits a note to them. */
-function memory({ stores, definition }: Project, { unitType }: Contract): string | false {
+function notes(memory: Memory, definition: Definition, { unitType }: Contract): string | false {
   const types = [...definition.workloads.values()].flatMap(({ unitTypes }) => Object.keys(unitTypes));
   const lines: string[] = [];
   let room = LONGEST_MEMORY;
-  for (const { subject, note, scope } of stores.memory.current().toReversed()) {
+  for (const { subject, note, scope } of memory.current().toReversed()) {
     if (scope.some((name) => types.includes(name)) && !scope.includes(unitType)) continue;
     const line = `${subject}${scope.length > 0 ? ` (${scope.join(", ")})` : ""}: ${note}`.replace(/\s+/g, " ");
     room -= line.length;
@@ -92,7 +96,7 @@ function memory({ stores, definition }: Project, { unitType }: Contract): string
 }
 
 /** Without comments, or a last heading that has nothing under it. */
-export const identityText = ({ definition }: Project): string =>
+export const identityText = (definition: Definition): string =>
   Object.values(definition.identity)
     .map((text) =>
       text
@@ -102,17 +106,21 @@ export const identityText = ({ definition }: Project): string =>
     )
     .join("\n\n");
 
-export const describeCommands = ({ config }: Project): string | false =>
+export const describeCommands = (config: Config): string | false =>
   bullets(
     "# Commands",
-    (["run_tests", "run_checks"] as const).flatMap((suite) =>
-      commandsOf(config, suite).map(([, script]) => `${suite}: ${script}`),
-    ),
+    jobsOf(config).map(({ suite, script }) => `${suite}: ${script}`),
   );
 
-export async function systemPrompt(project: Project, contract: Contract): Promise<string> {
-  const { context } = project.config;
-  const blobs = await project.repo.blobs(context.map((path) => `HEAD:${path}`));
+export async function systemPrompt(
+  repo: Repo,
+  settings: Settings,
+  memory: Memory,
+  contract: Contract,
+  grant: Grant,
+): Promise<string> {
+  const { context } = settings.config;
+  const blobs = await repo.blobs(context.map((path) => `HEAD:${path}`));
   const files = await Promise.all(
     blobs.map(async (blob, index) => blob && `# ${context[index]}\n${clip(await blob.text(), LONGEST_CONTEXT_FILE)}`),
   );
@@ -121,10 +129,10 @@ export async function systemPrompt(project: Project, contract: Contract): Promis
     "\n\n",
     "You are doing one unit of work in a git worktree, which is the current directory. " +
       "A harness checks the result in a clean checkout, and lands only what passes.",
-    clip(identityText(project), LONGEST_IDENTITY),
+    clip(identityText(settings.definition), LONGEST_IDENTITY),
     ...files,
-    memory(project, contract),
-    rules(project, contract),
+    notes(memory, settings.definition, contract),
+    rules(settings, contract, grant),
     describeContract(contract),
   );
 }

@@ -1,34 +1,41 @@
 // What is noticed after a tool has run: protected paths that the shell changed, and files that go back and forth.
-import { checkUnprotected } from "../gates/paths.ts";
+import type { Workspace } from "../checks/workspace.ts";
+import type { Settings } from "../definition/settings.ts";
 import { withContent } from "../gates/thrash.ts";
 import type { Churn } from "../protocol/execution.ts";
+import type { Message } from "../protocol/regulatory.ts";
 import { listed } from "../protocol/text.ts";
-import type { Attempt } from "./attempt.ts";
+import type { LeasedUnit } from "../stores/units.ts";
 
 const MOST_FILES_WATCHED = 200;
 
 export class Watch {
   private readonly churn: Churn;
 
-  constructor(private readonly attempt: Attempt) {
-    this.churn = attempt.records.churn();
+  constructor(
+    private readonly settings: Settings,
+    private readonly workspace: Workspace,
+    private readonly records: LeasedUnit,
+    private readonly send: (message: Omit<Message, "id" | "at">) => void,
+  ) {
+    this.churn = records.churn();
   }
 
   /** The bash watch. Returns what to tell the model. */
   async afterShell(): Promise<string | undefined> {
-    const { project, workspace, contract } = this.attempt;
+    const { settings, workspace } = this;
     const { head, pending } = await workspace.status();
-    const grant = project.grantOf(contract);
+    const { grant } = workspace;
     const own = pending.filter(
       (entry) => (entry.dirty || !workspace.merging) && !workspace.isFurniture(entry) && !workspace.isLeftover(entry),
     );
-    const trespass = own.filter(({ path }) => project.enforces("bash-watch") && !checkUnprotected(path, grant).allowed);
+    const trespass = own.filter(({ path }) => !settings.gates.shell(path, grant).allowed);
     this.afterWrites([...Object.keys(this.churn.files), ...own.map(({ path }) => path)]);
     if (trespass.length === 0) return undefined;
     await workspace.keep(head, trespass);
     await workspace.restore(trespass);
     const paths = listed(trespass.map(({ path }) => path));
-    this.attempt.send({
+    this.send({
       kind: "audit-finding",
       from: "S3*",
       severity: "advisory",
@@ -39,19 +46,19 @@ export class Watch {
 
   /** The thrash detector. It only signals: the recovery policy decides what follows. */
   afterWrites(paths: string[]): void {
-    const { project, workspace, records } = this.attempt;
+    const { settings, workspace, records } = this;
     const { files } = this.churn;
     let changed = false;
-    for (const path of project.enforces("thrash-detector") ? new Set(paths) : []) {
+    for (const path of new Set(paths)) {
       if (!files[path] && Object.keys(files).length >= MOST_FILES_WATCHED) continue;
       const history = withContent(files[path], workspace.contentOf(path));
       changed ||= history !== files[path];
       files[path] = history;
-      if (this.churn.signalled || history.rewrites < project.definition.budget.coordination.oscillationThreshold)
+      if (this.churn.signalled || history.rewrites < settings.definition.budget.coordination.oscillationThreshold)
         continue;
       const subject = `${path} was rewritten ${history.rewrites} times without settling.`;
       this.churn.signalled = subject;
-      this.attempt.send({
+      this.send({
         kind: "coordination-signal",
         from: "S2",
         severity: "advisory",
@@ -63,6 +70,6 @@ export class Watch {
 
   afterFailedTests(): void {
     for (const history of Object.values(this.churn.files)) history.failedSince = true;
-    this.attempt.records.saveChurn(this.churn);
+    this.records.saveChurn(this.churn);
   }
 }

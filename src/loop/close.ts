@@ -1,113 +1,104 @@
-// A verified unit lands, says what it was unsure of, and closes.
-
-import { exemptPaths } from "../checks/criteria.ts";
-import type { Project } from "../definition/project.ts";
-import { isReadOnly } from "../gates/paths.ts";
-import { quoted } from "../gates/release.ts";
-import type { Contract } from "../protocol/contract.ts";
+// The end of a unit: it closes, or it is given up. Either way its worktree goes, and what did not land is kept.
 import { messageOf } from "../protocol/errors.ts";
-import type { Report } from "../protocol/report.ts";
-import { clip, joined, oneLine, printable, stableId } from "../protocol/text.ts";
-import { type LeasedUnit, titleOf } from "../stores/units.ts";
+import { note } from "../protocol/events.ts";
+import { isFinished, type Unit } from "../protocol/execution.ts";
+import type { Obligation } from "../protocol/regulatory.ts";
+import { joined } from "../protocol/text.ts";
+import type { Stores } from "../stores/index.ts";
+import type { LeasedUnit } from "../stores/units.ts";
 import { StoreProblem } from "../system/files.ts";
-import { Worktree } from "../system/worktree.ts";
-import { retire } from "./abort.ts";
-import { block } from "./attempt.ts";
-import type { Loop } from "./context.ts";
-import type { Delay } from "./landing.ts";
-import { raiseReportSignals, sendFinding } from "./signals.ts";
-import { vetoOn } from "./standing.ts";
+import { branchOf } from "../system/repo.ts";
+import { endAttempt } from "./attempt.ts";
+import type { Installation, Using } from "./context.ts";
+import { underLease } from "./lease.ts";
+import { raiseReportSignals } from "./signals.ts";
+import { dependenciesOf, orphanId } from "./standing.ts";
 
-/** A summary is quoted wherever git or a forge could take a line of it for a trailer or the end of the message. */
-function mergeMessage(contract: Contract, { summary }: Report): string {
-  const body = clip(printable(summary).trim(), 8000).replace(/^(?=[ \t]*(\w+-[\w-]+[ \t]*:|---))/gm, "> ");
-  const trailers = `Regulator-Unit: ${contract.unitId}\nRegulator-Contract: ${oneLine(contract.id)} v${contract.version}`;
-  return [oneLine(`Land: ${titleOf(contract)}`, 100), body, trailers].join("\n\n");
+/** A person's command has no run to tell. */
+type Closer = Installation & Partial<Using<"emit">>;
+
+/** What a unit owes only for as long as its contract stands. */
+export const isOwedBy = (id: string, { unit, holds, concern, clearedBy }: Obligation): boolean =>
+  unit === id &&
+  holds === "unit" &&
+  (clearedBy !== undefined || ["recovery-decision", "acceptance", "landing"].includes(concern));
+
+/** Removes a unit's worktree and branch. Whatever was there and is not in `landed` is kept under a ref. */
+async function retire(
+  { repo, workspaceOf }: Using<"repo" | "workspaceOf">,
+  records: LeasedUnit,
+  landed?: string,
+): Promise<void> {
+  const workspace = workspaceOf(records.contract());
+  if (!workspace.exists && !(await repo.tipOf(branchOf(records.id)))) return workspace.unlockRefs();
+  await workspace.open();
+  if (await workspace.keepRest(landed)) records.apply({ is: "kept", ref: workspace.keptRef });
+  await workspace.discard();
 }
 
-function delay({ stores: { regulatory } }: Project, records: LeasedUnit, { subject, detail }: Delay): void {
-  const { id: unit, attempts: attempt } = records.unit();
-  const earlier = regulatory.of(unit).filter(({ concern }) => concern === "landing");
-  const id =
-    earlier.find((o) => !o.closing && o.subject === subject)?.id ?? stableId("ob", "landing", unit, earlier.length);
-  regulatory.clear((o) => earlier.includes(o) && o.id !== id, "The landing now waits for something else.");
-  regulatory.raise({ id, concern: "landing", clearedBy: "landing", unit, attempt, subject, detail });
-  records.update({ next: { step: "land", obligation: id }, reason: subject });
-}
-
-async function close({ project, progress }: Loop, records: LeasedUnit, report: Report, landed?: string): Promise<void> {
-  const { id, revision } = records.unit();
-  records.fenced(() => raiseReportSignals(project, report));
-  project.stores.regulatory.clear((o) => o.unit === id && o.clearedBy === "landing", "It landed.", "fixed");
-  const kept = await retire(project, records, revision).catch((error) => {
+export async function close(parts: Closer, records: LeasedUnit, landed?: string): Promise<void> {
+  const { settings, stores, base, emit } = parts;
+  const { id, revision, next } = records.unit();
+  const report = records.lastReport();
+  if (report) records.fenced(() => raiseReportSignals(stores.regulatory, settings.definition.routing, report));
+  // A unit that landed from another clone may still wait here for what no longer matters.
+  const isMoot = (o: Obligation): boolean =>
+    o.blocks && (isOwedBy(id, o) || (o.unit === id && o.concern === "interaction"));
+  stores.regulatory.clear(
+    (o) => (next.step === "land" ? o.unit === id && o.clearedBy === "landing" : isMoot(o)),
+    "It landed.",
+    "fixed",
+  );
+  endAttempt(records, "interrupted", "The unit is on the base already.");
+  await retire(parts, records, revision).catch((error) => {
     if (error instanceof StoreProblem) throw error;
     // The work is on the base, so nothing that goes wrong here may send the unit back.
-    progress.note(`its worktree could not be removed: ${messageOf(error)}`, id);
-    return undefined;
+    emit?.(note(`its worktree could not be removed: ${messageOf(error)}`, id));
   });
-  records.update({ status: "closed", next: { step: "none" }, landed, reason: undefined });
-  const done = landed ? `landed on ${project.config.base} as ${landed.slice(0, 8)}` : "closed, with nothing to merge";
-  progress.note(joined("; ", done, kept && `what was left out is kept at ${kept}`), id);
+  const { kept } = records.apply({ is: "closed", landed });
+  const done = landed ? `landed on ${base.name} as ${landed.slice(0, 8)}` : "closed, with nothing to merge";
+  emit?.(note(joined("; ", done, kept && `what was left out is kept at ${kept}`), id));
 }
 
-/** A merge would bring back commits that a person took off the base. They are asked, once. */
-async function askAboutRewrite(project: Project, records: LeasedUnit): Promise<boolean> {
-  const { config, repo, stores } = project;
-  const worktree = new Worktree(repo, records.id);
-  const dropped = await worktree.droppedBase(project.baseRef);
-  const id = stableId("ob", "rewritten", records.id, dropped);
-  if (!dropped || stores.regulatory.latest(id)?.closing) return false;
-  const subject = `${config.base} was rewritten, and this unit would bring back commits that it dropped`;
-  const rebase = `git -C ${quoted(worktree.dir)} rebase --onto ${quoted(config.base)} ${dropped.slice(0, 12)}`;
-  const detail = `To leave them out, first run: ${rebase}\nOnce this is resolved, its branch is checked again and lands.`;
-  stores.regulatory.raise({ id, concern: "landing", unit: records.id, subject, detail });
-  records.update({ status: "blocked", next: { step: "wait", obligation: id, briefing: {} }, reason: subject });
+/** The base's history outranks the unit's record, which a crash or another clone may have left behind. */
+export async function closeIfLanded(parts: Closer, records: LeasedUnit): Promise<boolean> {
+  if (isFinished(records.unit())) return false;
+  await parts.history.catchUp();
+  const landing = parts.history.find(records.contract());
+  if (landing.is === "landed") await close(parts, records, landing.commit);
+  return landing.is === "landed";
+}
+
+/** If the unit depends on an aborted one, has a person decide, once, whether it goes on without it. */
+export function askAboutOrphan({ units, regulatory }: Stores, records: LeasedUnit): boolean {
+  const unit = records.unit();
+  const lost = dependenciesOf(units, records.contract()).find(
+    (dependency) => dependency.status === "aborted" && !regulatory.latest(orphanId(unit, dependency))?.closing,
+  );
+  if (!lost || unit.next.step !== "dispatch") return false;
+  const [id, subject] = [orphanId(unit, lost), `Depends on ${lost.id}, which was aborted`];
+  const detail = `Resolve this as rejected to abort it too, or as anything else to let it run without ${lost.id}.`;
+  regulatory.raise({ id, concern: "recovery-decision", unit: unit.id, affectedUnits: [lost.id], subject, detail });
+  records.apply({ is: "held", obligation: id, reason: subject });
   return true;
 }
 
-/** Says whether the unit may take another step in this run. */
-export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal): Promise<boolean> {
-  const { project, progress } = loop;
-  const { leases, regulatory } = project.stores;
-  const unit = records.unit();
-  const contract = records.contract();
-  const report = records.lastReport();
-  if (!report || !unit.revision) throw new Error(`Unit ${unit.id} has no verified report to land.`);
-  if (isReadOnly(project.termsOf(contract).profile) && project.enforces("scope")) {
-    await close(loop, records, report);
-    return false;
+/** A unit that turns out to have landed is closed instead. Those that depend on an aborted one are asked about. */
+export async function abort(parts: Closer, records: LeasedUnit, why: string): Promise<Unit> {
+  const { settings, stores, base } = parts;
+  const { units, regulatory } = stores;
+  const { id } = records;
+  if (await base.exclusively(() => closeIfLanded(parts, records))) return records.unit();
+  await retire(parts, records);
+  endAttempt(records, "interrupted", "The unit was aborted.");
+  regulatory.clear((o) => isOwedBy(id, o) || (o.unit === id && o.concern === "interaction"), "The unit was aborted.");
+  const { kept } = records.unit();
+  const reason = joined(". ", `aborted ${why}`, kept && `Its work is kept at ${kept}`);
+  const aborted = records.apply({ is: "aborted", reason });
+  parts.emit?.(note(reason, id));
+  for (const other of units.all()) {
+    if (isFinished(other) || !units.of(other.id).contract(other.version).dependsOn.includes(id)) continue;
+    await underLease({ settings, stores }, other.id, async (dependent) => askAboutOrphan(stores, dependent));
   }
-
-  if (await askAboutRewrite(project, records)) return false;
-  progress.step(unit, "landing");
-  const outcome = await loop.queue.submit({
-    contract,
-    attempt: unit.attempts,
-    revision: unit.revision,
-    message: project.secrets.redact(mergeMessage(contract, report)),
-    changesTests:
-      report.changedTests.length + exemptPaths(contract).length > 0 || unit.accepted.includes("inherited-tests"),
-    signal,
-    mayLand: () => !signal.aborted && leases.holds(records.lease) && !vetoOn(project, contract, "close"),
-  });
-  switch (outcome.is) {
-    case "landed":
-      await close(loop, records, report, outcome.commit);
-      return false;
-    case "delayed":
-      records.fenced(() => delay(project, records, outcome));
-      progress.note(`verified, and waits to land: ${outcome.subject}`, unit.id);
-      return false;
-    case "refused": {
-      const { cause, detail } = outcome.failure;
-      const subject = "It conflicts with the base";
-      regulatory.clear((o) => o.unit === unit.id && o.clearedBy === "landing", "A later trial failed.");
-      if (cause === "conflict")
-        sendFinding(project, unit, { kind: "coordination-signal", from: "S2", subject, detail });
-      block(records, outcome.failure);
-      return true;
-    }
-    case "withdrawn":
-      return false;
-  }
+  return aborted;
 }

@@ -1,25 +1,35 @@
-// What the loop is handed. It knows no host, no terminal and no command line.
+// What the loop is handed. It knows no host, no terminal and no command line. Each step names the parts that it uses.
 import type { Verifier } from "../checks/verifier.ts";
-import type { Project } from "../definition/project.ts";
+import type { Workspace } from "../checks/workspace.ts";
+import type { Settings } from "../definition/settings.ts";
+import type { Base } from "../kernel/base.ts";
+import type { History } from "../kernel/history.ts";
+import type { Contract } from "../protocol/contract.ts";
 import type { Dispatcher } from "../protocol/dispatch.ts";
-import type { Unit, Usage } from "../protocol/execution.ts";
+import type { Emit } from "../protocol/events.ts";
+import type { Stores } from "../stores/index.ts";
+import type { Repo } from "../system/repo.ts";
+import type { Runner } from "../system/runner.ts";
 import type { Slots } from "../system/slots.ts";
+import type { Health } from "./health.ts";
 import type { MergeQueue } from "./queue.ts";
-
-export interface Progress {
-  /** What a unit is doing now. With nothing, this process has put it down. */
-  step(unit: Unit, doing?: string): void;
-  spend(unit: string, usage: Usage): void;
-  /** Something that a person should be able to read afterwards. */
-  note(text: string, unit?: string): void;
-}
+import type { Turns } from "./turns.ts";
 
 export interface Loop {
-  project: Project;
+  repo: Repo;
+  settings: Settings;
+  stores: Stores;
+  base: Base;
+  history: History;
+  workspaceOf(contract: Contract): Workspace;
+
+  runner: Runner;
   verifier: Verifier;
   dispatcher: Dispatcher;
+  health: Health;
   queue: MergeQueue;
-  progress: Progress;
+  turns: Turns;
+  emit: Emit;
   /** One for each session that may run at once. */
   sessions: Slots;
   /** Interrupts everything. */
@@ -29,3 +39,8 @@ export interface Loop {
   /** Whether the run was given exactly one unit. */
   alone: boolean;
 }
+
+export type Using<Part extends keyof Loop> = Pick<Loop, Part>;
+
+/** The parts that every command has, even one that runs nothing. */
+export type Installation = Using<"repo" | "settings" | "stores" | "base" | "history" | "workspaceOf">;

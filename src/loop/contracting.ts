@@ -1,18 +1,23 @@
 // Records units under their contracts. Everything is checked before anything is written.
+import { contractLeftBy } from "../checks/workspace.ts";
 import { checkSet, type Work } from "../definition/contracts.ts";
-import type { Project } from "../definition/project.ts";
-import type { Contract } from "../protocol/contract.ts";
+import { type Contract, titleOf } from "../protocol/contract.ts";
 import { badInput } from "../protocol/errors.ts";
-import { type LeasedUnit, titleOf } from "../stores/units.ts";
-import { branchOf } from "../system/repo.ts";
-import { isOwedBy } from "./abort.ts";
+import type { Stores } from "../stores/index.ts";
+import type { Regulatory } from "../stores/regulatory.ts";
+import type { LeasedUnit, Units } from "../stores/units.ts";
+import { statOf } from "../system/files.ts";
+import { branchOf, type Repo } from "../system/repo.ts";
+import { gitDirOf } from "../system/worktree.ts";
 import { endAttempt } from "./attempt.ts";
-import { insistOnLease } from "./lease.ts";
+import { close, isOwedBy } from "./close.ts";
+import type { Installation, Using } from "./context.ts";
+import { insistOnLease, underLease } from "./lease.ts";
 
 const REPLANNED = "The contract has changed since the last attempt. Any files are as that attempt left them.";
 
 /** The contract to replan an existing unit under, or nothing if the unit simply continues. */
-function revisionOf({ stores }: Project, { contract, source, form }: Work): Contract | undefined {
+function revisionOf(stores: Stores, { contract, source, form }: Work): Contract | undefined {
   const records = stores.units.of(contract.unitId);
   const { id, status, version } = records.unit();
   const stored = records.contract();
@@ -29,7 +34,7 @@ function revisionOf({ stores }: Project, { contract, source, form }: Work): Cont
   throw badInput(`${source}: unit ${id} is recorded under version ${version}, and this differs from it.`, remedy);
 }
 
-function replan({ stores: { regulatory } }: Project, records: LeasedUnit, contract: Contract): void {
+function replan(regulatory: Regulatory, records: LeasedUnit, contract: Contract): void {
   const { id, next, attempts } = records.unit();
   // First, so that a crash cannot leave the new version held by what the old one owed.
   regulatory.clear(
@@ -38,51 +43,87 @@ function replan({ stores: { regulatory } }: Project, records: LeasedUnit, contra
   );
   const briefing = attempts > 0 ? { hint: REPLANNED, mergeBase: true } : {};
   // A question to a person outlives the contract that it was asked under.
-  const asking = next.step === "wait" && regulatory.latest(next.obligation)?.interaction;
+  const asking = next.step === "wait" && regulatory.latest(next.obligation)?.concern === "interaction";
   endAttempt(records, "interrupted", "The unit was replanned.");
   records.saveContract(contract);
   records.saveChurn({ files: {} });
-  records.update({
-    status: "contracted",
-    version: contract.version,
+  const { version } = contract;
+  records.apply({
+    is: "replanned",
+    version,
     title: titleOf(contract),
-    spent: 0,
-    accepted: [],
-    next: asking ? { ...next, briefing } : { step: "dispatch", briefing },
-    revision: undefined,
-    reason: undefined,
+    briefing,
+    asking: asking ? next.obligation : undefined,
   });
 }
 
-/** Units that simply continue are in neither list. */
+const unitBranches = async ({ git }: Repo): Promise<string[]> =>
+  (await git.run(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/unit"])).split("\n");
+
+const isOurs = (repo: Repo, id: string): boolean => statOf(gitDirOf(repo, id)) !== undefined;
+
+/** The units whose branch is still here though their records were deleted. */
+export async function leftBehind(repo: Repo, units: Units): Promise<string[]> {
+  const ids = (await unitBranches(repo)).map((branch) => branch.slice(branchOf("").length));
+  return ids.filter((id) => id && !units.of(id).exists && isOurs(repo, id));
+}
+
+/** The work that takes those units up again. */
+export async function workLeftBehind(repo: Repo, units: Units): Promise<Work[]> {
+  return (await leftBehind(repo, units)).flatMap((id) => {
+    const contract = contractLeftBy(repo, id);
+    return contract ? { contract, source: branchOf(id), form: "contract" } : [];
+  });
+}
+
+/** Units that simply continue are in no list. */
 export interface CheckedWork {
   fresh: Contract[];
   replans: Contract[];
+  /** On the base already, though the records here do not say so. */
+  landed: Contract[];
 }
 
 /** Throws if this work could not be recorded. */
-export async function checkWork(project: Project, work: Work[]): Promise<CheckedWork> {
-  const { units } = project.stores;
-  checkSet(project, work);
-  const branches = new Set(
-    (await project.repo.git.run(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/unit"])).split("\n"),
-  );
-  const [fresh, replans]: [Contract[], Contract[]] = [[], []];
+export async function checkWork(
+  { repo, stores, history }: Using<"repo" | "stores" | "history">,
+  work: Work[],
+): Promise<CheckedWork> {
+  const { units, home } = stores;
+  const [branches] = await Promise.all([unitBranches(repo), history.catchUp()]);
+  checkSet(units, work, (id) => history.landingsOf(id).length > 0);
+  const checked: CheckedWork = { fresh: [], replans: [], landed: [] };
   for (const item of work) {
-    const { unitId } = item.contract;
-    if (units.of(unitId).exists) replans.push(...[revisionOf(project, item) ?? []].flat());
+    const { contract, source, form } = item;
+    const { unitId } = contract;
+    const recorded = units.of(unitId).exists;
+    const landing = recorded && units.of(unitId).unit().status === "closed" ? undefined : history.find(contract);
+    if (landing?.is === "other") {
+      const said = `${source}: unit ${unitId} landed as ${landing.commit.slice(0, 8)} with another objective`;
+      if (form !== "markdown") throw badInput(`${said}.`, "Give the new work a new id.");
+      home.warn(`${said}, so this text is not run. Make it a new item.`);
+    }
+    const taken = ["unit", branchOf(unitId)].find((name) => branches.includes(name));
+    if (landing && landing.is !== "absent") checked.landed.push(contract);
+    else if (recorded) checked.replans.push(...[revisionOf(stores, item) ?? []].flat());
+    else if (!taken || isOurs(repo, unitId)) checked.fresh.push(contract);
     else {
-      const taken = ["unit", branchOf(unitId)].find((name) => branches.has(name));
       const remedy = `Rename that branch (git branch -m ${taken} NEW-NAME), or give the unit another id.`;
-      if (taken) throw badInput(`${item.source}: the branch ${taken} is in the way of unit ${unitId}.`, remedy);
-      fresh.push(item.contract);
+      throw badInput(`${source}: the branch ${taken} is in the way of unit ${unitId}.`, remedy);
     }
   }
-  return { fresh, replans };
+  return checked;
 }
 
-export async function contract(project: Project, { fresh, replans }: CheckedWork): Promise<void> {
+export async function contract(parts: Installation, { fresh, replans, landed }: CheckedWork): Promise<void> {
+  const { stores, history } = parts;
   for (const next of replans)
-    await insistOnLease(project, next.unitId, async (records) => replan(project, records, next));
-  for (const next of fresh) project.stores.units.create(next);
+    await insistOnLease(parts, next.unitId, async (records) => replan(stores.regulatory, records, next));
+  for (const next of [...fresh, ...landed]) stores.units.create(next);
+  for (const next of landed) {
+    await underLease(parts, next.unitId, async (records) => {
+      if (records.unit().status === "aborted") replan(stores.regulatory, records, records.contract());
+      if (records.unit().status !== "closed") await close(parts, records, history.landingsOf(next.unitId)[0]?.commit);
+    });
+  }
 }

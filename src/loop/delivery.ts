@@ -1,18 +1,18 @@
 // The outbox watcher: it reminds, and forwards each line at least once.
-import type { Project } from "../definition/project.ts";
 import { stillBlocks } from "../gates/routing.ts";
 import type { OutboxLine } from "../protocol/regulatory.ts";
 import * as s from "../protocol/schema.ts";
+import type { Stores } from "../stores/index.ts";
 import { acquireLock } from "../system/lock.ts";
 
 /** An id and not a count, so that a person may trim the outbox. */
 const Cursor = s.object({ last: s.text });
 
 /** An obligation that blocks, and that nobody has acknowledged, is delivered again after each interval. */
-export function remind({ stores: { regulatory, outbox }, definition }: Project): void {
+export function remind({ regulatory, outbox }: Stores, afterMs: number): void {
   outbox.reconcile();
   for (const obligation of regulatory.open()) {
-    const round = Math.floor((Date.now() - Date.parse(obligation.at)) / definition.interaction.reminderAfterMs);
+    const round = Math.floor((Date.now() - Date.parse(obligation.at)) / afterMs);
     outbox.deliver(obligation);
     if (round > 0 && stillBlocks(obligation, Date.now()) && obligation.status === "open")
       outbox.deliver(obligation, round);
@@ -21,7 +21,7 @@ export function remind({ stores: { regulatory, outbox }, definition }: Project):
 
 /** Hands over the lines that `reader` has not had. A line counts as had only once `take` has returned. */
 export async function forward(
-  { stores: { home, outbox } }: Project,
+  { home, outbox }: Stores,
   reader: string,
   take: (line: OutboxLine) => Promise<void>,
 ): Promise<void> {

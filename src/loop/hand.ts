@@ -1,12 +1,13 @@
 // Work by hand. It is an attempt like any other, whose lease stays with a person between commands.
-import { Workspace } from "../checks/workspace.ts";
+import type { Workspace } from "../checks/workspace.ts";
 import { EXIT, Problem } from "../protocol/errors.ts";
+import { note } from "../protocol/events.ts";
 import type { Claims } from "../protocol/report.ts";
 import { listed, now } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
-import { askAboutOrphan } from "./abort.ts";
 import { beginAttempt, openWorktree } from "./attempt.ts";
-import type { Loop } from "./context.ts";
+import { askAboutOrphan } from "./close.ts";
+import type { Using } from "./context.ts";
 import { release } from "./route.ts";
 import { standingOf, vetoOn } from "./standing.ts";
 
@@ -15,17 +16,17 @@ export const HAND_LEASE_MS = 7 * 86_400_000;
 
 /** Makes sure that an attempt is under way and its worktree open. */
 export async function takeInHand(
-  { project, progress }: Loop,
+  { stores, workspaceOf, emit }: Using<"stores" | "workspaceOf" | "emit">,
   records: LeasedUnit,
   lacked: string[],
 ): Promise<Workspace> {
-  release(project, records);
-  askAboutOrphan(project, records);
+  release(stores, records);
+  askAboutOrphan(stores, records);
   const contract = records.contract();
   const unit = records.unit();
   const { id, next, status } = unit;
-  const standing = standingOf(project, unit, true);
-  const veto = standing.is === "held" ? standing.by : vetoOn(project, contract, "alone");
+  const standing = standingOf(stores, unit, true);
+  const veto = standing.is === "held" ? standing.by : vetoOn(stores.regulatory, contract, "alone");
   if (veto)
     throw new Problem(
       `Unit ${id} is held by ${veto.id}: ${veto.subject}`,
@@ -44,9 +45,9 @@ export async function takeInHand(
   if (!underWay) beginAttempt(records, { host: "hand", lacked });
   const conflicted = next.step === "route" && next.failure.cause === "conflict";
   const mergeBase = conflicted || (next.step === "dispatch" && next.briefing.mergeBase);
-  const workspace = new Workspace(project, contract);
-  const conflicts = await openWorktree(workspace, project.baseRef, { mergeBase });
-  if (conflicts) progress.note(conflicts, id);
+  const workspace = workspaceOf(contract);
+  const conflicts = await openWorktree(workspace, { mergeBase });
+  if (conflicts) emit(note(conflicts, id));
   return workspace;
 }
 
@@ -56,6 +57,6 @@ export async function handIn(records: LeasedUnit, workspace: Workspace, claims: 
   const { head: revision, leftOut } = await workspace.commit(title);
   const about = { contractId: records.contract().id, contractVersion, unitId, attempt, reportedAt: now() };
   records.saveReport({ ...about, revision, author: "person", ...claims });
-  records.update({ next: { step: "verify" } });
+  records.apply({ is: "handed-in" });
   return leftOut.filter(({ why }) => why !== "a cache").map(({ path, why }) => `${path} (${why})`);
 }

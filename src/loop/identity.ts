@@ -1,14 +1,13 @@
 // The S5 path: the only code that writes an identity file.
 import { join } from "node:path";
 import { definitionFaults } from "../definition/check.ts";
-import type { Project } from "../definition/project.ts";
 import type { IdentityFile } from "../protocol/definition.ts";
 import { badInput } from "../protocol/errors.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
 import { oneLine } from "../protocol/text.ts";
 import { readInput } from "../system/files.ts";
 import { commitFiles } from "../system/own-files.ts";
-import { withLandingLock } from "./landing.ts";
+import type { Installation, Using } from "./context.ts";
 import { assertOpen, authorise, resolve } from "./people.ts";
 
 export interface IdentityChange {
@@ -18,7 +17,7 @@ export interface IdentityChange {
 
 /** Refuses a change that would stop every later run, or overwrite an edit that is not committed. */
 async function assertSafe(
-  { definition, repo }: Project,
+  { settings: { definition }, repo }: Using<"settings" | "repo">,
   path: string,
   { file, content }: IdentityChange,
 ): Promise<void> {
@@ -31,7 +30,7 @@ async function assertSafe(
 
 /** With a change it accepts the proposal, and without one it rejects it. */
 export async function decideProposal(
-  project: Project,
+  parts: Installation,
   proposal: Obligation,
   by: string,
   rationale?: string,
@@ -44,14 +43,14 @@ export async function decideProposal(
     );
   }
   const disposition = change ? "accepted" : "rejected";
-  authorise(project, by, { resolves: proposal, disposition, asS5: true });
+  authorise(parts.settings, by, { resolves: proposal, disposition, asS5: true });
   assertOpen(proposal);
   if (change) {
     const trailers = `Regulator-Proposal: ${proposal.id}\nRegulator-Decided-By: ${oneLine(by)}`;
     const message = `Change ${change.file}: ${oneLine(proposal.subject, 60)}\n\n${rationale}\n\n${trailers}`;
-    const path = `${project.folder}/identity/${change.file}`;
-    await assertSafe(project, path, change);
-    await withLandingLock(project, () => commitFiles(project.repo, { [path]: change.content }, message));
+    const path = `${parts.settings.folder}/identity/${change.file}`;
+    await assertSafe(parts, path, change);
+    await parts.base.exclusively(() => commitFiles(parts.repo, { [path]: change.content }, message));
   }
-  await resolve(project, proposal, { by, disposition, rationale });
+  await resolve(parts, proposal, { by, disposition, rationale });
 }

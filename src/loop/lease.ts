@@ -1,7 +1,7 @@
-import type { Project } from "../definition/project.ts";
 import { Problem } from "../protocol/errors.ts";
 import { isByHand } from "../stores/leases.ts";
 import type { LeasedUnit } from "../stores/units.ts";
+import type { Using } from "./context.ts";
 
 /** A holder learns within this time that it has lost its lease. */
 const SLOWEST_RENEWAL_MS = 2000;
@@ -12,9 +12,14 @@ type Work<T> = (records: LeasedUnit, lost: AbortSignal) => Promise<T>;
  * Does `work` under the unit's lease, which a timer renews. Gives nothing, at once, if someone else holds it.
  * Every claim on a unit goes through here.
  */
-export function underLease<T>(project: Project, id: string, work: Work<T>, fromHand = false): Promise<T> | undefined {
-  const { leases, units } = project.stores;
-  const { leaseTtlMs } = project.definition.budget.coordination;
+export function underLease<T>(
+  parts: Using<"settings" | "stores">,
+  id: string,
+  work: Work<T>,
+  fromHand = false,
+): Promise<T> | undefined {
+  const { leases, units } = parts.stores;
+  const { leaseTtlMs } = parts.settings.definition.budget.coordination;
   const lease = leases.acquire(id, leaseTtlMs, fromHand);
   if (!lease) return undefined;
   const lost = new AbortController();
@@ -33,10 +38,15 @@ export function underLease<T>(project: Project, id: string, work: Work<T>, fromH
 }
 
 /** For a person's command, which says so when the unit is busy. */
-export function insistOnLease<T>(project: Project, id: string, work: Work<T>, fromHand = false): Promise<T> {
-  const working = underLease(project, id, work, fromHand);
+export function insistOnLease<T>(
+  parts: Using<"settings" | "stores">,
+  id: string,
+  work: Work<T>,
+  fromHand = false,
+): Promise<T> {
+  const working = underLease(parts, id, work, fromHand);
   if (working) return working;
-  const holder = project.stores.leases.live(id);
+  const holder = parts.stores.leases.live(id);
   const remedy =
     holder && isByHand(holder) ? `Hand it in: regulator unit finish ${id}` : "Wait for that run, or stop it.";
   throw new Problem(`Unit ${id} is leased to ${holder?.owner ?? "another process"}.`, remedy);

@@ -1,14 +1,68 @@
-// Puts a loop together for one command, with the limits that a person set on it.
+// Puts the parts together: first those that every command has, then those of a run.
+import { join } from "node:path";
+import { Pool } from "../checks/pool.ts";
 import { Verifier } from "../checks/verifier.ts";
-import type { Project } from "../definition/project.ts";
+import { Workspace } from "../checks/workspace.ts";
+import { seedsFrom } from "../definition/load.ts";
+import { canaries, keyVariables } from "../definition/secrets.ts";
+import { committedFolder, Settings } from "../definition/settings.ts";
+import { History } from "../kernel/history.ts";
+import { LocalBase } from "../kernel/local.ts";
+import type { Config } from "../protocol/config.ts";
 import type { Dispatcher } from "../protocol/dispatch.ts";
+import { badInput } from "../protocol/errors.ts";
+import { type Emit, note } from "../protocol/events.ts";
+import { Home } from "../stores/files.ts";
+import { openStores, shelter } from "../stores/index.ts";
+import type { Secrets } from "../system/redact.ts";
+import { Repo } from "../system/repo.ts";
+import { createRunner, type Runner } from "../system/runner.ts";
 import { Slots } from "../system/slots.ts";
-import type { Loop, Progress } from "./context.ts";
+import type { Installation, Loop, Using } from "./context.ts";
+import { Health } from "./health.ts";
 import { MergeQueue } from "./queue.ts";
+import { Turns } from "./turns.ts";
+
+/** `definition` is a folder that replaces the embedded one. */
+export async function openInstallation(cwd: string, warn: Home["warn"], definition?: string): Promise<Installation> {
+  const repo = await Repo.find(cwd);
+  const [folder, seeds, envFiles] = await Promise.all([
+    committedFolder(repo),
+    seedsFrom(definition),
+    repo.git.fields(["ls-files", "-z", "--", "*.env", "*.env.*"]),
+  ]);
+  if (!folder) throw badInput("regulator is not installed at this commit.", "Install it: regulator init");
+  const settings = new Settings(seeds, folder);
+  const home = new Home(join(repo.root, ".regulator"), await canaries(repo.root, envFiles, settings.config), warn);
+  const stores = openStores(home, settings.definition.routing, repo.userName ?? "", settings.definition.source);
+  shelter(home, repo.commonDir);
+  const base = new LocalBase(repo, settings.config.base, home);
+  return {
+    repo,
+    settings,
+    stores,
+    base,
+    history: new History(repo, base, home),
+    workspaceOf: (contract) => new Workspace(repo, () => base.tip(), settings, stores, contract),
+  };
+}
+
+export const runnerFor = ({ root, commonDir }: Repo, config: Config, { redact }: Secrets): Promise<Runner> =>
+  createRunner({ settings: config.sandbox, root, commonDir, secrets: keyVariables(config), redact });
+
+export async function openChecks(
+  parts: Using<"repo" | "settings" | "stores" | "base">,
+): Promise<Using<"runner" | "verifier">> {
+  const { repo, settings, stores, base } = parts;
+  const runner = await runnerFor(repo, settings.config, stores.home.secrets);
+  const checker = new Pool(repo, runner, stores.home.dir, settings.config.checkJobs);
+  return { runner, verifier: new Verifier(checker, repo, settings, stores, () => base.tip()) };
+}
 
 export interface LoopOptions {
-  progress: Progress;
-  dispatcher(verifier: Verifier): Dispatcher;
+  /** Is told every event, once the trace has it. */
+  listen: Emit;
+  dispatcher(parts: Installation & Using<"runner" | "verifier">): Dispatcher;
   jobs: number;
   alone: boolean;
   maxCost?: number;
@@ -16,31 +70,36 @@ export interface LoopOptions {
 }
 
 /** `stop` interrupts everything that the loop is running. */
-export async function openLoop(project: Project, options: LoopOptions): Promise<Loop & { stop(): void }> {
-  const { progress, jobs, alone, maxCost = Infinity } = options;
+export async function openLoop(installation: Installation, options: LoopOptions): Promise<Loop & { stop(): void }> {
+  const { repo, settings, stores, base } = installation;
+  const { listen, jobs, alone, maxCost = Infinity } = options;
   const [stopper, purse] = [new AbortController(), new AbortController()];
   const signal = AbortSignal.any([stopper.signal, ...(options.signal ? [options.signal] : [])]);
-  const verifier = await Verifier.create(project, signal);
+  const currentTip = async (): Promise<string> => {
+    const tip = await base.tip();
+    await settings.follow(repo, tip);
+    return tip;
+  };
+  const [checks] = await Promise.all([openChecks(installation), currentTip()]);
   let cost = 0;
-  const spend: Progress["spend"] = (unit, usage) => {
-    progress.spend(unit, usage);
-    cost += usage.cost;
+  const emit: Emit = (event) => {
+    stores.trace.append(event);
+    listen(event);
+    if (event.kind === "turn") cost += event.usage?.cost ?? 0;
     if (cost < maxCost || purse.signal.aborted) return;
-    progress.note(`The run has spent its $${maxCost}. Sessions stop; what is verified still lands.`);
     purse.abort();
+    emit(note(`The run has spent its $${maxCost}. Sessions stop; what is verified still lands.`));
   };
   return {
-    project,
-    verifier,
+    ...installation,
+    ...checks,
+    emit,
     signal,
     alone,
-    dispatcher: options.dispatcher(verifier),
-    queue: new MergeQueue(verifier),
-    progress: {
-      step: (unit, doing) => progress.step(unit, doing),
-      note: (text, unit) => progress.note(text, unit),
-      spend,
-    },
+    dispatcher: options.dispatcher({ ...installation, ...checks }),
+    health: new Health(base, checks.verifier, settings, stores.regulatory, emit),
+    queue: new MergeQueue(base, currentTip, checks.verifier.checker.capacity),
+    turns: new Turns(),
     sessions: new Slots(jobs),
     outOfMoney: purse.signal,
     stop: () => stopper.abort(),

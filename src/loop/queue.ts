@@ -1,17 +1,37 @@
 // The merge queue. Trials are stacked (base+A, base+A+B, …) and run side by side. Only the front is ever decided,
 // and only while the base is still the commit that its trial was built on; anything else is tried again.
-import { Interrupted } from "../checks/command.ts";
-import type { Verifier } from "../checks/verifier.ts";
-import type { Evidence } from "../protocol/audit.ts";
-import { advanceBase, type Delay } from "./landing.ts";
-import { type Candidate, conflictIn, judgeTrial, type Merge, mergeOnto, type Refusal, runTrial } from "./trial.ts";
+import type { Base, Delay } from "../kernel/base.ts";
+import type { Examined } from "../kernel/examine.ts";
+import type { Facts } from "../kernel/facts.ts";
+import { Interrupted } from "../protocol/errors.ts";
 
-export type Outcome = { is: "landed"; commit?: string } | Refusal | Delay | { is: "withdrawn" };
+const RETRY_MS = 100;
+
+/** `present`: the base has all of the unit's work already. */
+export type Merge = { is: "merged"; commit: string } | { is: "conflicted"; paths: string[] } | { is: "present" };
+
+/** A verified unit that wants to land. */
+export interface Candidate {
+  signal: AbortSignal;
+  /** Builds the very commit that would land. */
+  mergeOnto(onto: string): Promise<Merge>;
+  examine(commit: string, onto: string, signal: AbortSignal): Promise<Examined>;
+  /** Asked at the last moment: its lease may be gone, a veto may have come, or it may be another unit's turn. */
+  mayLand(facts: Facts): boolean;
+}
+
+export type Outcome =
+  | { is: "landed"; commit: string }
+  | Exclude<Merge, { is: "merged" }>
+  | Exclude<Examined, { is: "admitted" }>
+  | Delay
+  | { is: "withdrawn"; facts: Facts };
 
 interface Trial {
   onto: string;
-  merge: Merge;
-  runs: Promise<Evidence[]>;
+  /** What the next trial is built on. */
+  top: string;
+  result: Promise<Exclude<Merge, { is: "merged" }> | Examined>;
   done: boolean;
   cancel: AbortController;
 }
@@ -26,8 +46,15 @@ export class MergeQueue {
   private entries: Entry[] = [];
   private change = Promise.withResolvers<void>();
   private turning = false;
+  /** Since when every landing has been delayed. Patience is spent once, and not again for each unit. */
+  private delayedSince?: number;
 
-  constructor(private readonly verifier: Verifier) {}
+  constructor(
+    private readonly base: Base,
+    /** The tip of the base, with the settings brought up to date with it. */
+    private readonly currentTip: () => Promise<string>,
+    private readonly depth: number,
+  ) {}
 
   submit(candidate: Candidate): Promise<Outcome> {
     const entry: Entry = { candidate, outcome: Promise.withResolvers() };
@@ -39,21 +66,22 @@ export class MergeQueue {
 
   private async turn(): Promise<void> {
     this.turning = true;
-    let base: string | undefined;
+    let tip: string | undefined;
     for (let front = this.entries[0]; front; front = this.entries[0]) {
       this.change = Promise.withResolvers();
       try {
-        base ??= (await this.verifier.project.base()).commit;
-        const trial = await this.stack(front, base);
+        tip ??= await this.currentTip();
+        const trial = await this.stack(front, tip);
         if (!trial.done) {
           await this.change.promise;
           continue;
         }
         const outcome = await this.decide(front.candidate, trial);
-        base = outcome?.is === "landed" && trial.merge.is === "merged" ? outcome.commit : undefined;
-        if (!outcome) continue;
+        tip = outcome.is === "landed" ? outcome.commit : undefined;
+        if (outcome.is === "moved") continue;
         front.outcome.resolve(outcome);
       } catch (error) {
+        tip = undefined;
         front.outcome.reject(error);
       }
       this.entries.shift()?.trial?.cancel.abort();
@@ -62,16 +90,14 @@ export class MergeQueue {
   }
 
   /** Gives each entry near the front a trial on top of those ahead of it, and returns the front's. */
-  private async stack(front: Entry, base: string): Promise<Trial> {
-    const first = await this.tryOn(front, base);
-    let ahead = first;
-    for (const entry of this.entries.slice(1, this.verifier.pool.size)) {
+  private async stack(front: Entry, tip: string): Promise<Trial> {
+    const first = await this.tryOn(front, tip);
+    let { top } = first;
+    for (const entry of this.entries.slice(1, this.depth)) {
       // An error is the entry's own to meet, once it is at the front.
-      const trial = await this.tryOn(entry, ahead.merge.is === "merged" ? ahead.merge.commit : ahead.onto).catch(
-        () => {},
-      );
+      const trial = await this.tryOn(entry, top).catch(() => {});
       if (!trial) break;
-      ahead = trial;
+      top = trial.top;
     }
     return first;
   }
@@ -82,32 +108,29 @@ export class MergeQueue {
     if (entry.trial?.onto === onto) return entry.trial;
     entry.trial?.cancel.abort();
     entry.trial = undefined;
-    const merge = await mergeOnto(this.verifier, candidate, onto);
+    const merge = await candidate.mergeOnto(onto);
     const cancel = new AbortController();
     const signal = AbortSignal.any([candidate.signal, cancel.signal]);
-    const runs =
-      merge.is === "merged" ? runTrial(this.verifier, candidate, merge.commit, onto, signal) : Promise.resolve([]);
-    const trial = { onto, merge, runs, cancel, done: false };
+    const result = merge.is === "merged" ? candidate.examine(merge.commit, onto, signal) : Promise.resolve(merge);
+    const trial = { onto, top: merge.is === "merged" ? merge.commit : onto, result, cancel, done: false };
     const finish = (): void => {
       trial.done = true;
       this.change.resolve();
     };
-    runs.then(finish, finish);
+    result.then(finish, finish);
     entry.trial = trial;
     return trial;
   }
 
-  /** Gives nothing if the base has moved since the trial was built. */
-  private async decide(candidate: Candidate, { onto, merge, runs }: Trial): Promise<Outcome | undefined> {
-    const { project } = this.verifier;
-    let outcome: Outcome;
-    if (merge.is === "present") outcome = { is: "landed", commit: merge.commit };
-    else if (merge.is === "conflicted") outcome = conflictIn(merge.paths);
-    else {
-      const objection = await judgeTrial(this.verifier, candidate, await runs, onto);
-      if (!objection) return advanceBase(project, onto, merge.commit, candidate.mayLand);
-      outcome = objection;
+  private async decide(candidate: Candidate, { onto, result }: Trial): Promise<Outcome | { is: "moved" }> {
+    const tried = await result;
+    if (tried.is !== "admitted") return (await this.base.tip()) === onto ? tried : { is: "moved" };
+    for (; candidate.mayLand(tried.facts); await Bun.sleep(RETRY_MS)) {
+      const advance = await this.base.advance(tried.receipt);
+      this.delayedSince = advance.is === "delayed" ? (this.delayedSince ?? Date.now()) : undefined;
+      if (advance.is === "landed") return { is: "landed", commit: tried.facts.commit };
+      if (advance.is === "moved" || Date.now() - (this.delayedSince ?? 0) >= (advance.patienceMs ?? 0)) return advance;
     }
-    return (await project.base()).commit === onto ? outcome : undefined;
+    return { is: "withdrawn", facts: tried.facts };
   }
 }

@@ -2,12 +2,13 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { definitionFaults, type Fault } from "../definition/check.ts";
-import type { Project } from "../definition/project.ts";
+import type { Settings } from "../definition/settings.ts";
+import { editsIn } from "../kernel/checkout.ts";
+import type { Config } from "../protocol/config.ts";
 import { Problem } from "../protocol/errors.ts";
 import { listed } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
 import type { Repo } from "../system/repo.ts";
-import { editsIn } from "./landing.ts";
 
 /** The first git whose `merge-tree` writes trees. */
 const OLDEST_GIT = "2.38";
@@ -50,7 +51,7 @@ async function signer(repo: Repo): Promise<Fault[]> {
   }
 }
 
-async function uncommittedSettings({ repo, folder }: Project): Promise<Fault[]> {
+async function uncommittedSettings(repo: Repo, folder: string): Promise<Fault[]> {
   const edits = await repo.git.fields(["status", "--porcelain", "-z", "-uall", "--no-renames", "--", `${folder}/`]);
   const message = `${folder}/ has uncommitted changes, and only what is committed counts: ${listed(edits.map((edit) => edit.slice(3)))}`;
   return edits.length > 0
@@ -58,28 +59,27 @@ async function uncommittedSettings({ repo, folder }: Project): Promise<Fault[]> 
     : [];
 }
 
-async function baseBranch(project: Project): Promise<Fault[]> {
-  const found = await project.repo.tipOf(project.config.base);
+async function baseBranch(repo: Repo, base: string): Promise<Fault[]> {
+  const found = await repo.tipOf(base);
   return found
     ? []
-    : [{ message: `The base branch ${project.config.base} does not exist here.`, remedy: "Create it: regulator init" }];
+    : [{ message: `The base branch ${base} does not exist here.`, remedy: "Create it: regulator init" }];
 }
 
-export async function readinessFaults(project: Project): Promise<Fault[]> {
-  const { repo, definition } = project;
+export async function readinessFaults(repo: Repo, { definition, folder, config }: Settings): Promise<Fault[]> {
   const found = await Promise.all([
     gitVersion(repo),
     gitIdentity(repo),
     filters(repo),
     signer(repo),
-    uncommittedSettings(project),
-    baseBranch(project),
+    uncommittedSettings(repo, folder),
+    baseBranch(repo, config.base),
   ]);
   return [...found.flat(), ...definitionFaults(definition)];
 }
 
 /** What does not stop a run, and may surprise. */
-export async function readinessWarnings({ repo, config }: Project): Promise<Fault[]> {
+export async function readinessWarnings(repo: Repo, config: Config): Promise<Fault[]> {
   const missing = config.carry.filter((path) => !existsSync(join(repo.root, path)));
   const warnings = missing.map((path) => ({
     message: `${path} is in "carry", and is not here.`,

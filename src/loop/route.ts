@@ -1,12 +1,16 @@
 // Recovery: the policy decides what follows a failure, and a person's decision releases a unit that waits.
-import { Workspace } from "../checks/workspace.ts";
-import type { Project } from "../definition/project.ts";
+import type { Workspace } from "../checks/workspace.ts";
+import type { Settings } from "../definition/settings.ts";
 import { chooseAction, hintFor, spendsAttempt } from "../gates/recovery.ts";
+import type { Base } from "../kernel/base.ts";
+import type { Verdict } from "../protocol/audit.ts";
 import type { Action, Failure, RecoveryDecision, Unit } from "../protocol/execution.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
 import { joined, now, oneLine, sha256, stableId } from "../protocol/text.ts";
+import type { Stores } from "../stores/index.ts";
+import type { Regulatory } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";
-import { dropWorktree } from "./abort.ts";
+import type { Using } from "./context.ts";
 
 type Waiting = Exclude<Action, "retry" | "repair" | "abort">;
 
@@ -19,15 +23,15 @@ const ASKS: Record<Waiting, string> = {
 };
 
 /** Decisions are immutable: one that was recorded before a crash is applied as it stands. */
-function decide(project: Project, records: LeasedUnit, { cause, detail }: Failure): RecoveryDecision {
+function decide(settings: Settings, records: LeasedUnit, { cause, detail }: Failure): RecoveryDecision {
   const { attempts: attempt, version, decided, spent } = records.unit();
   const earlier = records.decisions();
   const last = earlier.at(-1);
   if (earlier.length > decided && last?.attempt === attempt && last.cause === cause) return last;
 
-  const { recovery } = project.definition;
+  const { recovery } = settings.definition;
   const occurrence = earlier.filter((decision) => decision.version === version && decision.cause === cause).length + 1;
-  const attemptsLeft = project.termsOf(records.contract()).ceiling.attempts - spent;
+  const attemptsLeft = settings.termsOf(records.contract()).ceiling.attempts - spent;
   const action = chooseAction(recovery, cause, occurrence, attemptsLeft);
   const policy = { name: recovery.name, version: recovery.version, hash: sha256(JSON.stringify(recovery)) };
   const decision = { at: now(), attempt, version, cause, occurrence, action, policy, detail };
@@ -37,7 +41,7 @@ function decide(project: Project, records: LeasedUnit, { cause, detail }: Failur
 
 /** Opens the obligation that the unit will wait on. Units that meet one shared failure wait on one obligation. */
 function owe(
-  { stores: { regulatory }, definition }: Project,
+  { stores: { regulatory }, settings: { definition } }: Using<"settings" | "stores">,
   unit: Unit,
   failure: Failure,
   action: Waiting,
@@ -60,78 +64,97 @@ function owe(
 }
 
 /** Returns what was decided, in words. */
-export async function route(project: Project, records: LeasedUnit, failure: Failure): Promise<string> {
+export async function route(
+  parts: Using<"settings" | "stores" | "base" | "workspaceOf">,
+  records: LeasedUnit,
+  failure: Failure,
+): Promise<string> {
+  const { regulatory } = parts.stores;
   const unit = records.unit();
-  const { action, cause } = decide(project, records, failure);
+  const { action, cause } = decide(parts.settings, records, failure);
   const decisions = records.decisions();
   const decided = decisions.length;
-  const briefing = { hint: hintFor(failure), mergeBase: cause === "conflict" };
+  const briefing = { hint: hintFor(failure), mergeBase: cause === "conflict", contended: failure.contended };
   const isAnswered = (o: Obligation): boolean => o.unit === unit.id && o.clearedBy === "recovery";
   // An attempt is given back once, however often its work is audited and fails in the same way.
   const isFirst = decisions.filter((d) => d.attempt === unit.attempts && d.cause === cause).length === 1;
   const isFree = spendsAttempt(action) ? cause === "conflict" : failure.shared;
-  const spent = Math.max(0, unit.spent - (isFree && isFirst ? 1 : 0));
+  const routed = { is: "routed", decided, refund: Boolean(isFree && isFirst) } as const;
   if (cause === "oscillation") records.saveChurn({ files: {} });
 
   if (action === "abort") {
-    records.update({ decided, next: { step: "abort", reason: `by the recovery policy, after ${unit.reason}` } });
+    records.apply({ ...routed, next: { step: "abort", reason: `by the recovery policy, after ${unit.reason}` } });
   } else if (spendsAttempt(action)) {
-    project.stores.regulatory.clear(isAnswered, `The policy chose to ${action}.`, "rework");
-    records.update({ decided, next: { step: "dispatch", briefing }, spent });
+    regulatory.clear(isAnswered, `The policy chose to ${action}.`, "rework");
+    records.apply({ ...routed, next: { step: "dispatch", briefing } });
   } else {
-    const obligation = owe(project, unit, failure, action, decided);
-    project.stores.regulatory.clear(isAnswered, `The unit now waits on ${obligation}.`);
-    if (failure.shared) await dropIfUntouched(project, records);
-    records.update({ decided, next: { step: "wait", obligation, briefing }, spent });
+    const obligation = owe(parts, unit, failure, action, decided);
+    regulatory.clear(isAnswered, `The unit now waits on ${obligation}.`);
+    if (failure.shared) await dropIfUntouched(parts.workspaceOf(records.contract()), parts.base);
+    records.apply({ ...routed, next: { step: "wait", obligation, briefing } });
   }
   return `${unit.reason} → ${action}`;
 }
 
 /** A unit that never got to start leaves nothing half made. */
-async function dropIfUntouched(project: Project, records: LeasedUnit): Promise<void> {
-  const workspace = new Workspace(project, records.contract());
+async function dropIfUntouched(workspace: Workspace, base: Base): Promise<void> {
   if (!workspace.exists) return;
-  await workspace.open(project.baseRef);
+  await workspace.open();
   const { head, pending } = await workspace.status();
   const untouched = pending.every((entry) => workspace.isFurniture(entry) || workspace.isLeftover(entry));
-  if (untouched && (await project.repo.contains(project.baseRef, head))) await dropWorktree(project, workspace);
+  if (untouched && (await base.contains(head))) await workspace.discard();
 }
 
 /** The obligation that a unit's next step waits on, after any escalations. */
-export const awaitedBy = ({ stores }: Project, { next }: Unit): Obligation | undefined =>
-  "obligation" in next && next.obligation ? stores.regulatory.latest(next.obligation) : undefined;
+export const awaitedBy = (regulatory: Regulatory, { next }: Unit): Obligation | undefined =>
+  "obligation" in next && next.obligation ? regulatory.latest(next.obligation) : undefined;
+
+export const closeoutOf = ({ audit }: Stores, id: string): Verdict | undefined =>
+  audit
+    .all(`"unit":"${id}"`)
+    .filter((entry) => entry.type === "verdict")
+    .findLast(({ unit, stage }) => unit === id && stage === "closeout");
+
+interface Ruling {
+  criteria: string[];
+  accepted: boolean;
+  by: string;
+  rationale?: string;
+}
+
+/** Records that a person accepts, or rejects, those findings of the unit's last closeout. */
+export function rule(stores: Stores, records: LeasedUnit, { criteria, ...ruling }: Ruling): Unit {
+  const { id: unit, revision = "" } = records.unit();
+  for (const criterion of criteria)
+    stores.audit.append({ type: "acceptance", at: now(), unit, criterion, revision, ...ruling });
+  const tests = closeoutOf(stores, unit)?.checks.find(({ name, files }) => files && criteria.includes(name))?.files;
+  return records.apply({ is: "ruled", criteria, accepted: ruling.accepted, tests });
+}
 
 /** Applies the decision on the obligation that a unit waits on, if there is one yet. */
-export function release(project: Project, records: LeasedUnit): boolean {
-  const { regulatory, audit } = project.stores;
+export function release(stores: Stores, records: LeasedUnit): boolean {
   const before = records.unit();
-  const { id: unit, next, accepted, revision } = before;
+  const { id: unit, next, revision } = before;
   if ((next.step !== "wait" && next.step !== "land") || !next.obligation) return false;
-  const obligation = awaitedBy(project, before);
+  const obligation = awaitedBy(stores.regulatory, before);
   if (obligation && !obligation.closing) return false;
   const { disposition = "no-action", by = "regulator", rationale } = obligation?.closing ?? {};
-  const accepts = ["accepted", "accepted-risk", "verified"].includes(disposition) && obligation?.revision === revision;
+  const criteria = obligation?.concern === "acceptance" && obligation.revision === revision && obligation.criteria;
 
   if (disposition === "rejected") {
-    const reason = joined(": ", `rejected by ${by}`, rationale && oneLine(rationale));
-    records.update({ next: { step: "abort", reason } });
+    records.apply({ is: "given-up", reason: joined(": ", `rejected by ${by}`, rationale && oneLine(rationale)) });
   } else if (disposition === "replan") {
     const id = stableId("ob", "replan", unit, obligation?.id);
     const subject = "Waits for the next version of its contract";
-    regulatory.raise({ id, concern: "recovery-decision", consumer: "S3", unit, subject, detail: rationale });
-    records.update({ next: { ...next, obligation: id }, reason: subject });
-  } else if (next.step === "land") {
-    records.update({ next: { step: "land" }, reason: undefined });
-  } else if (obligation?.concern === "landing") {
-    records.update({ next: { step: "verify" }, reason: "released" });
-  } else if (accepts && revision && obligation?.criteria) {
-    for (const criterion of obligation.criteria)
-      audit.append({ type: "acceptance", at: now(), unit, criterion, revision, accepted: true, by, rationale });
-    const criteria = [...new Set([...accepted, ...obligation.criteria])];
-    records.update({ next: { step: "verify" }, accepted: criteria, reason: "accepted" });
+    stores.regulatory.raise({ id, concern: "recovery-decision", consumer: "S3", unit, subject, detail: rationale });
+    records.apply({ is: "held", obligation: id, reason: subject });
+  } else if (criteria && ["accepted", "accepted-risk", "verified"].includes(disposition)) {
+    rule(stores, records, { criteria, accepted: true, by, rationale });
+    records.apply({ is: "handed-in", reason: "accepted" });
   } else {
-    // While it waited, the base may have been mended.
-    records.update({ next: { step: "dispatch", briefing: { ...next.briefing, mergeBase: true } }, reason: "released" });
+    // What only held up its landing needs no new attempt.
+    const isDone = next.step === "wait" && obligation?.concern === "landing";
+    records.apply({ is: isDone ? "handed-in" : "released", reason: "released" });
   }
   return true;
 }

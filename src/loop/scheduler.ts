@@ -1,16 +1,14 @@
 // Keeps the session slots full, in dependency order. A unit holds a slot only while its session runs.
-import { Interrupted } from "../checks/command.ts";
-import type { Project } from "../definition/project.ts";
 import { stillBlocks } from "../gates/routing.ts";
 import type { Contract } from "../protocol/contract.ts";
+import { Interrupted } from "../protocol/errors.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
 import { isByHand } from "../stores/leases.ts";
-import { examineBase, type Health, holdBacklog, releaseBacklog } from "./base.ts";
-import type { Loop } from "./context.ts";
-import { withLandingLock } from "./landing.ts";
+import type { Loop, Using } from "./context.ts";
+import type { Condition } from "./health.ts";
 import { underLease } from "./lease.ts";
 import { standingOf } from "./standing.ts";
-import { advance } from "./unit.ts";
+import { advance, clearUpAfterTheDead } from "./unit.ts";
 
 /** How soon an answer, or another process's progress, is noticed. */
 const POLL_MS = 200;
@@ -21,14 +19,15 @@ const IN_FLIGHT_PER_SLOT = 3;
 const RAMP_MS = 45;
 
 /** Finishes what a dead process left undone, and lets the run try again what only needed another try. */
-export async function recover(project: Project): Promise<void> {
-  const { leases, outbox, regulatory } = project.stores;
-  await withLandingLock(project, async () => {});
+export async function recover(loop: Using<"repo" | "stores" | "base" | "health">): Promise<void> {
+  const { leases, outbox, regulatory } = loop.stores;
+  leases.enlist();
+  await clearUpAfterTheDead(loop);
   leases.sweep();
   outbox.reconcile();
   regulatory.clear(({ clearedBy }) => clearedBy === "next-run", "A new run is trying again.");
   for (const obligation of regulatory.open()) outbox.deliver(obligation);
-  await releaseBacklog(project);
+  await loop.health.releaseBacklog();
 }
 
 interface Waiting {
@@ -48,7 +47,6 @@ export class Scheduler {
   /** How many more starts are spaced out. */
   private ramp: number;
   private change = Promise.withResolvers<void>();
-  private health?: Health;
   private failure?: { error: unknown };
 
   /** `stop` interrupts the loop's signal, when one unit meets an error that no unit can go on past. */
@@ -57,15 +55,15 @@ export class Scheduler {
     ids: string[],
     private readonly stop: () => void,
   ) {
-    const { project, sessions } = loop;
+    const { stores, sessions } = loop;
     this.room = sessions.free * IN_FLIGHT_PER_SLOT;
     this.ramp = Math.min(sessions.free, ids.length) - 1;
     sessions.onFree = () => this.change.resolve();
-    for (const id of ids) this.waiting.set(id, this.describe(project.stores.units.of(id).contract()));
+    for (const id of ids) this.waiting.set(id, this.describe(stores.units.of(id).contract()));
   }
 
   private describe(contract: Contract): Waiting {
-    const { checks } = this.loop.project.termsOf(contract).type;
+    const { checks } = this.loop.settings.termsOf(contract).type;
     return { dependsOn: contract.dependsOn, needsBase: checks.includes("run_tests") || checks.includes("run_checks") };
   }
 
@@ -79,7 +77,7 @@ export class Scheduler {
       while (!this.loop.signal.aborted) {
         this.change = Promise.withResolvers();
         const busy = this.active.size > 0;
-        if (!(await this.admit()) && !busy && this.active.size === 0) break;
+        if (!(await this.startReady()) && !busy && this.active.size === 0) break;
         const timer = setTimeout(this.change.resolve, POLL_MS);
         await this.change.promise;
         clearTimeout(timer);
@@ -94,9 +92,9 @@ export class Scheduler {
   }
 
   /** Starts what can start. Says whether another look could find more: a unit finished, or is running elsewhere. */
-  private async admit(): Promise<boolean> {
-    const { project, sessions, alone, signal, outOfMoney } = this.loop;
-    const { units, leases, regulatory } = project.stores;
+  private async startReady(): Promise<boolean> {
+    const { stores, health, sessions, alone, signal, outOfMoney } = this.loop;
+    const { units, leases, regulatory } = stores;
     const runsElsewhere = (id: string): boolean => {
       const lease = leases.live(id);
       return lease !== undefined && !isByHand(lease);
@@ -104,12 +102,13 @@ export class Scheduler {
     let again = false;
     regulatory.catchUp();
     for (const [id, entry] of this.waiting) {
-      if (signal.aborted || sessions.free === 0 || this.active.size >= (this.health?.failing ? 1 : this.room)) break;
+      if (signal.aborted || sessions.free === 0 || this.active.size >= (health.condition.is === "red" ? 1 : this.room))
+        break;
       if (this.active.has(id) || isHeld(entry)) continue;
       if (entry.dependsOn.some((dependency) => this.waiting.has(dependency) && !this.waiting.get(dependency)?.heldBy))
         continue;
       const unit = units.of(id).unit();
-      const standing = standingOf(project, unit, alone);
+      const standing = standingOf(stores, unit, alone);
       entry.heldBy = standing.is === "held" ? standing.by : undefined;
       if (standing.is === "finished") {
         this.waiting.delete(id);
@@ -118,8 +117,8 @@ export class Scheduler {
       }
       if (standing.is === "behind") again ||= standing.units.some(runsElsewhere);
       if (standing.is !== "ready" || (outOfMoney.aborted && unit.next.step === "dispatch")) continue;
-      if (entry.needsBase && !this.health && unit.status !== "reported") {
-        this.health = await examineBase(this.loop);
+      if (entry.needsBase && health.condition.is === "unknown" && unit.status !== "reported") {
+        await health.examine(alone, signal);
         this.change.resolve();
         return true;
       }
@@ -130,10 +129,10 @@ export class Scheduler {
   }
 
   private start(id: string, entry: Waiting): boolean {
-    const { health } = this;
-    const working = underLease(this.loop.project, id, (records, lost) => advance(this.loop, records, lost));
+    const { condition } = this.loop.health;
+    const working = underLease(this.loop, id, (records, lost) => advance(this.loop, records, lost));
     const settled = working
-      ?.then(() => this.afterwards(id, entry, health))
+      ?.then(() => this.afterwards(id, entry, condition))
       .catch((error) => this.fail(error))
       .finally(() => {
         this.active.delete(id);
@@ -143,20 +142,23 @@ export class Scheduler {
     return settled !== undefined;
   }
 
-  private async afterwards(id: string, entry: Waiting, health?: Health): Promise<void> {
-    const { project } = this.loop;
-    const { units, regulatory } = project.stores;
+  private async afterwards(id: string, entry: Waiting, condition: Condition): Promise<void> {
+    const { stores, health } = this.loop;
+    const { units, regulatory } = stores;
     const unit = units.of(id).unit();
     const { next, status } = unit;
     if (next.step === "none") this.waiting.delete(id);
-    // A delayed landing is tried once in a run, unless a person clears its obligation.
+    // A delayed landing is tried again when another unit has landed, or a person clears its obligation.
+    for (const other of unit.landed ? this.waiting.values() : [])
+      if (other.heldBy?.clearedBy === "landing") other.heldBy = undefined;
     if (next.step === "land" && next.obligation) entry.heldBy = regulatory.latest(next.obligation);
     const failed = next.step === "wait" || status === "aborted";
     const stopped = regulatory.open().some(({ holds, blocks }) => holds === "all" && blocks);
     const othersWait = [...this.waiting].some(([other, { needsBase }]) => other !== id && needsBase);
-    if (failed && health?.failing && entry.needsBase && othersWait && !stopped) holdBacklog(project, health, unit);
+    if (failed && condition.is === "red" && entry.needsBase && othersWait && !stopped)
+      health.holdBacklog(condition, unit);
     // A red base may have turned green, and a unit that failed may have met a base that turned red.
-    if (failed || health?.failing) this.health = undefined;
-    await releaseBacklog(project);
+    if (failed || condition.is === "red") health.condition = { is: "unknown" };
+    await health.releaseBacklog();
   }
 }

@@ -1,9 +1,10 @@
 // The messages that the loop sends: what its checks found, and what a report said beyond "done".
-import type { Project } from "../definition/project.ts";
 import type { Unit } from "../protocol/execution.ts";
+import type { RoutingPolicy } from "../protocol/policies.ts";
 import type { Message } from "../protocol/regulatory.ts";
 import type { Report } from "../protocol/report.ts";
 import { joined, listed, oneLine, stableId } from "../protocol/text.ts";
+import type { Regulatory } from "../stores/regulatory.ts";
 
 const CLUSTER_SIZE = 3;
 
@@ -12,7 +13,7 @@ const topicOf = (subject: string): string =>
     .toLowerCase()
     .replace(/[.?!]+$/, "");
 
-function noticeCluster({ stores: { regulatory } }: Project, subject: string): void {
+function noticeCluster(regulatory: Regulatory, subject: string): void {
   const topic = topicOf(subject);
   const doubts = regulatory.messages().filter((m) => m.kind === "uncertainty-signal" && topicOf(m.subject) === topic);
   const affectedUnits = [...new Set(doubts.flatMap(({ unit }) => unit ?? []))];
@@ -28,21 +29,11 @@ function noticeCluster({ stores: { regulatory } }: Project, subject: string): vo
   });
 }
 
-export function raiseReportSignals(project: Project, report: Report): void {
-  const { impact } = project.definition.routing;
+export function raiseReportSignals(regulatory: Regulatory, { impact }: RoutingPolicy, report: Report): void {
   const { unitId: unit, attempt } = report;
   const send = (kind: Message["kind"], severity: Message["severity"], subject: string, detail: string): void => {
     const id = stableId("msg", unit, attempt, kind, subject, detail);
-    project.stores.regulatory.send({
-      id,
-      unit,
-      attempt,
-      from: "S1",
-      kind,
-      severity,
-      subject: oneLine(subject),
-      detail,
-    });
+    regulatory.send({ id, unit, attempt, from: "S1", kind, severity, subject: oneLine(subject), detail });
   };
   for (const { decisionId, description } of report.deviations) {
     send("operational-signal", "blocking", `Deviated from ${decisionId ?? "its contract"}`, description);
@@ -55,17 +46,17 @@ export function raiseReportSignals(project: Project, report: Report): void {
   }
   for (const doubt of report.residualUncertainty) {
     send("uncertainty-signal", impact[doubt.impact], doubt.subject, joined("\n", doubt.reason, doubt.followUp));
-    noticeCluster(project, doubt.subject);
+    noticeCluster(regulatory, doubt.subject);
   }
 }
 
 /** A finding against the latest attempt. The recovery decision that follows answers it. */
 export function sendFinding(
-  { stores }: Project,
+  regulatory: Regulatory,
   unit: Unit,
   said: Pick<Message, "kind" | "from" | "subject" | "detail">,
 ): void {
   const { id, attempts: attempt, decided } = unit;
   const about = { id: stableId("msg", id, attempt, decided, said.subject), unit: id, attempt };
-  stores.regulatory.send({ ...about, ...said, severity: "blocking" }, "recovery");
+  regulatory.send({ ...about, ...said, severity: "blocking" }, "recovery");
 }

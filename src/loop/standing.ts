@@ -1,32 +1,33 @@
 // Whether a unit can go on, from the stores alone.
-import type { Project } from "../definition/project.ts";
-import { type Progress, vetoes } from "../gates/routing.ts";
+import { type Move, vetoes } from "../gates/routing.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { Unit } from "../protocol/execution.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
 import { stableId } from "../protocol/text.ts";
+import type { Stores } from "../stores/index.ts";
+import type { Regulatory } from "../stores/regulatory.ts";
+import type { Units } from "../stores/units.ts";
 
 export type Standing =
   { is: "finished" | "ready" } | { is: "held"; by: Obligation } | { is: "behind"; units: string[] };
 
 export function vetoOn(
-  { stores }: Project,
+  regulatory: Regulatory,
   { unitId: unit, dependsOn }: Contract,
-  to: Progress["to"],
+  to: Move["to"],
 ): Obligation | undefined {
-  const progress = { unit, dependsOn, to, now: Date.now() };
-  return stores.regulatory.open().find((obligation) => vetoes(obligation, progress));
+  const move = { unit, dependsOn, to, now: Date.now() };
+  return regulatory.open().find((obligation) => vetoes(obligation, move));
 }
 
 /** The obligation that asks whether a unit should go on without an aborted dependency. */
 export const orphanId = (unit: Unit, dependency: Unit): string =>
   stableId("ob", "orphan", unit.id, unit.version, dependency.id, dependency.version);
 
-export const dependenciesOf = ({ stores: { units } }: Project, { dependsOn }: Contract): Unit[] =>
+export const dependenciesOf = (units: Units, { dependsOn }: Contract): Unit[] =>
   dependsOn.filter((id) => units.of(id).exists).map((id) => units.of(id).unit());
 
-export function standingOf(project: Project, unit: Unit, alone = false): Standing {
-  const { units, regulatory } = project.stores;
+export function standingOf({ units, regulatory }: Stores, unit: Unit, alone = false): Standing {
   const { next } = unit;
   const heldBy = (by: Obligation | undefined): Standing => (by && !by.closing ? { is: "held", by } : { is: "ready" });
   if (next.step === "none") return { is: "finished" };
@@ -34,8 +35,8 @@ export function standingOf(project: Project, unit: Unit, alone = false): Standin
   if (next.step !== "dispatch" && next.step !== "land") return { is: "ready" };
 
   const contract = units.of(unit.id).contract(unit.version);
-  const veto = vetoOn(project, contract, next.step === "land" ? "close" : (alone && "alone") || "dispatch");
+  const veto = vetoOn(regulatory, contract, next.step === "land" ? "close" : (alone && "alone") || "dispatch");
   if (veto || next.step === "land") return heldBy(veto);
-  const ahead = dependenciesOf(project, contract).filter(({ status }) => status !== "closed" && status !== "aborted");
+  const ahead = dependenciesOf(units, contract).filter(({ status }) => status !== "closed" && status !== "aborted");
   return ahead.length > 0 ? { is: "behind", units: ahead.map(({ id }) => id) } : { is: "ready" };
 }

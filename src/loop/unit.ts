@@ -1,44 +1,52 @@
 // The loop: contract, dispatch, verify, route, close. A unit's next step is stored with it, and every step can be
 // run twice, so going on after a crash is the same as going on.
-import { Interrupted } from "../checks/command.ts";
-import { explanationOf } from "../protocol/errors.ts";
+import { explanationOf, Interrupted } from "../protocol/errors.ts";
+import { note, step } from "../protocol/events.ts";
 import type { Next, Unit } from "../protocol/execution.ts";
 import { LeaseLost } from "../stores/leases.ts";
 import type { LeasedUnit } from "../stores/units.ts";
+import { clearDeadLocks, sharedLocks } from "../system/dead-locks.ts";
 import { StoreProblem } from "../system/files.ts";
+import { GitProblem } from "../system/git.ts";
 import { EnvironmentProblem } from "../system/repo.ts";
-import { abort, askAboutOrphan } from "./abort.ts";
 import { block, dispatch, pickUp } from "./attempt.ts";
-import { land } from "./close.ts";
-import type { Loop } from "./context.ts";
-import { withLandingLock } from "./landing.ts";
+import { abort, askAboutOrphan, closeIfLanded } from "./close.ts";
+import type { Loop, Using } from "./context.ts";
+import { land } from "./land.ts";
 import { release, route } from "./route.ts";
 import { standingOf } from "./standing.ts";
 import { verify } from "./verify.ts";
 
+/** A person's `git gc --prune=now` takes the commits that a check has just made. Checking again makes them again. */
+const GIT_RETRIES = 3;
+
 /** Takes one step, and says whether the unit may take another now. */
-async function step(loop: Loop, records: LeasedUnit, next: Next, signal: AbortSignal): Promise<boolean> {
-  const { project, progress } = loop;
-  if (release(project, records)) return true;
+async function takeStep(loop: Loop, records: LeasedUnit, next: Next, signal: AbortSignal): Promise<boolean> {
+  const { stores, emit } = loop;
+  if (release(stores, records)) return true;
   switch (next.step) {
     case "dispatch":
-      if (askAboutOrphan(project, records)) return true;
+      if (askAboutOrphan(stores, records)) return true;
+      if (next.briefing.contended) {
+        emit(step(records.id, records.unit().attempts, "waiting its turn"));
+        await loop.turns.take(records.id, next.briefing.contended);
+      }
       if (loop.outOfMoney.aborted) return false;
       await loop.sessions.use(() => dispatch(loop, records, signal));
       return true;
     case "session":
-      pickUp(project, records);
+      pickUp(stores.regulatory, records);
       return true;
     case "verify":
       await verify(loop, records, signal);
       return true;
     case "route":
-      progress.note(await route(project, records, next.failure), records.id);
+      emit(note(await route(loop, records, next.failure), records.id));
       return true;
     case "land":
       return land(loop, records, signal);
     case "abort":
-      progress.note((await abort(project, records, next.reason)).reason ?? "aborted", records.id);
+      await abort(loop, records, next.reason);
       return false;
     case "wait":
     case "none":
@@ -55,6 +63,10 @@ function absorb(records: LeasedUnit, next: Next, error: unknown): void {
   else block(records, { cause: next.step === "dispatch" ? "dispatch-error" : "unknown", detail });
 }
 
+/** Makes whole a landing that was cut off, and frees the locks that a dead process's git held. */
+export const clearUpAfterTheDead = ({ repo, stores, base }: Using<"repo" | "stores" | "base">): Promise<void> =>
+  base.exclusively(() => clearDeadLocks(sharedLocks(repo.commonDir), stores.leases.deadSince()));
+
 /** Takes a leased unit as far as it can go, or until `stopAt` says so. */
 export async function advance(
   loop: Loop,
@@ -64,14 +76,18 @@ export async function advance(
 ): Promise<void> {
   const signal = AbortSignal.any([loop.signal, lost]);
   let unit = records.unit();
+  let retries = GIT_RETRIES;
   try {
     // A dead process's last git may have outlived this run's start, and the locks it left are cleared only now.
-    if (loop.project.stores.leases.deadSince() < Infinity) await withLandingLock(loop.project, async () => {});
-    while (!signal.aborted && standingOf(loop.project, unit, loop.alone).is === "ready" && !stopAt?.(unit)) {
+    if (loop.stores.leases.deadSince() < Infinity) await clearUpAfterTheDead(loop);
+    // One that has had no attempt was looked for in history when this command took it on.
+    if (unit.attempts > 0 && (await closeIfLanded(loop, records))) unit = records.unit();
+    while (!signal.aborted && standingOf(loop.stores, unit, loop.alone).is === "ready" && !stopAt?.(unit)) {
       const { next } = unit;
-      const more = await step(loop, records, next, signal).catch((error) => {
+      const more = await takeStep(loop, records, next, signal).catch((error) => {
         if (error instanceof LeaseLost || error instanceof Interrupted) return false;
-        absorb(records, next, error);
+        const isChecking = next.step === "verify" || next.step === "land";
+        if (!(error instanceof GitProblem && isChecking && retries-- > 0)) absorb(records, next, error);
         return true;
       });
       unit = records.unit();
@@ -79,6 +95,7 @@ export async function advance(
     }
     if (lost.aborted && !(lost.reason instanceof LeaseLost)) throw lost.reason;
   } finally {
-    loop.progress.step(unit);
+    loop.turns.leave(unit.id);
+    loop.emit({ kind: "rest", at: Date.now(), unit: unit.id, closed: unit.status === "closed" });
   }
 }

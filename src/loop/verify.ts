@@ -1,95 +1,111 @@
-// Reads what an attempt recorded, has the host check it, and moves the unit on. No transcript is read.
-import { closeout } from "../checks/closeout.ts";
-import type { Project } from "../definition/project.ts";
-import { classify } from "../gates/recovery.ts";
-import { checkReport } from "../gates/report.ts";
-import { isFailing } from "../gates/verdict.ts";
-import type { Verdict } from "../protocol/audit.ts";
+// The closeout: reads what an attempt recorded, asks the kernel, and moves the unit on. No transcript is read.
+import { classify, outstanding } from "../gates/recovery.ts";
+import { contradictedClaims, isFailing } from "../gates/verdict.ts";
+import type { Examined } from "../kernel/examine.ts";
+import { jobsOf } from "../protocol/audit.ts";
+import { SUITES } from "../protocol/config.ts";
+import { note, step } from "../protocol/events.ts";
 import type { Unit } from "../protocol/execution.ts";
-import { freshId, joined, listed, oneLine, stableId } from "../protocol/text.ts";
+import type { Obligation } from "../protocol/regulatory.ts";
+import { freshId, joined, listed, now, oneLine, stableId } from "../protocol/text.ts";
+import type { Regulatory } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";
-import { branchOf } from "../system/repo.ts";
+import { ask, describeFindings, failedRuns } from "./admission.ts";
 import { block, endAttempt, questionOf } from "./attempt.ts";
 import type { Loop } from "./context.ts";
 import { sendFinding } from "./signals.ts";
 
-function concludeUnreported({ project, progress }: Loop, records: LeasedUnit, unit: Unit): void {
-  const question = questionOf(project, unit);
+async function concludeUnreported(loop: Loop, records: LeasedUnit, signal: AbortSignal): Promise<void> {
+  const { settings, stores, base, health, emit } = loop;
+  const unit = records.unit();
+  const question = questionOf(stores.regulatory, unit);
   if (question) {
-    const reason = `paused: ${oneLine(question.question ?? question.subject)}`;
+    const reason = `paused: ${oneLine(question.question)}`;
     endAttempt(records, "paused", question.question);
-    records.update({ status: "blocked", next: { step: "wait", obligation: question.id, briefing: {} }, reason });
-    progress.note(reason, unit.id);
-    return;
+    records.apply({ is: "held", obligation: question.id, reason });
+    return emit(note(reason, unit.id));
   }
   const observations = records
     .observations()
     .filter(({ attempt, at }) => attempt === unit.attempts && at >= (unit.worker?.startedAt ?? ""));
   const { exhausted } = records.ledger(unit.attempts);
-  block(records, classify({ observations, exhausted, oscillation: records.churn().signalled }));
+  const failure = classify({ observations, exhausted, oscillation: records.churn().signalled });
+  const unmended = outstanding(observations);
+  const red = SUITES.filter((suite) => unmended.some(({ source }) => source === suite));
+  if (red.length === 0 || failure.cause === "environment") return block(records, failure);
+  const workspace = loop.workspaceOf(records.contract());
+  const fork = await workspace.forkOf(await base.tip(), workspace.ref);
+  block(records, await health.blame(failure, jobsOf(settings.config, red), fork, unmended[0]?.at ?? now(), signal));
 }
 
-function awaitAcceptance({ stores }: Project, records: LeasedUnit, verdict: Verdict): string {
-  const { unit, attempt, revision } = verdict;
-  const pending = verdict.checks.filter(({ result }) => result === "pending");
+function awaitAcceptance(regulatory: Regulatory, records: LeasedUnit, { findings }: Examined): string {
+  const { id: unit, attempts: attempt, revision } = records.unit();
+  const pending = findings.filter(({ result }) => result === "pending");
   const criteria = pending.map(({ name }) => name);
   const subject = `Waits for a person to accept ${listed(criteria)}`;
   const detail = pending.map((finding) => `${finding.name}: ${finding.detail}`).join("\n");
+  const asks = (o: Obligation): o is Obligation & { concern: "acceptance" } =>
+    o.unit === unit && o.concern === "acceptance" && o.criteria !== undefined;
   // Only one that is still open will do: an old decision must not answer a new audit.
-  const asking = stores.regulatory
+  const asking = regulatory
     .open()
-    .find((o) => o.unit === unit && o.revision === revision && o.subject === subject);
+    .filter(asks)
+    .find((o) => o.revision === revision && Bun.deepEquals(o.criteria, criteria));
   const id = asking?.id ?? freshId("ob");
-  stores.regulatory.clear(
-    (o) => o.unit === unit && o.criteria !== undefined && o.id !== id,
-    "The unit was audited again.",
-  );
-  stores.regulatory.raise({ id, concern: "acceptance", unit, attempt, subject, detail, criteria, revision });
-  records.update({ status: "blocked", next: { step: "wait", obligation: id, briefing: {} }, reason: subject });
+  regulatory.clear((o) => asks(o) && o.id !== id, "The unit was audited again.");
+  regulatory.raise({ id, concern: "acceptance", unit, attempt, subject, detail, criteria, revision });
+  records.apply({ is: "held", obligation: id, reason: subject });
   return subject;
 }
 
-function noteChangedTests({ stores }: Project, { id: unit, version }: Unit, { checks }: Verdict): void {
-  const changed = checks.find(({ name, result }) => name === "inherited-tests" && result === "advisory");
+function noteChangedTests(regulatory: Regulatory, { id: unit, version }: Unit, { findings }: Examined): void {
+  const changed = findings.find(({ files, result }) => files && result === "advisory");
   if (!changed) return;
   const [id, subject] = [stableId("ob", "changed-tests", unit, version), "Lands with changed tests"];
-  stores.regulatory.raise({ id, concern: "acceptance", severity: "advisory", unit, subject, detail: changed.detail });
+  regulatory.raise({ id, concern: "acceptance", severity: "advisory", unit, subject, detail: changed.detail });
 }
 
 /** A unit that is no longer `dispatched` is audited again as its branch now stands, which spends no attempt. */
 export async function verify(loop: Loop, records: LeasedUnit, signal: AbortSignal): Promise<void> {
-  const { project, verifier, progress } = loop;
-  const { regulatory, audit } = project.stores;
+  const { repo, settings, base, verifier, health, emit } = loop;
+  const { regulatory } = loop.stores;
   const unit = records.unit();
   const contract = records.contract();
   const again = unit.status !== "dispatched";
   const report = again ? records.lastReport() : records.report(unit.version, unit.attempts);
-  if (!report) return concludeUnreported(loop, records, unit);
+  if (!report) return concludeUnreported(loop, records, signal);
 
-  const honoured = checkReport(report, contract, project.termsOf(contract).runnable);
-  if (!honoured.allowed && report.author === "agent" && project.enforces("report-gate")) {
+  const honoured = settings.gates.report(report, contract, settings.termsOf(contract).runnable);
+  if (!honoured.allowed && report.author === "agent")
     return block(records, { cause: "invalid-report", detail: honoured.reason });
-  }
 
-  progress.step(unit, "verifying");
-  const revision = again
-    ? await project.repo.git.run(["rev-parse", `refs/heads/${branchOf(unit.id)}`])
-    : report.revision;
-  const accepted = revision === unit.revision ? unit.accepted : [];
-  const { verdict, failure } = await closeout(verifier, { contract, report, revision, accepted, signal });
-  records.fenced(() => audit.append(verdict));
-  records.update({ revision, accepted });
+  emit(step(unit.id, unit.attempts, "verifying"));
+  const began = now();
+  const workspace = loop.workspaceOf(contract);
+  const commit = again ? await repo.git.run(["rev-parse", workspace.ref]) : report.revision;
+  const parent = await workspace.forkOf(await base.tip(), commit);
+  records.apply({ is: "audited", revision: commit });
+  const answer = await ask(loop, records, { stage: "closeout", commit, parent, report, signal });
 
-  if (failure) {
-    const failed = verdict.checks.filter(isFailing).map(({ name }) => name);
-    const detail = joined("\n", failure.detail, ...verdict.contradicted.map((claim) => `Contradicted: ${claim}`));
-    const subject = `The closeout refused it: ${listed(failed)}`;
-    sendFinding(project, unit, { kind: "audit-finding", from: "S3*", subject, detail });
+  if (answer.is === "refused") {
+    const [failed, runs] = [answer.findings.filter(isFailing), failedRuns(answer.facts)];
+    const cause = failed.some(({ result }) => result === "fail")
+      ? "check-failure"
+      : await verifier.causeOf(runs, parent, signal);
+    const failure = await health.blame({ cause, detail: describeFindings(failed) }, runs, parent, began, signal);
+    const claims = contradictedClaims(report.evidence, failed).map((claim) => `Contradicted: ${claim}`);
+    const subject = `The closeout refused it: ${listed(failed.map(({ name }) => name))}`;
+    sendFinding(regulatory, unit, {
+      kind: "audit-finding",
+      from: "S3*",
+      subject,
+      detail: joined("\n", failure.detail, ...claims),
+    });
     return block(records, failure);
   }
   regulatory.clear((o) => o.unit === unit.id && o.clearedBy === "recovery", "A later audit passed.", "verified");
   endAttempt(records, "reported");
-  if (verdict.result === "pending") return progress.note(awaitAcceptance(project, records, verdict), unit.id);
-  noteChangedTests(project, unit, verdict);
-  records.update({ status: "reported", next: { step: "land" }, reason: undefined });
+  if (answer.is === "pending") return emit(note(awaitAcceptance(regulatory, records, answer), unit.id));
+  noteChangedTests(regulatory, unit, answer);
+  records.apply({ is: "verified" });
 }

@@ -1,5 +1,5 @@
-// What the host found when it ran the checks itself.
-import { SandboxName } from "./config.ts";
+// What the harness found when it ran the checks itself.
+import { type Config, commandsOf, SandboxName, SUITES, type Suite } from "./config.ts";
 import { UnitId } from "./contract.ts";
 import * as s from "./schema.ts";
 
@@ -19,6 +19,22 @@ export type CheckName = s.Infer<typeof CheckName>;
 const Counts = s.object({ passed: s.integer(), failed: s.integer(), skipped: s.integer() });
 export type Counts = s.Infer<typeof Counts>;
 
+const job = {
+  /** Which of the project's suites it is part of. A contract's criterion is part of none, whatever it is called. */
+  suite: s.optional(s.oneOf(...SUITES)),
+  /** The suite's name or the criterion's id, for people. */
+  check: s.text,
+  name: s.text,
+  script: s.text,
+};
+
+/** One command to run. */
+export const Job = s.object(job);
+export type Job = s.Infer<typeof Job>;
+
+export const jobsOf = (config: Config, suites: readonly Suite[] = SUITES): Job[] =>
+  suites.flatMap((suite) => commandsOf(config, suite).map(([name, script]) => ({ suite, check: suite, name, script })));
+
 const run = {
   result: s.oneOf("pass", "fail", "inconclusive"),
   inconclusive: s.optional(s.oneOf("timeout", "missing-command", "no-tests", "setup")),
@@ -34,17 +50,18 @@ const run = {
 export const Run = s.object(run);
 export type Run = s.Infer<typeof Run>;
 
+/** A command, and how it went. */
+export const JobRun = s.object({ ...job, ...run });
+export type JobRun = s.Infer<typeof JobRun>;
+
 export const Evidence = s.object({
   type: s.oneOf("evidence"),
   id: s.text,
   at: s.date,
   unit: s.optional(UnitId),
   attempt: s.optional(s.integer()),
-  stage: s.oneOf("base", "closeout", "inherited", "trial"),
-  /** `run_tests`, `run_checks`, or the id of one of the contract's criteria. */
-  check: s.text,
-  name: s.text,
-  script: s.text,
+  stage: s.oneOf("base", "session", "closeout", "inherited", "trial"),
+  ...job,
   revision: s.text,
   sandbox: SandboxName,
   ...run,
@@ -62,6 +79,10 @@ const Finding = s.object({
   detail: s.string,
   /** Whether a person may accept it. */
   acceptable: s.optional(s.boolean),
+  /** Whether `name` is the id of one of the contract's criteria, and so says nothing about what was checked. */
+  criterion: s.optional(s.boolean),
+  /** The changed tests that a person would be accepting, each with its mode and object id. */
+  files: s.optional(s.record(s.string)),
 });
 export type Finding = s.Infer<typeof Finding>;
 

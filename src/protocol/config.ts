@@ -40,6 +40,8 @@ const Setup = s.object({
   inputs: s.list(RepoPath),
   keep: s.list(RepoPath),
   network: s.defaulted(s.boolean, false),
+  /** Brings the lockfile up to date after a unit has changed a manifest. */
+  lock: s.optional(s.text),
 });
 export type Setup = s.Infer<typeof Setup>;
 
@@ -63,6 +65,13 @@ const CommandHost = s.object({
 });
 export type CommandHost = s.Infer<typeof CommandHost>;
 
+/** Test files that can be run alone, and the command that runs them. */
+export const TestFiles = s.object({
+  match: s.array(s.text, 1),
+  run: s.stringThat("a command with {files} in it", (run) => run.includes("{files}")),
+});
+export type TestFiles = s.Infer<typeof TestFiles>;
+
 export const Config = s.object({
   format: s.defaulted(s.integer(1), FORMAT),
   base: s.defaulted(s.text, "main"),
@@ -71,6 +80,9 @@ export const Config = s.object({
   setup: s.optional(s.union(s.text, Setup)),
   carry: s.list(RepoPath),
   testPaths: s.optional(s.array(s.text)),
+  testFiles: s.list(TestFiles),
+  cache: s.list(RepoPath),
+  junit: s.list(s.text),
   changedTests: s.defaulted(s.oneOf("hold", "land"), "hold"),
   flakyRetries: s.defaulted(s.integer(), 0),
   commandTimeoutMs: s.defaulted(s.integer(1), 1_800_000),
@@ -85,7 +97,8 @@ export const Config = s.object({
 });
 export type Config = s.Infer<typeof Config>;
 
-export type Suite = "run_tests" | "run_checks";
+export const SUITES = ["run_tests", "run_checks"] as const;
+export type Suite = (typeof SUITES)[number];
 
 /** The named commands behind `run_tests` or `run_checks`. */
 export function commandsOf({ test, checks }: Config, suite: Suite): [name: string, script: string][] {

@@ -1,5 +1,6 @@
 import { RepoPath } from "./config.ts";
 import * as s from "./schema.ts";
+import { oneLine, sha256 } from "./text.ts";
 
 /** Safe as a folder name, as the last part of a branch name and as a command argument. */
 export const isUnitId = (id: string): boolean => /^[A-Za-z0-9][\w.-]{0,63}$/.test(id) && !/\.\.|\.$|\.lock$/.test(id);
@@ -19,7 +20,7 @@ const ContractCheck = s.union(
 );
 export type ContractCheck = s.Infer<typeof ContractCheck>;
 
-const Expectation = s.object({
+export const Expectation = s.object({
   id: s.text,
   description: s.defaulted(s.string, ""),
   class: EvidenceClass,
@@ -38,6 +39,10 @@ const fields = {
     name: "software-development",
   }),
   objective: s.text,
+  /** What stood around the task in its backlog. The model is shown it, and it may change without a replan. */
+  context: s.optional(s.string),
+  /** The number of the issue that the landing closes. */
+  closes: s.optional(s.integer(1)),
   contribution: s.optional(s.string),
   dependsOn: s.list(UnitId),
   slice: s.optional(s.oneOf("vertical", "horizontal")),
@@ -63,6 +68,12 @@ export type Draft = s.Infer<typeof Draft>;
 /** A contract as it is stored, with nothing left to default. */
 export const Contract = s.object({ id: s.text, unitId: UnitId, ...fields, expectedEvidence: s.array(Expectation) });
 export type Contract = s.Infer<typeof Contract>;
+
+export const titleOf = ({ objective }: Contract): string => oneLine(objective.trim().split("\n")[0] ?? "", 120);
+
+/** Tells one task from another that was given the same id. Line endings and outer spaces do not count. */
+export const objectiveHash = ({ objective }: Pick<Contract, "objective">): string =>
+  sha256(objective.replace(/\r\n?/g, "\n").trim()).slice(0, 16);
 
 export const PASSING_TESTS: Expectation = {
   id: "e-tests",

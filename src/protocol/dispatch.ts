@@ -1,6 +1,7 @@
 // The seam between the loop and whatever works a unit. The loop reads the result from its stores, never from here.
 import type { Contract } from "./contract.ts";
-import type { Lease, Usage } from "./execution.ts";
+import type { Emit } from "./events.ts";
+import type { Lease } from "./execution.ts";
 
 export interface DispatchRequest {
   contract: Contract;
@@ -9,8 +10,7 @@ export interface DispatchRequest {
   hint?: string;
   /** Aborts on an interrupt or a lost lease. */
   signal: AbortSignal;
-  onTool(tool: string): void;
-  onUsage(usage: Usage): void;
+  emit: Emit;
 }
 
 export interface Dispatcher {

@@ -12,6 +12,9 @@ export class Problem extends Error {
   }
 }
 
+/** Thrown to unwind whatever was running when its signal aborted. */
+export class Interrupted extends Error {}
+
 export const badInput = (message: string, remedy: string): Problem => new Problem(message, remedy, EXIT.badInput);
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -5,16 +5,6 @@ import * as s from "./schema.ts";
 const STATUSES = ["contracted", "dispatched", "reported", "closed", "blocked", "aborted"] as const;
 export type Status = (typeof STATUSES)[number];
 
-/** Every change of status. A move to `contracted` is a replan. */
-export const TRANSITIONS: Record<Status, readonly Status[]> = {
-  contracted: ["dispatched", "aborted"],
-  dispatched: ["reported", "blocked", "aborted", "contracted"],
-  reported: ["closed", "blocked", "aborted", "contracted"],
-  blocked: ["dispatched", "reported", "aborted", "contracted"],
-  closed: [],
-  aborted: ["contracted"],
-};
-
 export const CAUSES = [
   "check-failure",
   "invalid-report",
@@ -34,12 +24,22 @@ export type Cause = s.Infer<typeof Cause>;
 export const Action = s.oneOf("retry", "repair", "remediate", "replan", "clarify", "pause", "escalate", "abort");
 export type Action = s.Infer<typeof Action>;
 
-/** `shared` marks an environment failure that every unit would meet. */
-const Failure = s.object({ cause: Cause, detail: s.string, shared: s.optional(s.boolean) });
+const Failure = s.object({
+  cause: Cause,
+  detail: s.string,
+  /** Marks an environment failure that every unit would meet. */
+  shared: s.optional(s.boolean),
+  /** For a conflict, the paths on which the repair takes its turn. */
+  contended: s.optional(s.array(s.string)),
+});
 export type Failure = s.Infer<typeof Failure>;
 
 /** What the next attempt is told, and whether the base is first merged into its worktree. */
-const Briefing = s.object({ hint: s.optional(s.string), mergeBase: s.optional(s.boolean) });
+const Briefing = s.object({
+  hint: s.optional(s.string),
+  mergeBase: s.optional(s.boolean),
+  contended: s.optional(s.array(s.string)),
+});
 export type Briefing = s.Infer<typeof Briefing>;
 
 /** What the loop does next. It is stored, and each step can be run twice, so that a crash loses nothing. */
@@ -75,7 +75,9 @@ export const Unit = s.object({
   /** The commit that was last audited, and the criteria that a person accepted at it. */
   revision: s.optional(s.text),
   accepted: s.list(s.text),
-  /** The merge commit on the base. */
+  /** The changed tests that a person accepted, at any revision, each with its mode and object id. */
+  acceptedTests: s.optional(s.record(s.string)),
+  /** Its commit on the base. */
   landed: s.optional(s.text),
   /** The ref that keeps work which did not land. */
   kept: s.optional(s.text),
@@ -86,7 +88,7 @@ export type Unit = s.Infer<typeof Unit>;
 
 export const isFinished = ({ status }: Unit): boolean => status === "closed" || status === "aborted";
 
-export const Attempt = s.object({
+export const AttemptRecord = s.object({
   attempt: s.integer(1),
   version: s.integer(1),
   outcome: s.oneOf("reported", "paused", "interrupted", ...CAUSES),
@@ -94,7 +96,7 @@ export const Attempt = s.object({
   ...worker,
   endedAt: s.date,
 });
-export type Attempt = s.Infer<typeof Attempt>;
+export type AttemptRecord = s.Infer<typeof AttemptRecord>;
 
 export const RecoveryDecision = s.object({
   at: s.date,
@@ -160,17 +162,3 @@ export const Lease = s.object({
   expiresAt: s.date,
 });
 export type Lease = s.Infer<typeof Lease>;
-
-/** One model request or tool call. */
-export const Trace = s.object({
-  unit: UnitId,
-  attempt: s.integer(1),
-  kind: s.oneOf("turn", "tool"),
-  /** The model, as `provider/id`, or the tool. */
-  name: s.string,
-  startedAt: s.number,
-  endedAt: s.number,
-  usage: s.optional(Usage),
-  error: s.optional(s.string),
-});
-export type Trace = s.Infer<typeof Trace>;

@@ -63,9 +63,8 @@ export const Message = s.object({
 });
 export type Message = s.Infer<typeof Message>;
 
-export const Opening = s.object({
+const owed = {
   ...about,
-  concern: s.oneOf(...MESSAGE_KINDS, "recovery-decision", "interaction", "acceptance", "landing"),
   consumer: Consumer,
   blocks: s.boolean,
   /**
@@ -75,12 +74,29 @@ export const Opening = s.object({
   holds: s.oneOf("unit", "dependents", "affected", "all", "backlog"),
   /** What closes it without a person: the unit's recovery, its landing, the next run, or a base past `revision`. */
   clearedBy: s.optional(s.oneOf("recovery", "landing", "next-run", "moved-base")),
-  revision: s.optional(s.text),
-  /** The criteria that wait for `unit accept`. */
-  criteria: s.optional(s.array(s.text)),
-  question: s.optional(s.string),
-  interaction: s.optional(
-    s.object({
+  predecessor: s.optional(s.text),
+};
+
+/** Why a verified unit cannot land yet. */
+export const Obstacle = s.oneOf("edits", "untracked", "unfinished-git", "git", "red-base");
+export type Obstacle = s.Infer<typeof Obstacle>;
+
+export const Opening = s.union(
+  s.object({ ...owed, concern: MessageKind }),
+  s.object({ ...owed, concern: s.oneOf("recovery-decision"), revision: s.optional(s.text) }),
+  s.object({ ...owed, concern: s.oneOf("landing"), obstacle: s.optional(Obstacle) }),
+  /** With `criteria` it waits for `unit accept` at `revision`. With none it only tells of changed tests. */
+  s.object({
+    ...owed,
+    concern: s.oneOf("acceptance"),
+    criteria: s.optional(s.array(s.text)),
+    revision: s.optional(s.text),
+  }),
+  s.object({
+    ...owed,
+    concern: s.oneOf("interaction"),
+    question: s.string,
+    interaction: s.object({
       kind: InteractionKind,
       options: s.list(s.string),
       action: s.optional(s.string),
@@ -88,9 +104,8 @@ export const Opening = s.object({
       /** The consent prefixes that a yes opens. */
       unlocks: s.list(s.text),
     }),
-  ),
-  predecessor: s.optional(s.text),
-});
+  }),
+);
 export type Opening = s.Infer<typeof Opening>;
 
 const Closing = s.object({
@@ -114,11 +129,18 @@ export const RegulatoryEntry = s.union(
 );
 export type RegulatoryEntry = s.Infer<typeof RegulatoryEntry>;
 
-export interface Obligation extends Opening {
+export type Obligation = Opening & {
   status: "open" | "acknowledged" | Closing["status"];
   closing?: Closing;
   successor?: string;
-}
+};
+
+export type Question = Extract<Obligation, { concern: "interaction" }>;
+
+export const isQuestion = (obligation: Obligation): obligation is Question => obligation.concern === "interaction";
+
+export const questionIn = (opening: Opening): string | undefined =>
+  opening.concern === "interaction" ? opening.question : undefined;
 
 export const OutboxLine = s.object({
   id: s.text,

@@ -29,6 +29,10 @@ export function listed(items: readonly string[], most = 10): string {
   return items.slice(0, most).join(", ") + more;
 }
 
+/** One shell word, whatever the text holds. */
+export const quoted = (text: string): string =>
+  /^[\w./:=@+-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Joins the parts that are there. */

@@ -1,13 +1,15 @@
+import { appendFileSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
 import { AuditEntry } from "../protocol/audit.ts";
 import { FORMAT } from "../protocol/config.ts";
 import { Manifest } from "../protocol/definition.ts";
 import { badInput } from "../protocol/errors.ts";
-import { Trace } from "../protocol/execution.ts";
+import { RunEvent } from "../protocol/events.ts";
 import type { RoutingPolicy } from "../protocol/policies.ts";
 import { anyObject, isObject } from "../protocol/schema.ts";
 import { now } from "../protocol/text.ts";
 import { PI_PIN, VERSION } from "../protocol/version.ts";
-import { statOf, writeDurably } from "../system/files.ts";
+import { readIfThere, statOf, writeDurably } from "../system/files.ts";
 import { type Home, Log } from "./files.ts";
 import { Leases } from "./leases.ts";
 import { Memory } from "./memory.ts";
@@ -24,7 +26,7 @@ export interface Stores {
   outbox: Outbox;
   memory: Memory;
   audit: Log<AuditEntry>;
-  trace: Log<Trace>;
+  trace: Log<RunEvent>;
 }
 
 /** Comes before validation, which would only complain of a newer format's fields. */
@@ -34,6 +36,21 @@ export function refuseNewerFormat(file: unknown, name: string): void {
     `${name} is in format ${file.format}, and regulator ${VERSION} reads up to format ${FORMAT}.`,
     "Use a newer regulator.",
   );
+}
+
+/**
+ * `git clean -xfd` and `git stash --all` spare a folder that is a repository of its own, so the records' folder is made
+ * an empty one. Git then no longer reads the `.gitignore` inside it, so the repository's own exclude file names it.
+ */
+export function shelter(home: Home, commonDir: string): void {
+  const exclude = join(commonDir, "info", "exclude");
+  if (!readIfThere(exclude)?.split(/\r?\n/).includes("/.regulator/")) {
+    mkdirSync(join(commonDir, "info"), { recursive: true });
+    appendFileSync(exclude, "\n/.regulator/\n");
+  }
+  if (statOf(home.path(".git", "HEAD"))) return;
+  for (const folder of ["objects", "refs"]) mkdirSync(home.path(".git", folder), { recursive: true });
+  writeDurably(home.path(".git", "HEAD"), "ref: refs/heads/none\n");
 }
 
 function openManifest(home: Home, createdBy: string, definition: string): Manifest {
@@ -60,6 +77,6 @@ export function openStores(home: Home, routing: RoutingPolicy, by: string, defin
     memory: new Memory(home),
     audit: new Log(home, AuditEntry, "audit.ndjson"),
     // No decision reads the trace, so a power cut may cost it its last lines.
-    trace: new Log(home, Trace, "trace.ndjson", false),
+    trace: new Log(home, RunEvent, "trace.ndjson", false),
   };
 }

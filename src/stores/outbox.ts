@@ -1,7 +1,7 @@
 // The outbox and the effect journal. A line is journaled as intended, written, then journaled as committed; after a
 // crash the outbox itself is asked whether the line arrived. So each line is written exactly once.
 import { releaseCommand } from "../gates/release.ts";
-import { EffectEntry, type Obligation, OutboxLine } from "../protocol/regulatory.ts";
+import { EffectEntry, type Obligation, OutboxLine, questionIn } from "../protocol/regulatory.ts";
 import { clip, joined, now, printable } from "../protocol/text.ts";
 import { type Home, Log } from "./files.ts";
 
@@ -53,10 +53,16 @@ export class Outbox {
 
   /** Tells a person what is owed, unless the loop is about to settle it. Rounds after the first are reminders. */
   deliver(obligation: Obligation, round = 0): boolean {
-    const { id, unit, subject, question, detail, clearedBy } = obligation;
+    const { id, unit, subject, detail, clearedBy } = obligation;
     if (clearedBy === "recovery") return false;
     const headline = joined(" ", round > 0 && "Reminder:", unit && `${unit}:`, subject);
-    const text = joined("\n", headline, question, detail && clip(detail, 1500), `Next: ${releaseCommand(obligation)}`);
+    const text = joined(
+      "\n",
+      headline,
+      questionIn(obligation),
+      detail && clip(detail, 1500),
+      `Next: ${releaseCommand(obligation)}`,
+    );
     return this.post({ id: `deliver:${id}:${round}`, text, unit, obligation: id });
   }
 }

@@ -14,7 +14,12 @@ import { type Home, Log } from "./files.ts";
 import type { Outbox } from "./outbox.ts";
 import { pick } from "./units.ts";
 
-export type Unstamped<T> = Omit<T, "at">;
+/** `Omit`, for each member of a union. */
+type Without<T, Key extends PropertyKey> = T extends unknown ? Omit<T, Key> : never;
+export type Unstamped<T> = Without<T, "at">;
+
+type Defaulted = "severity" | "consumer" | "holds";
+type Draft = Without<Opening, "at" | "blocks" | Defaulted> & Partial<Pick<Opening, Defaulted>>;
 
 /** A model's subject may have nothing printable in it, and that must not stop the log. */
 const stamp = <T extends { subject: string }>(draft: T): T & { at: string } => ({
@@ -117,7 +122,7 @@ export class Regulatory {
    * Opens one of the loop's own obligations, once for each id, with the message that tells of it if there is one.
    * Unless it says otherwise, it holds its unit until a person decides.
    */
-  raise(draft: Pick<Opening, "id" | "concern" | "subject"> & Partial<Opening>, told?: Unstamped<Message>): void {
+  raise(draft: Draft, told?: Unstamped<Message>): void {
     const { severity = "blocking", consumer = "human", holds = "unit" } = draft;
     const opens = stamp({ ...draft, severity, consumer, holds, blocks: atLeast(severity, "blocking") });
     const message = told && { ...told, at: opens.at };

@@ -1,20 +1,20 @@
 // The execution store: one folder for each unit. Every write presents the unit's lease.
-import { Contract, isUnitId } from "../protocol/contract.ts";
+import { transition, type UnitEvent } from "../gates/transition.ts";
+import { Contract, isUnitId, titleOf } from "../protocol/contract.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
 import {
-  Attempt,
+  AttemptRecord,
   Churn,
   type Lease,
   Ledger,
   NO_USAGE,
   Observation,
   RecoveryDecision,
-  TRANSITIONS,
   Unit,
 } from "../protocol/execution.ts";
 import { Report } from "../protocol/report.ts";
 import { array, type Schema } from "../protocol/schema.ts";
-import { listed, now, oneLine } from "../protocol/text.ts";
+import { listed, now } from "../protocol/text.ts";
 import { namesIn, statOf } from "../system/files.ts";
 import { type Home, Log } from "./files.ts";
 import type { Leases } from "./leases.ts";
@@ -83,8 +83,8 @@ export class UnitRecords {
     return ledger ?? { ...NO_USAGE, turns: 0, wallClockMs: 0, models: [] };
   }
 
-  attempts(): Attempt[] {
-    return this.log(Attempt, "attempts").all();
+  attempts(): AttemptRecord[] {
+    return this.log(AttemptRecord, "attempts").all();
   }
 
   decisions(): RecoveryDecision[] {
@@ -123,12 +123,8 @@ export class LeasedUnit extends UnitRecords {
     this.fenced(() => this.home.write(schema, this.file(name), record));
   }
 
-  update(changes: Partial<Unit>): Unit {
-    const before = this.unit();
-    const after = { ...before, ...changes, updatedAt: now() };
-    if (after.status !== before.status && !TRANSITIONS[before.status].includes(after.status)) {
-      throw new Error(`Unit ${this.id} cannot go from ${before.status} to ${after.status}.`);
-    }
+  apply(event: UnitEvent): Unit {
+    const after = { ...transition(this.unit(), event), updatedAt: now() };
     this.write(Unit, "unit.json", after);
     return after;
   }
@@ -156,8 +152,8 @@ export class LeasedUnit extends UnitRecords {
     this.write(Drafts, "drafts.json", drafts);
   }
 
-  addAttempt(attempt: Attempt): void {
-    this.fenced(() => this.log(Attempt, "attempts").append(attempt));
+  addAttempt(attempt: AttemptRecord): void {
+    this.fenced(() => this.log(AttemptRecord, "attempts").append(attempt));
   }
 
   addDecision(decision: RecoveryDecision): void {
@@ -168,8 +164,6 @@ export class LeasedUnit extends UnitRecords {
     this.fenced(() => this.log(Observation, "observations").append(observation));
   }
 }
-
-export const titleOf = ({ objective }: Contract): string => oneLine(objective.trim().split("\n")[0] ?? "", 120);
 
 export class Units {
   private lastCreated = 0;

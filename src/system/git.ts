@@ -14,6 +14,7 @@ const SETTINGS = [
   "core.fsync=objects,reference,index",
   // In a reftable repository every ref update takes the same lock.
   "reftable.lockTimeout=5000",
+  "core.packedRefsTimeout=5000",
   "gc.auto=0",
   "maintenance.auto=false",
   "submodule.recurse=false",
@@ -64,7 +65,7 @@ export interface GitResult {
   stderr: string;
 }
 
-export interface Place {
+export interface GitPlace {
   dir: string;
   /** Named for every checkout that a unit can write, because its `.git` file is the unit's to rewrite. */
   gitDir?: string;
@@ -73,14 +74,19 @@ export interface Place {
   lockFd?: number;
 }
 
+export class GitProblem extends Problem {}
+
+/** Ref updates whose locks git holds, until they are committed or let go. */
+export type Prepared = { is: "prepared"; end(how: "commit" | "abort"): Promise<void> } | { is: "refused"; why: string };
+
 export const gitFailed = (args: string[], stderr: string): Problem =>
-  new Problem(`git ${args[0]} failed: ${stderr.trim()}`, "Mend what git names, then run the command again.");
+  new GitProblem(`git ${args[0]} failed: ${stderr.trim()}`, "Mend what git names, then run the command again.");
 
 export class Git {
-  constructor(readonly place: Place) {}
+  constructor(readonly place: GitPlace) {}
 
   /** Git runs in a session of its own, so that a signal meant for us never stops it halfway. */
-  private spawn(args: string[], { input, env }: GitOptions): Bun.Subprocess<"ignore", "pipe", "pipe"> {
+  private spawn(args: string[], { input, env }: GitOptions, talks = false): Bun.Subprocess<"pipe", "pipe", "pipe"> {
     const { dir, gitDir, settings = [], lockFd } = this.place;
     program ??= Bun.which("git");
     if (!program) throw badInput("git is not on the PATH.", "Install git 2.38 or later.");
@@ -90,7 +96,7 @@ export class Git {
     return Bun.spawn([program, ...where, ...config, ...args], {
       cwd: dir,
       env: { ...gitEnvironment(), ...env },
-      stdio: [stdin as "ignore", "pipe", "pipe", ...(lockFd === undefined ? [] : [lockFd])],
+      stdio: [(talks ? "pipe" : stdin) as "pipe", "pipe", "pipe", ...(lockFd === undefined ? [] : [lockFd])],
       detached: true,
     });
   }
@@ -130,6 +136,28 @@ export class Git {
   /** For commands given `-z`. */
   async fields(args: string[], options?: GitOptions): Promise<string[]> {
     return (await this.run(args, options)).split("\0").filter(Boolean);
+  }
+
+  /** Locks refs for `updates`, in the words of `update-ref --stdin`. If we die, git lets go of them by itself. */
+  async prepare(updates: string[], reason: string): Promise<Prepared> {
+    const child = this.spawn(["update-ref", "-m", reason, "--stdin"], {}, true);
+    const stderr = new Response(child.stderr).text();
+    const lines = createInterface({ input: Readable.fromWeb(child.stdout) })[Symbol.asyncIterator]();
+    const tell = async (...commands: string[]): Promise<void> => {
+      child.stdin.write(`${commands.join("\n")}\n`);
+      await child.stdin.flush();
+    };
+    const end = async (how: string): Promise<void> => {
+      await tell(how);
+      await child.stdin.end();
+      if ((await child.exited) !== 0) throw gitFailed(["update-ref"], await stderr);
+    };
+    await tell("start", ...updates, "prepare");
+    await lines.next();
+    if ((await lines.next()).value === "prepare: ok") return { is: "prepared", end };
+    if ((await child.exited) > 128)
+      throw new StoreProblem("git was killed while it held a lock.", "Go on: regulator run");
+    return { is: "refused", why: (await stderr).trim() };
   }
 
   /** For output of any size. */

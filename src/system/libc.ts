@@ -6,6 +6,7 @@ export const LIBC = MAC ? "/usr/lib/libSystem.B.dylib" : "libc.so.6";
 
 const CALLS = {
   flock: { args: ["i32", "i32"], returns: "i32" },
+  signal: { args: ["i32", "i64"], returns: "i64" },
   pipe: { args: ["ptr"], returns: "i32" },
 } as const;
 const ERRNO = { [MAC ? "__error" : "__errno_location"]: { args: [], returns: "ptr" } } as const;
@@ -37,4 +38,12 @@ export function pipe(): [read: number, write: number] {
   const ends = new Int32Array(2);
   if (libc().pipe(ends) !== 0) throw new Error(`Cannot create a pipe (errno ${errno()}).`);
   return [...ends] as [number, number];
+}
+
+/** Whether this process was started with hang-ups ignored, as by `nohup`. Ask before anything installs a handler. */
+export function ignoresHangups(): boolean {
+  const [SIGHUP, SIG_IGN] = [1, 1n];
+  const before = libc().signal(SIGHUP, SIG_IGN);
+  libc().signal(SIGHUP, before);
+  return before === SIG_IGN;
 }

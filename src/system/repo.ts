@@ -1,5 +1,6 @@
 // The repository's objects and refs. Nothing here touches a working tree.
 import { badInput, Problem } from "../protocol/errors.ts";
+import * as s from "../protocol/schema.ts";
 import { Git, gitFailed } from "./git.ts";
 
 export const SIGNING_TIMEOUT_MS = 30_000;
@@ -14,12 +15,14 @@ export const signingFailed = (stderr: string): Problem =>
     "Unlock the signing key so that it works without a prompt, or turn commit.gpgsign off.",
   );
 
-export interface Change {
-  status: "added" | "deleted" | "modified";
-  path: string;
-  /** The mode and object id before the change, as `update-index` reads them. */
-  before: string;
-}
+export const Change = s.object({
+  status: s.oneOf("added", "deleted", "modified"),
+  path: s.string,
+  /** The mode and object id on each side, as `update-index` reads them. A mode of zero is no file. */
+  before: s.text,
+  after: s.text,
+});
+export type Change = s.Infer<typeof Change>;
 
 export interface Tip {
   commit: string;
@@ -100,10 +103,12 @@ export class Repo {
 
   async changes(from: string, to: string): Promise<Change[]> {
     const raw = await this.git.run(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]);
-    return [...raw.matchAll(/:(\d+) \d+ (\w+) \w+ (\w)\0([^\0]+)\0/g)].map(([, mode, object, letter, path = ""]) => ({
+    const entries = raw.matchAll(/:(\d+) (\d+) (\w+) (\w+) (\w)\0([^\0]+)\0/g);
+    return [...entries].map(([, oldMode, newMode, oldObject, newObject, letter, path = ""]) => ({
       status: ({ A: "added", D: "deleted" } as const)[letter as "A" | "D"] ?? "modified",
       path,
-      before: `${mode} ${object}`,
+      before: `${oldMode} ${oldObject}`,
+      after: `${newMode} ${newObject}`,
     }));
   }
 

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, renameSync, unlinkSync, writeFileSync } from "no
 import { dirname, join } from "node:path";
 import { gitIn, link, populateSubmodules } from "./checkout.ts";
 import { namesIn, readIfThere, removeTree, unlessMissing, writeDurably } from "./files.ts";
-import { type Git, gitFailed } from "./git.ts";
+import { Git, gitFailed } from "./git.ts";
 import { branchOf, type Repo } from "./repo.ts";
 import type { Checkout } from "./runner.ts";
 
@@ -41,6 +41,9 @@ function moved(from: string, to: string): boolean {
   }
 }
 
+export const gitDirOf = ({ commonDir }: Repo, unitId: string): string =>
+  join(commonDir, "worktrees", `regulator-${unitId}`);
+
 export class Worktree implements Checkout {
   readonly dir: string;
   readonly gitDir: string;
@@ -52,12 +55,13 @@ export class Worktree implements Checkout {
   private readonly spares: string;
 
   constructor(
-    private readonly repo: Repo,
+    protected readonly repo: Repo,
     readonly unitId: string,
+    protected readonly tip: () => Promise<string>,
     private readonly lockFd?: number,
   ) {
     this.dir = join(repo.root, ".regulator", "worktrees", unitId);
-    this.gitDir = join(repo.commonDir, "worktrees", `regulator-${unitId}`);
+    this.gitDir = gitDirOf(repo, unitId);
     this.git = gitIn(this, lockFd);
     this.ref = `refs/heads/${branchOf(unitId)}`;
     this.keptRef = `refs/regulator/kept/${unitId}`;
@@ -78,12 +82,17 @@ export class Worktree implements Checkout {
   private link(dir: string): void {
     link({ dir, gitDir: this.gitDir }, this.repo.commonDir, `ref: ${this.ref}`);
     writeFileSync(join(this.gitDir, "gitdir"), `${this.dir}/.git\n`);
+    this.unlockRefs();
+  }
+
+  /** Only the unit's holder moves these refs, so a lock on one was left by the dead. */
+  unlockRefs(): void {
     for (const ref of [this.ref, this.keptRef])
       unlessMissing(() => unlinkSync(join(this.repo.commonDir, `${ref}.lock`)));
   }
 
-  /** Makes the worktree usable, creating it from the branch or else from `start`. It appears only once it is whole. */
-  async open(start: string): Promise<void> {
+  /** Makes the worktree usable, creating it from the branch or else from the base's tip. It appears only once it is whole. */
+  async open(): Promise<void> {
     if (this.exists) {
       this.link(this.dir);
       if (!existsSync(join(this.gitDir, "index"))) await this.git.run(["read-tree", "HEAD"]);
@@ -96,8 +105,7 @@ export class Worktree implements Checkout {
     if (recycled) renameSync(join(this.staging, "index"), join(this.gitDir, "index"));
     const git = gitIn(tree, this.lockFd);
     const branch = branchOf(this.unitId);
-    // Git reads a name once for the files and again for the branch. A landing in between would look undone here.
-    const commit = await this.repo.git.run(["rev-parse", start]);
+    const commit = await this.tip();
     const created = await git.attempt(["checkout", "--quiet", "--force", "-b", branch, commit]);
     if (created.code !== 0 && !(await git.succeeds(["checkout", "--quiet", "--force", branch, "--"]))) {
       throw gitFailed(["checkout"], created.stderr);
@@ -110,22 +118,35 @@ export class Worktree implements Checkout {
   }
 
   /** Merges without committing. Nothing may be pending, since a merge that is cut off is undone by a reset. */
-  async startMerge(base: string): Promise<void> {
+  async startMerge(commit: string): Promise<void> {
     const journal = join(this.gitDir, MERGE_JOURNAL);
-    const commit = await this.git.run(["rev-parse", base]);
     writeDurably(journal, commit);
     const args = ["merge", "--quiet", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", commit];
     const { stderr } = await this.git.attempt(args);
     if (!this.merging) throw gitFailed(args, stderr);
-    if (!(await this.droppedBase(commit))) writeFileSync(join(this.gitDir, BASE_RECORD), commit);
+    writeFileSync(join(this.gitDir, BASE_RECORD), commit);
     unlinkSync(journal);
   }
 
-  /** The commit that the branch took from the base, if the base has since been rewritten without it. */
-  async droppedBase(base: string): Promise<string | undefined> {
+  /** The commit that `revision` took from the base, if the base has since been rewritten without it. */
+  private async dropped(tip: string, revision: string): Promise<string | undefined> {
     const taken = readIfThere(join(this.gitDir, BASE_RECORD));
-    if (!taken || (await this.repo.contains(base, taken))) return undefined;
-    return (await this.repo.contains(this.ref, taken)) ? taken : undefined;
+    if (!taken || taken === tip || (await this.repo.contains(tip, taken))) return undefined;
+    return (await this.repo.contains(revision, taken)) ? taken : undefined;
+  }
+
+  /** Where `revision` left the base. The unit's own change is all that comes after. */
+  async forkOf(tip: string, revision: string): Promise<string> {
+    return (await this.dropped(tip, revision)) ?? this.repo.git.run(["merge-base", tip, revision]);
+  }
+
+  /**
+   * What to merge `revision` with. That is `tip`, unless a person has rewritten the base: then it is a commit with the
+   * tip's files on top of the dropped commit, so that the merge brings back nothing that they took out.
+   */
+  async graft(tip: string, revision: string): Promise<string> {
+    const fork = await this.dropped(tip, revision);
+    return fork ? this.repo.commit(await this.repo.treeOf(tip), [fork], "The base, as it was rewritten", false) : tip;
   }
 
   private async undoHalfMerge(): Promise<void> {
@@ -165,7 +186,7 @@ export class Worktree implements Checkout {
   }
 
   /** Runs a git command on exactly those paths. */
-  async onPaths(args: string[], paths: Pending[]): Promise<void> {
+  async onPaths(args: string[], paths: { path: string }[]): Promise<void> {
     const options = { input: paths.map(({ path }) => `${path}\0`).join(""), env: { GIT_LITERAL_PATHSPECS: "1" } };
     if (paths.length > 0) await this.git.run([...args, "--pathspec-from-file=-", "--pathspec-file-nul"], options);
   }
@@ -182,7 +203,7 @@ export class Worktree implements Checkout {
     await this.git.run(["update-ref", this.keptRef, commit]);
   }
 
-  /** Removes the worktree, but not its branch. */
+  /** Removes the worktree and its branch. */
   async discard(): Promise<void> {
     removeTree(this.staging);
     const tree = { dir: join(this.staging, "tree"), gitDir: this.gitDir };
@@ -197,5 +218,6 @@ export class Worktree implements Checkout {
     }
     // Without its `gitdir` file, other gits pass over the entry while the rest of it goes.
     for (const debris of [join(this.gitDir, "gitdir"), this.gitDir, this.staging]) removeTree(debris);
+    await new Git({ ...this.repo.git.place, lockFd: this.lockFd }).run(["update-ref", "-d", this.ref]);
   }
 }

@@ -1,10 +1,10 @@
 // What each unit changed: its landing, or else its branch or kept ref. Redacted, and cut to a size.
-import type { Project } from "../definition/project.ts";
-import { quoted } from "../gates/release.ts";
+
 import { messageOf } from "../protocol/errors.ts";
-import { freshId } from "../protocol/text.ts";
+import { freshId, quoted } from "../protocol/text.ts";
 import { Git } from "../system/git.ts";
-import { branchOf } from "../system/repo.ts";
+import type { Secrets } from "../system/redact.ts";
+import { branchOf, type Repo } from "../system/repo.ts";
 import { Slots } from "../system/slots.ts";
 import type { Diff, UnitView } from "./shapes.ts";
 
@@ -12,8 +12,12 @@ const CHARACTERS = { most: 100_000, least: 2000, inAll: 8_000_000 };
 const AT_ONCE = { commits: 1000, gits: 4 };
 const PATCH = ["--patch", "--stat=80", "--stat-count=30", "--no-color", "--no-ext-diff", "--no-textconv"];
 
-export async function diffsOf(project: Project, units: UnitView[]): Promise<Map<string, Diff>> {
-  const { repo, secrets, config } = project;
+export async function diffsOf(
+  repo: Repo,
+  secrets: Secrets,
+  base: string,
+  units: UnitView[],
+): Promise<Map<string, Diff>> {
   // Git takes a larger file for binary, which bounds the length of a line.
   const git = new Git({ ...repo.git.place, settings: ["core.bigFileThreshold=2m"] });
   const limit = Math.max(CHARACTERS.least, Math.min(CHARACTERS.most, CHARACTERS.inAll / units.length));
@@ -46,8 +50,8 @@ export async function diffsOf(project: Project, units: UnitView[]): Promise<Map<
   async function ofUnlanded({ id, kept, standing }: UnitView): Promise<void> {
     const ref = standing === "finished" ? kept : branchOf(id);
     if (!ref) return;
-    const diff = start(id, `git diff ${quoted(config.base)}...${ref}`);
-    const range = `${project.baseRef}...${ref === kept ? ref : `refs/heads/${ref}`}`;
+    const diff = start(id, `git diff ${quoted(base)}...${ref}`);
+    const range = `refs/heads/${base}...${ref === kept ? ref : `refs/heads/${ref}`}`;
     // The ref may have been deleted, by a person or by a landing just now.
     await git
       .eachLine(["diff", ...PATCH, range, "--"], (line) => add(diff, line))

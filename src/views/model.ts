@@ -1,13 +1,15 @@
 // The one read model, from the stores alone. `status`, `unit show`, the control room and the spans all start here.
 
-import type { Project } from "../definition/project.ts";
+import type { Settings } from "../definition/settings.ts";
 import { releaseCommand } from "../gates/release.ts";
 import { stillBlocks } from "../gates/routing.ts";
 import { standingOf } from "../loop/standing.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
-import { addUsage, type Ledger, NO_USAGE, type Trace, type Unit, type Usage } from "../protocol/execution.ts";
-import type { Message, Obligation } from "../protocol/regulatory.ts";
+import { type CallEvent, isCall } from "../protocol/events.ts";
+import { addUsage, type Ledger, NO_USAGE, type Unit, type Usage } from "../protocol/execution.ts";
+import { isQuestion, type Message, type Obligation } from "../protocol/regulatory.ts";
 import { listed } from "../protocol/text.ts";
+import type { Stores } from "../stores/index.ts";
 import type { Remembered } from "../stores/memory.ts";
 import type { UnitRecords } from "../stores/units.ts";
 import type { ObligationView, Overview, Replay, UnitView } from "./shapes.ts";
@@ -24,10 +26,10 @@ interface Status extends Overview {
   };
   memory: Remembered[];
   interactions: ObligationView[];
-  manifest: Project["stores"]["manifest"];
+  manifest: Stores["manifest"];
 }
 
-export type History = Replay & { audit: AuditEntry[]; trace: Trace[] };
+export type History = Replay & { audit: AuditEntry[]; trace: CallEvent[] };
 
 const ledgersOf = (records: UnitRecords, { attempts }: Unit): Ledger[] =>
   Array.from({ length: attempts }, (_, index) => records.ledger(index + 1));
@@ -40,10 +42,10 @@ export const viewObligation = (obligation: Obligation): ObligationView => ({
   command: obligation.closing ? undefined : releaseCommand(obligation),
 });
 
-export function viewUnit(project: Project, unit: Unit): UnitView {
-  const { units, leases, regulatory } = project.stores;
+export function viewUnit(stores: Stores, unit: Unit): UnitView {
+  const { units, leases, regulatory } = stores;
   const { id, status, title, version, attempts, landed, kept, createdAt, updatedAt, next } = unit;
-  const standing = standingOf(project, unit);
+  const standing = standingOf(stores, unit);
   const delayed = next.step === "land" && next.obligation ? regulatory.latest(next.obligation) : undefined;
   const holder = standing.is === "held" ? standing.by : delayed;
   const heldBy = holder?.closing ? undefined : holder?.id;
@@ -71,19 +73,18 @@ export function viewUnit(project: Project, unit: Unit): UnitView {
 }
 
 /** Of every unit, or only of `ids`. */
-export function overviewOf(project: Project, ids?: string[]): Overview {
-  const { units, regulatory, leases } = project.stores;
+export function overviewOf(stores: Stores, ids?: string[]): Overview {
+  const { units, regulatory, leases } = stores;
   return {
-    units: (ids?.map((id) => units.of(id).unit()) ?? units.all()).map((unit) => viewUnit(project, unit)),
+    units: (ids?.map((id) => units.of(id).unit()) ?? units.all()).map((unit) => viewUnit(stores, unit)),
     obligations: regulatory.open().map(viewObligation),
     leases: leases.all().map(({ unit, owner, expiresAt }) => ({ unit, owner, expiresAt })),
   };
 }
 
-export function statusOf(project: Project): Status {
-  const { definition, stores, config } = project;
+export function statusOf({ definition, config }: Settings, stores: Stores): Status {
   const { recovery, budget, routing, interaction } = definition;
-  const overview = overviewOf(project);
+  const overview = overviewOf(stores);
   return {
     ...overview,
     base: config.base,
@@ -100,10 +101,7 @@ export function statusOf(project: Project): Status {
       regulators: definition.registry().length,
     },
     memory: stores.memory.current(),
-    interactions: stores.regulatory
-      .all()
-      .filter((obligation) => obligation.interaction)
-      .map(viewObligation),
+    interactions: stores.regulatory.all().filter(isQuestion).map(viewObligation),
     manifest: stores.manifest,
   };
 }
@@ -114,10 +112,10 @@ export function underWayIn(records: UnitRecords): Replay["underWay"] {
   return { ...worker, attempt, ledger: records.ledger(attempt) };
 }
 
-export function replayOf(project: Project, id: string): Replay {
-  const { units, regulatory } = project.stores;
+export function replayOf(stores: Stores, id: string): Replay {
+  const { units, regulatory } = stores;
   const records = units.of(id);
-  const unit = viewUnit(project, records.unit());
+  const unit = viewUnit(stores, records.unit());
   const concerns = (about: Message | Obligation): boolean =>
     about.unit === id || about.id === unit.heldBy || about.affectedUnits?.includes(id) === true;
   return {
@@ -133,15 +131,15 @@ export function replayOf(project: Project, id: string): Replay {
 }
 
 /** A unit's evidence, verdicts and acceptances, in order. */
-export const auditOf = ({ stores }: Project, id: string): AuditEntry[] =>
+export const auditOf = (stores: Stores, id: string): AuditEntry[] =>
   stores.audit.all(`"unit":"${id}"`).filter(({ unit }) => unit === id);
 
 /** Every unit's replay, audit and trace, with one pass over each shared log. */
-export function historiesOf(project: Project, traced = false): History[] {
-  const { units, audit, trace } = project.stores;
+export function historiesOf(stores: Stores, traced = false): History[] {
+  const { units, audit, trace } = stores;
   const audits = Map.groupBy(audit.all(), ({ unit }) => unit);
-  const traces = Map.groupBy(traced ? trace.all() : [], ({ unit }) => unit);
+  const traces = Map.groupBy(traced ? trace.all().filter(isCall) : [], ({ unit }) => unit);
   return units
     .all()
-    .map(({ id }) => ({ ...replayOf(project, id), audit: audits.get(id) ?? [], trace: traces.get(id) ?? [] }));
+    .map(({ id }) => ({ ...replayOf(stores, id), audit: audits.get(id) ?? [], trace: traces.get(id) ?? [] }));
 }

@@ -1,7 +1,9 @@
 // The control room's data, and the one document that shows it.
+
 import { basename } from "node:path";
-import type { Project } from "../definition/project.ts";
+import type { Using } from "../loop/context.ts";
 import { now, printable } from "../protocol/text.ts";
+import type { Secrets } from "../system/redact.ts";
 import { diffsOf } from "./diff.ts";
 import { auditOf, historiesOf, overviewOf, replayOf, underWayIn, usageOf } from "./model.ts";
 import type { Dossier, Room, Snapshot, Stretch, UnitView } from "./shapes.ts";
@@ -9,10 +11,11 @@ import type { Dossier, Room, Snapshot, Stretch, UnitView } from "./shapes.ts";
 /** page/main.ts and page/style.css, which the build bundles for a browser. */
 declare const PAGE: { script: string; style: string };
 
-export function roomOf(project: Project): Room {
-  const { repo, config, stores, definition } = project;
+export type Sources = Using<"repo" | "settings" | "stores">;
+
+export function roomOf({ repo, settings: { config, definition }, stores }: Sources): Room {
   const { recovery, budget, routing, interaction } = definition;
-  const overview = overviewOf(project);
+  const overview = overviewOf(stores);
 
   function stretchesOf({ id, status }: UnitView): Stretch[] {
     const records = stores.units.of(id);
@@ -38,20 +41,24 @@ export function roomOf(project: Project): Room {
   };
 }
 
-export async function dossierOf(project: Project, id: string): Promise<Dossier> {
-  const replay = replayOf(project, id);
-  return { ...replay, audit: auditOf(project, id), diff: (await diffsOf(project, [replay.unit])).get(id) };
+export async function dossierOf({ repo, settings, stores }: Sources, id: string): Promise<Dossier> {
+  const replay = replayOf(stores, id);
+  return {
+    ...replay,
+    audit: auditOf(stores, id),
+    diff: (await diffsOf(repo, stores.home.secrets, settings.config.base, [replay.unit])).get(id),
+  };
 }
 
-export async function snapshotOf(project: Project): Promise<Snapshot> {
-  const room = roomOf(project);
-  const diffs = await diffsOf(project, room.units);
-  const dossiers = historiesOf(project).map((history) => ({ ...history, diff: diffs.get(history.unit.id) }));
+export async function snapshotOf({ repo, settings, stores }: Sources): Promise<Snapshot> {
+  const room = roomOf({ repo, settings, stores });
+  const diffs = await diffsOf(repo, stores.home.secrets, settings.config.base, room.units);
+  const dossiers = historiesOf(stores).map((history) => ({ ...history, diff: diffs.get(history.unit.id) }));
   return { at: now(), room, dossiers };
 }
 
 /** Redacted, with no change of direction to disguise a command, and with no `<` to end the element that holds it. */
-export const pageJson = ({ secrets }: Project, data: unknown): string =>
+export const pageJson = (secrets: Secrets, data: unknown): string =>
   JSON.stringify(data, (_key, value: unknown) =>
     typeof value === "string" ? secrets.redact(printable(value)) : value,
   ).replaceAll("<", "\\u003c");

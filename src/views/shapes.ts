@@ -2,7 +2,7 @@
 import type { AuditEntry } from "../protocol/audit.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { Profile, RegistryRecord, Workload } from "../protocol/definition.ts";
-import type { Attempt, Ledger, RecoveryDecision, Unit, Usage } from "../protocol/execution.ts";
+import type { AttemptRecord, Ledger, RecoveryDecision, Unit, Usage } from "../protocol/execution.ts";
 import type { BudgetPolicy, InteractionPolicy, RecoveryPolicy, RoutingPolicy } from "../protocol/policies.ts";
 import type { Message, MessageKind, Obligation } from "../protocol/regulatory.ts";
 import type { Report } from "../protocol/report.ts";
@@ -19,10 +19,11 @@ export interface UnitView
   usage: Usage;
 }
 
-export interface ObligationView extends Obligation {
+export type ObligationView = Obligation & {
   /** The command that most likely releases it. */
   command?: string;
-}
+  question?: string;
+};
 
 export interface Overview {
   units: UnitView[];
@@ -33,7 +34,7 @@ export interface Overview {
 export interface Replay {
   unit: UnitView;
   contract: Contract;
-  attempts: (Attempt & { ledger: Ledger })[];
+  attempts: (AttemptRecord & { ledger: Ledger })[];
   /** The attempt that has begun and not ended. */
   underWay?: NonNullable<Unit["worker"]> & { attempt: number; ledger: Ledger };
   decisions: RecoveryDecision[];
@@ -56,7 +57,7 @@ export interface Diff {
 }
 
 /** One attempt on the timeline. With no outcome, it is under way. */
-export type Stretch = Pick<Attempt, "attempt" | "startedAt" | "endedAt"> & { outcome?: Attempt["outcome"] };
+export type Stretch = Pick<AttemptRecord, "attempt" | "startedAt" | "endedAt"> & { outcome?: AttemptRecord["outcome"] };
 
 export interface Room extends Overview {
   name: string;

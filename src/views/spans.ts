@@ -1,8 +1,9 @@
 // One trace for each unit, by the OpenTelemetry GenAI conventions. It holds no prompt and no tool's arguments.
-import { headline } from "../checks/command.ts";
+import { headline } from "../gates/runs.ts";
 import { isFailing } from "../gates/verdict.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
-import type { RecoveryDecision, Trace, Usage } from "../protocol/execution.ts";
+import type { CallEvent } from "../protocol/events.ts";
+import type { RecoveryDecision, Usage } from "../protocol/execution.ts";
 import { joined, listed, oneLine, sha256 } from "../protocol/text.ts";
 import { VERSION } from "../protocol/version.ts";
 import type { History } from "./model.ts";
@@ -70,7 +71,7 @@ const around = (span: Span, children: Span[]): Span => ({
   children: children.toSorted((a, b) => a.start - b.start),
 });
 
-function callSpan({ kind, name, startedAt: start, endedAt: end, usage, error }: Trace, key: number): Span {
+function callSpan({ kind, name, startedAt: start, endedAt: end, usage, error }: CallEvent, key: number): Span {
   const operation = kind === "turn" ? "chat" : "execute_tool";
   const about: Attributes =
     kind === "turn" ? modelAttributes(name) : { "gen_ai.tool.name": name, "gen_ai.tool.type": "function" };

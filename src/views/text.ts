@@ -1,6 +1,6 @@
 // The read model as text for a terminal.
 
-import { headline } from "../checks/command.ts";
+import { headline } from "../gates/runs.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
 import { tokensOf, type Usage } from "../protocol/execution.ts";
 import { clip, joined, oneLine, plural } from "../protocol/text.ts";

@@ -2,9 +2,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { truncateHead, truncateLine } from "@mariozechner/pi-coding-agent";
-import { quoted } from "../../gates/release.ts";
 import * as s from "../../protocol/schema.ts";
-import { joined } from "../../protocol/text.ts";
+import { joined, quoted } from "../../protocol/text.ts";
 import type { Session } from "../session.ts";
 import { count, hostTool } from "./host-tool.ts";
 

@@ -10,7 +10,7 @@ export const readConventions = tool(
   "read_conventions",
   "Show the project's layout, its test and check commands, and its commit style.",
   NoArguments,
-  async ({ project, contract, workspace }) => {
+  async ({ config, workspace }) => {
     const names = namesIn(workspace.dir)
       .filter((name) => name !== ".git")
       .sort();
@@ -19,8 +19,8 @@ export const readConventions = tool(
     return joined(
       "\n\n",
       `# Top level\n${listed(names, 60)}`,
-      describeCommands(project),
-      `# Paths\n${describeGrant(project.grantOf(contract))}`,
+      describeCommands(config),
+      `# Paths\n${describeGrant(workspace.grant)}`,
       guides.length > 0 && `# Worth reading\n${listed(guides)}`,
       `# Recent commits\n${subjects}`,
     );

@@ -1,6 +1,6 @@
 // ask_human, with the pause gate, and notify_owner.
 import { checkAuthority, isYes } from "../../gates/authority.ts";
-import { InteractionKind, needsAnswer, type Obligation } from "../../protocol/regulatory.ts";
+import { InteractionKind, needsAnswer, type Question } from "../../protocol/regulatory.ts";
 import * as s from "../../protocol/schema.ts";
 import { clip, joined, oneLine, stableId } from "../../protocol/text.ts";
 import type { Attempt } from "../attempt.ts";
@@ -9,18 +9,18 @@ import { tool } from "./tool.ts";
 const LONGEST_TEXT = 8000;
 
 /** The person at the terminal, if there is one who may decide and they answer in time. */
-async function askAtTerminal(attempt: Attempt, obligation: Obligation, kind: InteractionKind): Promise<void> {
-  const { project, dialog } = attempt;
-  const { people, timeoutsMs } = project.definition.interaction;
-  const by = project.repo.userName ?? "";
+async function askAtTerminal(attempt: Attempt, obligation: Question, kind: InteractionKind): Promise<void> {
+  const { settings, stores, dialog } = attempt;
+  const { people, timeoutsMs } = settings.definition.interaction;
+  const by = attempt.workshop.repo.userName ?? "";
   if (!dialog || !checkAuthority(people, by, { resolves: obligation }).allowed) return;
-  const options = kind === "consent" ? ["no", "yes"] : (obligation.interaction?.options ?? []);
+  const options = kind === "consent" ? ["no", "yes"] : obligation.interaction.options;
   const answer = await attempt.offTheClock(() =>
     dialog(joined("\n", obligation.question, obligation.detail), options, timeoutsMs[kind]),
   );
   if (!answer?.trim()) return;
   const disposition = isYes(answer) ? "accepted" : "rework";
-  project.stores.regulatory.close(obligation.id, { status: "resolved", by, disposition, answer, inSession: true });
+  stores.regulatory.close(obligation.id, { status: "resolved", by, disposition, answer, inSession: true });
 }
 
 export const askHuman = tool(
@@ -35,18 +35,20 @@ export const askHuman = tool(
     action: s.optional(s.text),
   }),
   async (attempt, { kind, subject, question, options, action }) => {
-    const { project, contract, number } = attempt;
-    const { regulatory } = project.stores;
+    const { settings, stores, contract, number } = attempt;
+    const { regulatory } = stores;
     const { unitId: unit, version } = contract;
     const id = stableId("ob", unit, number, kind, question, action);
     const blocks = needsAnswer(kind);
-    const asked = regulatory.of(unit).filter((o) => o.interaction && o.blocks && o.attempt === number && o.id !== id);
-    if (blocks && asked.length >= project.definition.interaction.attention.blockingPerAttempt) {
+    const asked = regulatory
+      .of(unit)
+      .filter((o) => o.concern === "interaction" && o.blocks && o.attempt === number && o.id !== id);
+    if (blocks && asked.length >= settings.definition.interaction.attention.blockingPerAttempt) {
       throw new Error(
         "This attempt may ask no more questions. Leave the matter open, and say so in residualUncertainty.",
       );
     }
-    const unlocks = kind === "consent" ? project.grantOf(contract).locked : [];
+    const unlocks = kind === "consent" ? attempt.workspace.grant.locked : [];
     const detail = joined(
       "\n",
       options.length > 0 && `Options: ${options.join(" | ")}`,
@@ -66,7 +68,7 @@ export const askHuman = tool(
         interaction: { kind, options, action, version, unlocks },
       }),
     );
-    const obligation = regulatory.get(id) as Obligation;
+    const obligation = regulatory.get(id) as Question;
     if (!obligation.closing) await askAtTerminal(attempt, obligation, kind);
     const answer = regulatory.get(id)?.closing?.answer;
     if (answer !== undefined)
@@ -81,8 +83,8 @@ export const notifyOwner = tool(
   "notify_owner",
   "Send the project's owner a message that needs no answer. It cannot be taken back.",
   s.object({ message: s.text }),
-  ({ project, contract: { unitId: unit }, records }, { message }) => {
+  ({ stores, contract: { unitId: unit }, records }, { message }) => {
     const line = { id: stableId("notify", unit, message), unit, text: clip(message, LONGEST_TEXT) };
-    return records.fenced(() => project.stores.outbox.post(line)) ? "Sent." : "That message was already sent.";
+    return records.fenced(() => stores.outbox.post(line)) ? "Sent." : "That message was already sent.";
   },
 );

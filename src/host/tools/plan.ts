@@ -12,14 +12,14 @@ export const proposeContracts = tool(
     'Work on one layer alone is slice "horizontal", and its sliceReason says why, and what will prove it end to end.',
   s.object({ contracts: s.array(Draft, 1) }),
   async (attempt, { contracts }) => {
-    const { project, workspace, records } = attempt;
+    const { stores, workspace, records } = attempt;
     const provenance = { createdBy: attempt.contract.unitId };
     const work = contracts.map((draft, index) =>
-      workFrom(project, { slice: "vertical", ...draft, provenance }, `contracts[${index}]`, "contract"),
+      workFrom(attempt, { slice: "vertical", ...draft, provenance }, `contracts[${index}]`, "contract"),
     );
-    checkSet(project, work);
+    checkSet(stores.units, work);
     const ids = work.map(({ contract }) => contract.unitId);
-    const taken = ids.filter((id) => project.stores.units.of(id).exists);
+    const taken = ids.filter((id) => stores.units.of(id).exists);
     if (taken.length > 0) throw new Error(`These unit ids are taken, so choose others: ${listed(taken)}`);
     records.saveDrafts(work.map(({ contract }) => contract));
     const claims = s.parse(Claims, { summary: `Drafted ${listed(ids, 50)}.` }, "plan");

@@ -29,13 +29,13 @@ export const remember = tool(
     reviewBy: s.optional(s.date),
     scope: s.described(s.defaulted(s.union(s.array(s.text), s.text), []), "The unit types or paths it concerns."),
   }),
-  ({ project, contract: { unitId: unit }, records }, { subject, note, reviewBy, scope }) => {
+  ({ stores, contract: { unitId: unit }, records }, { subject, note, reviewBy, scope }) => {
     const days = reviewBy ? (Date.parse(reviewBy) - Date.now()) / DAY_MS : REVIEW_DAYS.usual;
     const dateIn = (count: number): string => new Date(Date.now() + count * DAY_MS).toISOString();
     if (days <= 0 || days > REVIEW_DAYS.most) {
       throw new Error(`reviewBy must be after today and no later than ${dateIn(REVIEW_DAYS.most).slice(0, 10)}.`);
     }
-    const { memory } = project.stores;
+    const { memory } = stores;
     const id = stableId("mem", subject, note);
     const known = memory.all().find((entry) => entry.id === id);
     if (known?.status === "retracted") throw new Error("A person retracted that note. Do not rely on it.");

@@ -1,11 +1,10 @@
 // report_result: the report gate and the evidence preflight.
-import { reasonsOf } from "../../checks/subject.ts";
-import { refuseAny } from "../../gates/decision.ts";
-import { checkProvenance, checkReport, citedSuites, requiredClasses } from "../../gates/report.ts";
+import { enforce, reasonsOf, refuseAny } from "../../gates/decision.ts";
+import { citedSuites, requiredClasses } from "../../gates/report.ts";
 import { Claims } from "../../protocol/report.ts";
 import { joined } from "../../protocol/text.ts";
 import { commitPending } from "./suites.ts";
-import { describeLeftOut, enforce, tool } from "./tool.ts";
+import { describeLeftOut, tool } from "./tool.ts";
 
 export const reportResult = tool(
   "report_result",
@@ -14,16 +13,14 @@ export const reportResult = tool(
     "deviations: where you departed from it. residualUncertainty: what you are still unsure of.",
   Claims,
   async (attempt, claims) => {
-    const { project, contract, terms, runs } = attempt;
+    const { settings, contract, terms, runs } = attempt;
     const committed = await commitPending(attempt);
     // A run that the report should have cited is checked too, so that one refusal says all that is missing.
     const owed = requiredClasses(contract, terms.runnable).map((name) => ({ class: name, ref: name }));
-    const cited = project.enforces("evidence-preflight")
-      ? citedSuites({ ...claims, evidence: [...claims.evidence, ...owed] }, contract, terms.runnable)
-      : [];
+    const cited = citedSuites({ ...claims, evidence: [...claims.evidence, ...owed] }, contract, terms.runnable);
     const faults = reasonsOf([
-      ...(project.enforces("report-gate") ? [checkReport(claims, contract, terms.runnable)] : []),
-      ...cited.map((suite) => checkProvenance(suite, runs.get(suite), committed.head)),
+      settings.gates.report(claims, contract, terms.runnable),
+      ...cited.map((suite) => settings.gates.provenance(suite, runs.get(suite), committed.head)),
     ]);
     const leftOut = describeLeftOut(committed);
     enforce(refuseAny(faults.length > 0 ? [joined("\n", "The report was refused.", ...faults, leftOut)] : []));

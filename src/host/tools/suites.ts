@@ -1,12 +1,14 @@
 // run_tests, run_checks and commit. Each first commits, so that a run is evidence about one revision.
-import { describeRuns, type Job, jobsOf, runJob } from "../../checks/command.ts";
+
 import type { Committed } from "../../checks/workspace.ts";
+import { narrowJobs } from "../../gates/judge.ts";
 import { isUnder } from "../../gates/paths.ts";
-import type { Run } from "../../protocol/audit.ts";
+import { describeRuns } from "../../gates/runs.ts";
+import { type Job, type JobRun, jobsOf } from "../../protocol/audit.ts";
 import { RepoPath, type Suite } from "../../protocol/config.ts";
+import { titleOf } from "../../protocol/contract.ts";
 import * as s from "../../protocol/schema.ts";
 import { joined, listed } from "../../protocol/text.ts";
-import { titleOf } from "../../stores/units.ts";
 import type { Attempt } from "../attempt.ts";
 import { describeLeftOut, tool } from "./tool.ts";
 
@@ -27,45 +29,69 @@ export async function commitPending(attempt: Attempt, message = titleOf(attempt.
   return { ...committed, leftOut: [...committed.leftOut, ...ignored.map((path) => ({ path, why: "ignored by git" }))] };
 }
 
-async function runJobs(
-  { project, verifier, workspace, signal }: Attempt,
-  jobs: Job[],
-  committed: Committed,
-): Promise<(Job & Run)[]> {
-  const broken = await workspace.setUp(verifier.runner, signal, false, committed);
-  return workspace.noting(committed, async () => {
-    const runs: (Job & Run)[] = [];
-    for (const job of jobs) {
-      runs.push({
-        ...job,
-        ...(broken ?? (await runJob(project, verifier.runner, job, { checkout: workspace, signal }))),
-      });
-    }
-    return runs;
+/** Runs in a clean checkout, as the closeout does: the model sees what its judge will, and the closeout reuses the run. */
+function runJobs(attempt: Attempt, jobs: Job[], committed: Committed): Promise<JobRun[]> {
+  const { workshop, workspace, contract, number, signal } = attempt;
+  return attempt.offTheClock(async () => {
+    // This keeps the shell's packages up to date. If setup fails, the run says so.
+    await workspace.setUp(workshop.runner, signal, false, committed);
+    return workshop.verifier.run(jobs, {
+      stage: "session",
+      unit: contract.unitId,
+      attempt: number,
+      revision: committed.head,
+      signal,
+    });
   });
 }
 
 async function runSuite(attempt: Attempt, suite: Suite): Promise<string> {
-  const { project, verifier } = attempt;
+  const { workshop, workspace, signal } = attempt;
   const committed = await commitPending(attempt);
-  const jobs = jobsOf(project.config, [suite]);
+  const jobs = jobsOf(attempt.config, [suite]);
   if (jobs.length === 0)
     return joined("\n", `This project has no command for ${suite}, so it passes.`, describeLeftOut(committed));
-  const runs = await attempt.offTheClock(() => runJobs(attempt, jobs, committed));
+  const runs = await runJobs(attempt, jobs, committed);
   const passed = runs.every(({ result }) => result === "pass");
   const detail = describeRuns(runs);
   attempt.runs.set(suite, { revision: committed.head, passed });
   if (passed) attempt.observe(suite);
   else {
     attempt.watch.afterFailedTests();
-    const base = await project.mergeBaseOf(committed.head);
-    attempt.observe(suite, { cause: await attempt.offTheClock(() => verifier.causeOf(runs, base)), detail });
+    const fork = await workspace.forkOf(await workshop.base.tip(), committed.head);
+    attempt.observe(suite, {
+      cause: await attempt.offTheClock(() => workshop.verifier.causeOf(runs, fork, signal)),
+      detail,
+    });
   }
   return joined("\n\n", detail, describeLeftOut(committed));
 }
 
-export const runTests = tool("run_tests", "Commit your changes and run the project's tests.", NoArguments, (attempt) =>
-  runSuite(attempt, "run_tests"),
+async function runFiles(attempt: Attempt, paths: string[]): Promise<string> {
+  const { testFiles } = attempt.config;
+  const { jobs, unmatched } = narrowJobs(
+    testFiles,
+    paths.map((path) => path.replace(/^\.\//, "")),
+  );
+  if (unmatched.length > 0) {
+    const able = listed(testFiles.flatMap(({ match }) => match));
+    throw new Error(`${listed(unmatched)} cannot be run alone. Name files that match ${able}, or leave paths out.`);
+  }
+  const committed = await commitPending(attempt);
+  const runs = await runJobs(attempt, jobs, committed);
+  if (runs.some(({ result }) => result !== "pass")) attempt.watch.afterFailedTests();
+  const reminder = "That was only part of the suite. Before you report, call run_tests with no paths.";
+  return joined("\n\n", describeRuns(runs), reminder, describeLeftOut(committed));
+}
+
+const Paths = s.object({ paths: s.described(s.list(RepoPath), "Only these test files. Quicker, but no evidence.") });
+
+export const runTests = tool(
+  "run_tests",
+  "Commit your changes and run the project's tests in a clean checkout.",
+  { ...Paths, read: (args, ...rest) => Paths.read({ paths: Object(args).paths }, ...rest) },
+  (attempt, { paths }) =>
+    paths.length > 0 && attempt.config.testFiles.length > 0 ? runFiles(attempt, paths) : runSuite(attempt, "run_tests"),
 );
 
 export const runChecks = tool(

@@ -1,14 +1,7 @@
 import type { Committed } from "../../checks/workspace.ts";
-import type { Decision } from "../../gates/decision.ts";
 import { parse, type Schema } from "../../protocol/schema.ts";
 import { listed } from "../../protocol/text.ts";
-import type { Attempt } from "../attempt.ts";
-import type { ToolSpec } from "../session.ts";
-
-/** A control-plane tool. Every host serves these same definitions. What `run` throws, the model is told. */
-export interface Tool extends ToolSpec {
-  run(attempt: Attempt, args: unknown): Promise<string>;
-}
+import type { Attempt, Tool } from "../attempt.ts";
 
 export function tool<Args>(
   name: string,
@@ -23,10 +16,6 @@ export function tool<Args>(
     run: async (attempt, args) =>
       run(attempt, parse(schema, args ?? {}, `${name} did not run`, "Correct the arguments and call it again.")),
   };
-}
-
-export function enforce(decision: Decision): void {
-  if (!decision.allowed) throw new Error(decision.reason);
 }
 
 export function describeLeftOut({ leftOut }: Committed): string {

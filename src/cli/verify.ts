@@ -1,0 +1,54 @@
+// `verify` reads git alone: it opens no records, and works in any clone that has fetched the notes.
+import { tmpdir } from "node:os";
+import { Pool } from "../checks/pool.ts";
+import { committedFolder, configIn } from "../definition/settings.ts";
+import { NOTES } from "../kernel/receipts.ts";
+import { type Rerun, verify as verifyRange } from "../kernel/verify.ts";
+import { runnerFor } from "../loop/open.ts";
+import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
+import { joined, oneLine } from "../protocol/text.ts";
+import { Secrets } from "../system/redact.ts";
+import { Repo } from "../system/repo.ts";
+import { scratchFolder, withTempFolder } from "../system/sandbox/temp.ts";
+import { table } from "../views/text.ts";
+import type { Call } from "./call.ts";
+
+/** A base branch that was made without the settings is run under those of `HEAD`, as it was when the commit landed. */
+const rerunIn =
+  (repo: Repo, logs: string): Rerun =>
+  async (parent) => {
+    const folder = (await committedFolder(repo, parent)) ?? (await committedFolder(repo));
+    if (!folder)
+      throw badInput(`Neither ${parent.slice(0, 8)} nor HEAD names the commands to run.`, "Leave --rerun out.");
+    const config = configIn(folder);
+    const pool = new Pool(repo, await runnerFor(repo, config, new Secrets()), logs);
+    return { config, runJobs: (jobs, commit) => pool.run({ commit, landed: parent, jobs, config }) };
+  };
+
+export async function verify(call: Call): Promise<ExitCode> {
+  const repo = await Repo.find(process.cwd());
+  if (!(await repo.git.succeeds(["rev-list", "--max-count=0", "--end-of-options", call.arg || "HEAD", "--"])))
+    throw badInput(`${call.arg || "HEAD"} names no commits here.`, "Give a range as git takes it, such as v1.2..HEAD.");
+  const commits = await withTempFolder(scratchFolder(tmpdir()), (logs) =>
+    verifyRange(repo, call.args[0], call.has("rerun") ? rerunIn(repo, logs) : undefined),
+  );
+  const ok = commits.every(({ result }) => result === "verified" || result === "by-hand");
+  const tally = [...Map.groupBy(commits, ({ result }) => result)].map(([result, { length }]) => `${length} ${result}`);
+  call.show({ ok, commits }, () =>
+    joined(
+      "\n",
+      table(
+        commits.map(({ commit, result, unit = "", detail = "" }) => [
+          commit.slice(0, 8),
+          result,
+          unit,
+          oneLine(detail),
+        ]),
+      ),
+      tally.join(", ") || "Nothing has landed with a receipt yet.",
+      commits.some(({ result }) => result === "no-receipt") &&
+        `A clone has no receipts until it fetches them: git fetch origin ${NOTES}:${NOTES}`,
+    ),
+  );
+  return ok ? EXIT.done : EXIT.failed;
+}

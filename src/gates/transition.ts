@@ -1,0 +1,115 @@
+// The only way that a unit's record changes. The record holds the next step, so going on after a crash is going on.
+import type { Briefing, Failure, Next, Unit } from "../protocol/execution.ts";
+import { oneLine } from "../protocol/text.ts";
+
+type Step = Next["step"];
+
+export type UnitEvent =
+  | { is: "replanned"; version: number; title: string; briefing: Briefing; asking?: string }
+  | { is: "began"; worker: NonNullable<Unit["worker"]> }
+  | { is: "interrupted" }
+  /** Its session is over, or its branch is to be audited as it stands. */
+  | { is: "handed-in"; reason?: string }
+  | { is: "audited"; revision: string }
+  | { is: "verified" }
+  | { is: "failed"; failure: Failure }
+  /** `decided` counts the recovery decisions so far. With `refund`, the last attempt does not count. */
+  | { is: "routed"; next: Extract<Next, { step: "dispatch" | "wait" | "abort" }>; decided: number; refund: boolean }
+  | { is: "held"; obligation: string; reason: string }
+  | { is: "released"; reason: string; hint?: string }
+  | { is: "ruled"; criteria: string[]; accepted: boolean; tests?: Record<string, string> }
+  | { is: "given-up"; reason: string }
+  | { is: "kept"; ref: string }
+  | { is: "aborted"; reason: string }
+  | { is: "closed"; landed?: string };
+
+const UNFINISHED: Step[] = ["dispatch", "session", "verify", "route", "wait", "land", "abort"];
+
+/** The steps at which each event can happen. */
+const AT: Record<UnitEvent["is"], Step[]> = {
+  replanned: [...UNFINISHED, "none"],
+  began: ["dispatch", "session", "verify", "route"],
+  interrupted: ["session"],
+  "handed-in": ["session", "dispatch", "route", "wait"],
+  audited: ["verify"],
+  verified: ["verify"],
+  failed: ["dispatch", "session", "verify", "land"],
+  routed: ["route"],
+  held: ["dispatch", "verify", "wait", "land"],
+  released: ["dispatch", "route", "wait", "land", "verify"],
+  ruled: ["dispatch", "route", "wait", "verify"],
+  "given-up": UNFINISHED,
+  kept: UNFINISHED,
+  aborted: ["abort"],
+  // Whatever the record says, a unit that is found on the base has landed.
+  closed: UNFINISHED,
+};
+
+const briefingOf = ({ next }: Unit): Briefing => ("briefing" in next ? next.briefing : {});
+
+function held(unit: Unit, obligation: string): Partial<Unit> {
+  if (unit.next.step === "land") return { next: { step: "land", obligation } };
+  const status = unit.next.step === "verify" ? "blocked" : unit.status;
+  return { status, next: { step: "wait", obligation, briefing: briefingOf(unit) } };
+}
+
+function changesOf(unit: Unit, event: UnitEvent): Partial<Unit> {
+  const { next, attempts, spent, accepted } = unit;
+  switch (event.is) {
+    case "replanned": {
+      const { version, title, briefing, asking: obligation } = event;
+      const fresh = { spent: 0, accepted: [], acceptedTests: undefined, revision: undefined, reason: undefined };
+      const first: Next = obligation ? { step: "wait", obligation, briefing } : { step: "dispatch", briefing };
+      return { ...fresh, status: "contracted", version, title, next: first };
+    }
+    case "began": {
+      // An interrupted attempt resumes under its own number, and is not counted twice.
+      const more = next.step === "dispatch" && next.resume ? 0 : 1;
+      const counts = { attempts: attempts + more, spent: spent + more };
+      const session: Next = { step: "session", briefing: briefingOf(unit) };
+      return { ...counts, status: "dispatched", worker: event.worker, next: session, reason: undefined };
+    }
+    case "interrupted":
+      return { next: { step: "dispatch", briefing: briefingOf(unit), resume: true }, reason: "interrupted" };
+    case "handed-in":
+      return { next: { step: "verify" }, reason: event.reason ?? unit.reason };
+    case "audited":
+      return { revision: event.revision, accepted: event.revision === unit.revision ? accepted : [] };
+    case "verified":
+      return { status: "reported", next: { step: "land" }, reason: undefined };
+    case "failed": {
+      const { cause, detail } = event.failure;
+      const reason = `${cause}: ${oneLine(detail.split("\n")[0] ?? "", 400)}`;
+      return { status: "blocked", next: { step: "route", failure: event.failure }, reason };
+    }
+    case "routed":
+      return { next: event.next, decided: event.decided, spent: Math.max(0, spent - Number(event.refund)) };
+    case "held":
+      return { ...held(unit, event.obligation), reason: event.reason };
+    case "released": {
+      if (next.step === "land") return { next: { step: "land" }, reason: undefined };
+      // While it waited, the base may have been mended.
+      const briefing = { ...briefingOf(unit), hint: event.hint ?? briefingOf(unit).hint, mergeBase: true };
+      return { next: { step: "dispatch", briefing }, reason: event.reason };
+    }
+    case "ruled": {
+      const others = accepted.filter((name) => !event.criteria.includes(name));
+      if (!event.accepted) return { accepted: others, acceptedTests: event.tests ? undefined : unit.acceptedTests };
+      return { accepted: [...others, ...event.criteria], acceptedTests: event.tests ?? unit.acceptedTests };
+    }
+    case "given-up":
+      return { next: { step: "abort", reason: event.reason } };
+    case "kept":
+      return { kept: event.ref };
+    case "aborted":
+      return { status: "aborted", next: { step: "none" }, reason: event.reason };
+    case "closed":
+      return { status: "closed", next: { step: "none" }, landed: event.landed, reason: undefined };
+  }
+}
+
+/** Throws for an event that cannot happen to the unit as it stands. Nothing happens to a closed unit. */
+export function transition(unit: Unit, event: UnitEvent): Unit {
+  if (unit.status !== "closed" && AT[event.is].includes(unit.next.step)) return { ...unit, ...changesOf(unit, event) };
+  throw new Error(`Unit ${unit.id} is ${unit.status}, at the step ${unit.next.step}, and cannot be ${event.is}.`);
+}

@@ -1,0 +1,147 @@
+// The one decision. It does no I/O: when it needs a run that the facts lack, it says which, and is asked again.
+import { reasonsOf } from "../gates/decision.ts";
+import { checkUnprotected, checkWritable, isUnderAny } from "../gates/paths.ts";
+import { describeRuns, headline } from "../gates/runs.ts";
+import { isFailing } from "../gates/verdict.ts";
+import type { CheckName, Finding, Job, JobRun } from "../protocol/audit.ts";
+import { SUITES } from "../protocol/config.ts";
+import type { Expectation } from "../protocol/contract.ts";
+import { plural } from "../protocol/text.ts";
+import { acceptanceJobs, type Facts, findingOf, runsOn, type Tree, Wanted } from "./facts.ts";
+import { inheritedTests } from "./inherited.ts";
+
+/** Proof that `admit` passed these facts. The class is not exported, so nothing else can make one. */
+class Receipt {
+  readonly #facts: Facts;
+
+  constructor(facts: Facts) {
+    this.#facts = facts;
+  }
+
+  get facts(): Facts {
+    return this.#facts;
+  }
+}
+
+export type { Receipt };
+
+export type Admission =
+  | { is: "admitted"; findings: Finding[]; receipt: Receipt }
+  /** `pending` fails no check, and waits for a person. */
+  | { is: "refused" | "pending"; findings: Finding[] };
+
+/** Every check must pass, and inconclusive is not a pass. */
+export function admit(facts: Facts): Admission | { is: "incomplete"; tree: Tree; jobs: Job[] } {
+  try {
+    const findings = findingsOf(facts);
+    if (findings.some(isFailing)) return { is: "refused", findings };
+    if (findings.some(({ result }) => result === "pending")) return { is: "pending", findings };
+    return { is: "admitted", findings, receipt: new Receipt(facts) };
+  } catch (error) {
+    if (error instanceof Wanted) return { is: "incomplete", tree: error.tree, jobs: error.jobs };
+    throw error;
+  }
+}
+
+function findingsOf(facts: Facts): Finding[] {
+  const { rules, contract, accepted } = facts;
+  const suites = SUITES.filter((suite) => rules.checks.includes(suite));
+  const jobs = rules.jobs.filter(({ suite }) => suites.some((wanted) => wanted === suite));
+  const runs = runsOn(facts, { of: "commit" }, [...jobs, ...acceptanceJobs(contract.criteria)]);
+  const ofSuites = suites.map((name) =>
+    findingOfRuns(
+      name,
+      runs.filter(({ suite }) => suite === name),
+    ),
+  );
+  // A person's acceptance lifts only the checks that allow one.
+  const lift = (finding: Finding): Finding =>
+    finding.acceptable && finding.result !== "pass" && accepted.checks.includes(finding.name)
+      ? { ...finding, result: "accepted" }
+      : finding;
+  const findings = [
+    ...ofSuites,
+    ...contract.criteria.flatMap((criterion) => findingsOfCriterion(facts, criterion)),
+    ...rules.checks.flatMap((name) => ON_THE_DIFF[name]?.(facts) ?? []),
+    canaries(facts),
+  ].map(lift);
+  // With the unit's own suites red there is nothing to compare, and it is refused already.
+  if (!rules.checks.includes("inherited-tests") || ofSuites.some(isFailing)) return findings;
+  return [...findings, lift(inheritedTests(facts, !findings.some(isFailing)))];
+}
+
+function findingOfRuns(name: string, runs: JobRun[]): Finding {
+  const worst = runs.find(({ result }) => result === "fail") ?? runs.find(({ result }) => result === "inconclusive");
+  return { name, result: worst?.result ?? "pass", detail: describeRuns(runs) || "nothing is configured" };
+}
+
+const ON_THE_DIFF: Partial<Record<CheckName, (facts: Facts) => Finding>> = {
+  "identity-untouched": ({ diff, rules }) =>
+    findingOf("identity-untouched", reasonsOf(diff.changes.map(({ path }) => checkUnprotected(path, rules.grant)))),
+
+  scope({ diff: { changes }, rules }) {
+    const carried = changes.filter(({ path, status }) => status === "added" && isUnderAny(path, rules.carry));
+    return findingOf("scope", [
+      ...reasonsOf(changes.map(({ path }) => checkWritable(path, rules.grant))),
+      ...carried.map(({ path }) => `${path} is a carried file, and is never committed.`),
+    ]);
+  },
+
+  changed({ diff: { changes } }) {
+    const faults = changes.length === 0 ? ["The unit changed nothing. If nothing needs changing, call ask_human."] : [];
+    return { ...findingOf("changed", faults, plural(changes.length, "file")), acceptable: true };
+  },
+
+  "glossary-lint"({ diff: { words } }) {
+    const faults = words.flatMap(({ file, word }) =>
+      file ? `A comment added to ${file} uses "${word}", which the glossary refuses.` : [],
+    );
+    if (faults.length > 0 || words.length === 0) return findingOf("glossary-lint", [...new Set(faults)]);
+    const detail = `Commit messages use: ${words.map(({ word }) => word).join(", ")}`;
+    return { name: "glossary-lint", result: "advisory", detail };
+  },
+};
+
+function canaries({ diff }: Facts): Finding {
+  const advice = "Removing it in a later commit is not enough: a person must rewrite the branch or abort the unit.";
+  return findingOf(
+    "canaries",
+    diff.leaks.map((commit) => `Commit ${commit} adds a credential. ${advice}`),
+  );
+}
+
+function findingsOfCriterion(facts: Facts, criterion: Expectation): Finding[] {
+  return judge(facts, criterion).map((finding) => ({
+    ...finding,
+    criterion: true,
+    result: criterion.required || finding.result === "pass" ? finding.result : "advisory",
+  }));
+}
+
+/** A criterion that the suites or `inherited-tests` stand for has no finding of its own. */
+function judge(facts: Facts, criterion: Expectation): Finding[] {
+  const { rules, diff, claims } = facts;
+  const { id, check, class: kind, description, required } = criterion;
+  if (check?.kind === "export-signature" && rules.checks.includes("export-signature")) {
+    const arity = diff.arities[id];
+    if (arity === undefined)
+      return [findingOf(id, [`${check.module} declares and exports no function ${check.export}.`])];
+    const takes = `${check.export} in ${check.module} takes ${plural(arity, "parameter")}`;
+    return [findingOf(id, arity === check.arity ? [] : [`${takes}, and the contract fixes ${check.arity}.`], takes)];
+  }
+  if (check?.kind === "command") {
+    const jobs = acceptanceJobs([criterion]);
+    const finding = findingOfRuns(id, runsOn(facts, { of: "commit" }, jobs));
+    if (finding.result !== "pass" || !check.failsBefore) return [finding];
+    const vacuous = runsOn(facts, { of: "parent" }, jobs)
+      .filter(({ result, inconclusive }) => result !== "fail" && inconclusive !== "missing-command")
+      .map((run) => `${check.run} must fail on the base to show anything. There, ${headline(run)}.`);
+    return [findingOf(id, vacuous, finding.detail)];
+  }
+  if (check || kind === "test" || kind === "command" || !required) return [];
+  if (kind === "file" && claims.citedFiles.length > 0) {
+    const faults = diff.absent.map((path) => `The report cites ${path}, which is not in the commit.`);
+    return [findingOf(id, faults, claims.citedFiles.join(", "))];
+  }
+  return [{ name: id, result: "pending", detail: description, acceptable: true }];
+}

@@ -1,0 +1,129 @@
+// A person's checkout, while a landing holds git's lock on its index. No git of theirs can commit or switch meanwhile.
+import * as fs from "node:fs";
+import { dirname, join } from "node:path";
+import { codeOf } from "../protocol/errors.ts";
+import { cannotWrite, namesIn, statOf } from "../system/files.ts";
+import { Git } from "../system/git.ts";
+import type { Change } from "../system/repo.ts";
+
+/** Git works on this copy of the index, because the real one is locked. */
+const DRAFT = "regulator-index";
+
+/** The tracked files that a person has changed. */
+export async function editsIn(git: Git, env?: Record<string, string>): Promise<string[]> {
+  const status = ["status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules"];
+  return (await git.fields(status, { env })).map((entry) => entry.slice(3));
+}
+
+export class PersonsCheckout {
+  readonly git: Git;
+  readonly lockFile: string;
+  private readonly env: { GIT_INDEX_FILE: string } & Record<string, string>;
+
+  constructor(
+    readonly dir: string,
+    readonly gitDir: string,
+    lockFd: number,
+  ) {
+    this.git = new Git({ dir, gitDir, lockFd });
+    this.lockFile = join(gitDir, "index.lock");
+    this.env = { GIT_INDEX_FILE: join(gitDir, DRAFT), GIT_OPTIONAL_LOCKS: "1", GIT_LITERAL_PATHSPECS: "1" };
+  }
+
+  /** Our lock is a symbolic link and git's is a file, so after a crash ours is never mistaken for a living git's. */
+  get isLocked(): boolean {
+    return statOf(this.lockFile)?.isSymbolicLink() ?? false;
+  }
+
+  /** False while another git holds the index. */
+  lock(): boolean {
+    try {
+      fs.symlinkSync(DRAFT, this.lockFile);
+    } catch (error) {
+      if (codeOf(error) !== "EEXIST") throw cannotWrite(this.lockFile, error);
+    }
+    return this.isLocked;
+  }
+
+  unlock(): void {
+    for (const name of [DRAFT, `${DRAFT}.lock`]) fs.rmSync(join(this.gitDir, name), { force: true });
+    if (this.isLocked) fs.unlinkSync(this.lockFile);
+  }
+
+  /** The ref that `HEAD` names; empty when it is detached. */
+  async branch(): Promise<string> {
+    return (await this.git.attempt(["symbolic-ref", "--quiet", "HEAD"])).stdout.toString().trim();
+  }
+
+  /** The copy keeps the index's time, by which git knows the entries whose files it must read again. */
+  private draft(): void {
+    fs.rmSync(`${this.env.GIT_INDEX_FILE}.lock`, { force: true });
+    fs.cpSync(join(this.gitDir, "index"), this.env.GIT_INDEX_FILE, { preserveTimestamps: true });
+  }
+
+  private publish(): void {
+    fs.renameSync(this.env.GIT_INDEX_FILE, join(this.gitDir, "index"));
+  }
+
+  /** Also refreshes the draft that `write` goes on from. */
+  edits(): Promise<string[]> {
+    this.draft();
+    return editsIn(this.git, this.env);
+  }
+
+  /** The untracked files, ignored ones too, that writing these changes would replace. Git would not spare the latter. */
+  async inTheWay(changes: Change[]): Promise<string[]> {
+    const taken = new Set<string>();
+    for (const { path } of changes.filter(({ status, after }) => status === "added" && !after.startsWith("160000"))) {
+      if (statOf(join(this.dir, path))) taken.add(path);
+      for (let folder = dirname(path); folder !== "."; folder = dirname(folder))
+        if (statOf(join(this.dir, folder))?.isDirectory() === false) taken.add(folder);
+    }
+    return taken.size > 0 ? this.git.fields(["ls-files", "-z", "--others", "--", ...taken], { env: this.env }) : [];
+  }
+
+  /** Takes the files, and then the index, from one commit to the other. Call `edits` first. */
+  async write(from: string, to: string): Promise<void> {
+    await this.git.run(["read-tree", "-m", "-u", from, to], { env: this.env });
+    this.publish();
+  }
+
+  /** Whether the file holds what `commit` would write there, or the start of it, and is not as `HEAD` has it. */
+  private async wasWrittenFrom(commit: string, path: string): Promise<boolean> {
+    const file = join(this.dir, path);
+    const stat = statOf(file);
+    if (!stat || stat.isDirectory()) return false;
+    const found = stat.isSymbolicLink() ? fs.readlinkSync(file, "buffer") : fs.readFileSync(file);
+    const [theirs, ours] = await Promise.all(
+      ["HEAD", commit].map((name) => this.git.attempt(["cat-file", "--filters", `${name}:${path}`])),
+    );
+    if (theirs?.code === 0 && theirs.stdout.equals(found)) return false;
+    return ours?.stdout.subarray(0, found.length).equals(found) ?? false;
+  }
+
+  /** Takes back what was written of `commit`, at those paths alone. A file that holds anything else is the person's. */
+  async takeBack(commit: string, paths: string[]): Promise<void> {
+    // Removing comes first, because it makes room on a full disk.
+    for (const path of paths) {
+      if (!(await this.wasWrittenFrom(commit, path))) continue;
+      fs.unlinkSync(join(this.dir, path));
+      for (
+        let folder = dirname(path);
+        folder !== "." && namesIn(join(this.dir, folder)).length === 0;
+        folder = dirname(folder)
+      )
+        fs.rmdirSync(join(this.dir, folder));
+    }
+    const onPaths = async (args: string[], some: string[]): Promise<void> => {
+      if (some.length > 0) await this.git.run(args, { env: this.env, input: some.map((path) => `${path}\0`).join("") });
+    };
+    this.draft();
+    await onPaths(["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"], paths);
+    const missing = new Set(await this.git.fields(["ls-files", "-z", "--deleted"], { env: this.env }));
+    await onPaths(
+      ["checkout-index", "--index", "-z", "--stdin"],
+      paths.filter((path) => missing.has(path)),
+    );
+    this.publish();
+  }
+}

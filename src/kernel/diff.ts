@@ -1,0 +1,82 @@
+// Reads from git all that `admit` needs to know of a commit. It decides nothing, and runs none of the commit's code.
+import { posix } from "node:path";
+import { arityOf } from "../checks/signature.ts";
+import { commentOn, wordsIn } from "../gates/glossary.ts";
+import { isManifest, scriptsRun, withInheritedSections } from "../gates/judge.ts";
+import type { Secrets } from "../system/redact.ts";
+import type { Change, Repo } from "../system/repo.ts";
+import { acceptanceJobs, type Diff, type Given } from "./facts.ts";
+
+const PATCH = ["--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-prefix"];
+
+/** Every commit counts, because every commit would land. Changing a line that already held one adds nothing. */
+async function leaksIn({ git }: Repo, secrets: Secrets, range: string): Promise<string[]> {
+  const found = new Set<string>();
+  let [commit, inPatch, removed] = ["", false, new Set<string>()];
+  const see = (line: string): void => {
+    if (line.startsWith("\0")) [commit, inPatch, removed] = [line.slice(1), false, new Set()];
+    else if (line.startsWith("diff --")) [inPatch, removed] = [true, new Set()];
+    for (const secret of secrets.foundIn(inPatch && !/^[+-]/.test(line) ? "" : line)) {
+      if (inPatch && line.startsWith("-")) removed.add(secret);
+      else if (!removed.has(secret)) found.add(commit);
+    }
+  };
+  const log = ["log", "--format=%x00%h%n%w(0,1,1)%B", "--cc", "--text", "--no-renames", ...PATCH, range];
+  if (!secrets.isEmpty) await git.eachLine(log, see);
+  return [...found];
+}
+
+async function wordsUsed({ git }: Repo, { parent, commit, rules }: Given): Promise<Diff["words"]> {
+  const used: Diff["words"] = [];
+  if (rules.refusedWords.length === 0) return used;
+  let file = "";
+  await git.eachLine(["diff-tree", "-r", "--find-renames", ...PATCH, parent, commit], (line) => {
+    if (line.startsWith("+++ ")) file = line.slice(4).trim();
+    else if (line.startsWith("+") && !/\.(md|txt|csv)$/i.test(file))
+      used.push(...wordsIn(commentOn(line.slice(1)), rules.refusedWords).map((word) => ({ word, file })));
+  });
+  const messages = await git.run(["log", "--format=%B", `${parent}..${commit}`]);
+  return [...used, ...wordsIn(messages, rules.refusedWords).map((word) => ({ word }))];
+}
+
+/** A manifest keeps the unit's dependencies and takes the parent's test settings. */
+async function manifestsOf(repo: Repo, { parent, commit }: Given, changes: Change[]): Promise<Diff["manifests"]> {
+  const paths = changes.filter(({ path, status }) => status !== "deleted" && isManifest(path)).map(({ path }) => path);
+  const blobs = await repo.blobs(paths.flatMap((path) => [`${parent}:${path}`, `${commit}:${path}`]));
+  const texts = await Promise.all(blobs.map((blob) => blob?.text()));
+  const manifests: Diff["manifests"] = Object.create(null);
+  for (const [index, path] of paths.entries()) {
+    const input = withInheritedSections(path, texts[2 * index] ?? "", texts[2 * index + 1] ?? "");
+    if (input !== undefined)
+      manifests[path] = `100644 ${await repo.git.run(["hash-object", "-w", "--no-filters", "--stdin"], { input })}`;
+  }
+  return manifests;
+}
+
+export async function readDiff(repo: Repo, secrets: Secrets, given: Given): Promise<Diff> {
+  const { commit, parent, rules, contract, claims } = given;
+  const [scripts, arities]: [Diff["scripts"], Diff["arities"]] = [Object.create(null), Object.create(null)];
+  for (const { script } of [...rules.jobs, ...acceptanceJobs(contract.criteria)])
+    scripts[script] = await scriptsRun([script], (path) => repo.read(parent, path));
+  for (const { id, check } of contract.criteria) {
+    if (check?.kind !== "export-signature") continue;
+    const arity = await arityOf((path) => repo.read(commit, posix.normalize(path)), check);
+    if (arity !== undefined) arities[id] = arity;
+  }
+  const absent: string[] = [];
+  for (const path of claims.citedFiles) {
+    const name = `${commit}:${path.replace(/^\.\/|:\d+(-\d+)?$/g, "")}`;
+    if (!(await repo.git.succeeds(["cat-file", "-e", name]))) absent.push(path);
+  }
+  const changes = await repo.changes(parent, commit);
+  return {
+    tree: await repo.treeOf(commit),
+    changes,
+    scripts,
+    manifests: await manifestsOf(repo, given, changes),
+    leaks: await leaksIn(repo, secrets, `${parent}..${commit}`),
+    words: await wordsUsed(repo, given),
+    arities,
+    absent,
+  };
+}

@@ -1,0 +1,94 @@
+// The state of the base, which decides whether a backlog may run wide, one unit at a time, or not at all.
+import type { Verifier } from "../checks/verifier.ts";
+import type { Settings } from "../definition/settings.ts";
+import { describeRuns, headline } from "../gates/runs.ts";
+import type { Base } from "../kernel/base.ts";
+import { type Job, jobsOf } from "../protocol/audit.ts";
+import { type Emit, note } from "../protocol/events.ts";
+import type { Failure, Unit } from "../protocol/execution.ts";
+import { freshId, stableId } from "../protocol/text.ts";
+import type { Regulatory } from "../stores/regulatory.ts";
+
+export type Condition = { is: "unknown" | "green" } | { is: "red"; revision: string; failing: string };
+
+/** After this long, a person wonders why nothing has started. */
+const SILENCE_MS = 3000;
+const STOP = { concern: "recovery-decision", consumer: "S3" } as const;
+
+export class Health {
+  condition: Condition = { is: "unknown" };
+  /** Once a run has seen the base pass, no unit of it was asked to mend the base. */
+  private wasGreen = false;
+
+  constructor(
+    private readonly base: Base,
+    private readonly verifier: Verifier,
+    private readonly settings: Settings,
+    private readonly regulatory: Regulatory,
+    private readonly emit: Emit,
+  ) {}
+
+  /** Tests the base. If no unit could pass there, it opens the one obligation that stops them all. */
+  async examine(alone: boolean, signal: AbortSignal): Promise<void> {
+    const { name } = this.base;
+    const revision = await this.base.tip();
+    const notice = setTimeout(() => this.emit(note(`Testing ${name} before a unit starts.`)), SILENCE_MS);
+    const runs = await this.verifier
+      .baseline(jobsOf(this.settings.config), revision, signal)
+      .finally(() => clearTimeout(notice));
+    const bad = runs.filter(({ result }) => result !== "pass");
+    const failing = bad.map(headline).join("; ");
+    this.condition = failing ? { is: "red", revision, failing } : { is: "green" };
+    this.wasGreen ||= !failing;
+    // A unit that is run on its own may be the one that adds the missing program.
+    if (bad.some(({ inconclusive }) => inconclusive === "setup" || (inconclusive === "missing-command" && !alone))) {
+      const said = { subject: `No unit can pass: on ${name}, ${failing}`, detail: describeRuns(bad) };
+      this.regulatory.raise({ ...STOP, ...said, id: freshId("ob"), holds: "all", clearedBy: "next-run" });
+    } else if (failing) this.emit(note(`${name} is red: ${failing}`));
+  }
+
+  /**
+   * Whose failure it is that a unit failed these jobs. A base can turn red with no commit, as when a certificate
+   * expires, so a pass from before `since` does not show that the unit is to blame.
+   */
+  async blame(failure: Failure, jobs: Job[], fork: string, since: string, signal: AbortSignal): Promise<Failure> {
+    if (!this.wasGreen) return failure;
+    const runs = await this.verifier.baseline(
+      jobs.filter(({ suite }) => suite),
+      fork,
+      signal,
+      since,
+    );
+    const shared = runs.filter(({ result }) => result !== "pass");
+    if (shared.length === 0) return failure;
+    return {
+      cause: "environment",
+      shared: true,
+      detail: `${this.base.name} has turned red on its own: ${describeRuns(shared)}`,
+    };
+  }
+
+  /** A unit ended without mending a red base, and every other would fail the same way. */
+  holdBacklog({ revision, failing }: Extract<Condition, { is: "red" }>, unit: Unit): void {
+    this.regulatory.raise({
+      ...STOP,
+      id: stableId("ob", "red", revision, unit.id, unit.attempts),
+      unit: unit.id,
+      revision,
+      holds: "backlog",
+      clearedBy: "moved-base",
+      subject: `${this.base.name} is red, and this unit did not mend it: ${failing}`,
+      detail:
+        'The other units wait until the base moves. Commit a fix, or run one: regulator run --task "Fix the tests"',
+    });
+  }
+
+  async releaseBacklog(): Promise<void> {
+    if (!this.regulatory.open().some(({ clearedBy }) => clearedBy === "moved-base")) return;
+    const tip = await this.base.tip();
+    this.regulatory.clear(
+      (o) => o.concern === "recovery-decision" && o.clearedBy === "moved-base" && o.revision !== tip,
+      "The base has moved.",
+    );
+  }
+}

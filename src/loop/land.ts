@@ -1,0 +1,145 @@
+// A verified unit joins the merge queue, and what comes of its trial decides its next step.
+import { isReadOnly } from "../gates/paths.ts";
+import { describeRuns } from "../gates/runs.ts";
+import type { Delay } from "../kernel/base.ts";
+import type { Examined } from "../kernel/examine.ts";
+import type { Facts } from "../kernel/facts.ts";
+import { note, step } from "../protocol/events.ts";
+import type { Failure } from "../protocol/execution.ts";
+import { listed, now, stableId } from "../protocol/text.ts";
+import type { LeasedUnit } from "../stores/units.ts";
+import { ask, describeFindings, failedRuns, isUnmet } from "./admission.ts";
+import { block } from "./attempt.ts";
+import { close, closeIfLanded } from "./close.ts";
+import type { Loop, Using } from "./context.ts";
+import { landingMessage } from "./message.ts";
+import type { Merge } from "./queue.ts";
+import { sendFinding } from "./signals.ts";
+import { vetoOn } from "./standing.ts";
+
+const pathsOf = ({ diff }: Facts): string[] => diff.changes.map(({ path }) => path);
+
+async function mergeOnto(
+  loop: Using<"repo" | "workspaceOf">,
+  records: LeasedUnit,
+  revision: string,
+  message: string,
+  onto: string,
+): Promise<Merge> {
+  const { repo } = loop;
+  const graft = await loop.workspaceOf(records.contract()).graft(onto, revision);
+  const { tree, conflicts } = await repo.merge(graft, revision);
+  if (conflicts) return { is: "conflicted", paths: conflicts };
+  if (tree === (await repo.treeOf(onto)) && (await repo.contains(graft, revision))) return { is: "present" };
+  // After a rewrite the unit's commits sit on dropped ones, so its change lands as one commit of its own.
+  const work = graft === onto ? revision : await repo.commit(tree, [onto], records.unit().title);
+  return { is: "merged", commit: await repo.commit(tree, [onto, work], message) };
+}
+
+function delay({ stores: { regulatory }, emit }: Using<"stores" | "emit">, records: LeasedUnit, delayed: Delay): void {
+  const { obstacle, subject, detail } = delayed;
+  const { id: unit, attempts: attempt } = records.unit();
+  const earlier = regulatory.of(unit).filter((o) => o.concern === "landing");
+  const same = earlier.find((o) => !o.closing && o.obstacle === obstacle && o.detail === detail);
+  const id = same?.id ?? stableId("ob", "landing", unit, earlier.length);
+  records.fenced(() => {
+    regulatory.clear(
+      (o) => o.unit === unit && o.concern === "landing" && o.id !== id,
+      "The landing now waits for something else.",
+    );
+    regulatory.raise({ id, concern: "landing", clearedBy: "landing", unit, attempt, obstacle, subject, detail });
+    records.apply({ is: "held", obligation: id, reason: subject });
+  });
+  emit(note(`verified, and waits to land: ${subject}`, unit));
+}
+
+/** It passed alone, so it clashes with the base, unless the base fails on its own or nothing could be concluded. */
+async function judgeRefusal(
+  { verifier }: Using<"verifier">,
+  { facts, findings }: Examined,
+  since: string,
+  signal: AbortSignal,
+): Promise<Failure | Delay> {
+  const unmet = findings.filter(isUnmet);
+  const detail = `Merged with the base, ${describeFindings(unmet)}`;
+  if (unmet.every(({ result }) => result === "inconclusive")) return { cause: "environment", detail };
+  const alone = await verifier.baseline(
+    failedRuns(facts).filter(({ suite }) => suite),
+    facts.parent,
+    signal,
+    since,
+  );
+  if (alone.every(({ result }) => result === "pass")) return { cause: "conflict", detail };
+  const subject = "The base fails on its own. Mend it, then run again";
+  return { is: "delayed", obstacle: "red-base", subject, detail: describeRuns(alone) };
+}
+
+async function sendBack(loop: Loop, records: LeasedUnit, failure: Failure, revision: string): Promise<void> {
+  const { repo, stores, base, turns } = loop;
+  stores.regulatory.clear((o) => o.unit === records.id && o.clearedBy === "landing", "A later trial failed.");
+  if (failure.cause !== "conflict") return block(records, failure);
+  const { detail } = failure;
+  turns.join(records.id, failure.contended ?? []);
+  const fork = await loop.workspaceOf(records.contract()).forkOf(await base.tip(), revision);
+  const contended = [
+    ...new Set([...(failure.contended ?? []), ...(await repo.changes(fork, revision)).map(({ path }) => path)]),
+  ];
+  sendFinding(stores.regulatory, records.unit(), {
+    kind: "coordination-signal",
+    from: "S2",
+    subject: "It conflicts with the base",
+    detail,
+  });
+  block(records, { ...failure, contended });
+}
+
+/** Says whether the unit may take another step in this run. */
+export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal): Promise<boolean> {
+  const { settings, stores, turns, emit } = loop;
+  const { id, attempts, revision } = records.unit();
+  const contract = records.contract();
+  const report = records.lastReport();
+  if (!report || !revision) throw new Error(`Unit ${id} has no verified report to land.`);
+  const hasNoWork = isReadOnly(settings.termsOf(contract).profile) && (await loop.base.contains(revision));
+  if (hasNoWork) return close(loop, records).then(() => false);
+
+  emit(step(id, attempts, "landing"));
+  const began = now();
+  const message = stores.home.secrets.redact(landingMessage(contract, report));
+  const outcome = await loop.queue.submit({
+    signal,
+    mergeOnto: (onto) => mergeOnto(loop, records, revision, message, onto),
+    examine: (commit, parent, signal) => ask(loop, records, { stage: "trial", commit, parent, report, signal }),
+    mayLand: (facts) =>
+      !signal.aborted &&
+      stores.leases.holds(records.lease) &&
+      !vetoOn(stores.regulatory, contract, "close") &&
+      turns.isClear(id, pathsOf(facts)),
+  });
+  switch (outcome.is) {
+    case "landed":
+      await close(loop, records, outcome.commit);
+      return false;
+    case "present":
+      if (!(await closeIfLanded(loop, records))) await close(loop, records);
+      return false;
+    case "delayed":
+      delay(loop, records, outcome);
+      return false;
+    case "withdrawn":
+      await turns.take(id, pathsOf(outcome.facts));
+      return stores.leases.holds(records.lease);
+    case "conflicted": {
+      const detail = `The base changed the same lines in: ${listed(outcome.paths, 50)}`;
+      await sendBack(loop, records, { cause: "conflict", detail, contended: outcome.paths }, revision);
+      return true;
+    }
+    case "refused":
+    case "pending": {
+      const judged = await judgeRefusal(loop, outcome, began, signal);
+      if ("cause" in judged) await sendBack(loop, records, judged, revision);
+      else delay(loop, records, judged);
+      return "cause" in judged;
+    }
+  }
+}

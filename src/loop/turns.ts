@@ -1,0 +1,39 @@
+// Units that conflict take turns. While one is repaired, nothing else lands on its paths, so one repair is enough.
+interface Turn {
+  paths: Set<string>;
+  over: PromiseWithResolvers<void>;
+}
+
+export class Turns {
+  /** By unit, oldest first. A unit waits only for those before it, so the waiting has no circle. */
+  private readonly line = new Map<string, Turn>();
+
+  private ahead(unit: string, paths: string[]): Turn | undefined {
+    for (const [other, turn] of this.line) {
+      if (other === unit) break;
+      if (paths.some((path) => turn.paths.has(path))) return turn;
+    }
+    return undefined;
+  }
+
+  isClear(unit: string, paths: string[]): boolean {
+    return !this.ahead(unit, paths);
+  }
+
+  /** Joins the line, or keeps the unit's place in it. */
+  join(unit: string, paths: string[]): void {
+    const turn = this.line.getOrInsertComputed(unit, () => ({ paths: new Set(), over: Promise.withResolvers() }));
+    for (const path of paths) turn.paths.add(path);
+  }
+
+  /** Resolves when it is the unit's turn. An interrupted run ends the turns ahead, so this needs no signal. */
+  async take(unit: string, paths: string[]): Promise<void> {
+    this.join(unit, paths);
+    for (let turn = this.ahead(unit, paths); turn; turn = this.ahead(unit, paths)) await turn.over.promise;
+  }
+
+  leave(unit: string): void {
+    this.line.get(unit)?.over.resolve();
+    this.line.delete(unit);
+  }
+}
