@@ -48,7 +48,7 @@ export class Verifier {
     try {
       const results =
         unknown.length > 0
-          ? await this.checker.run({ commit, landed: await this.landed(), jobs: unknown, config }, signal)
+          ? await this.checker.run({ commit, landed: await this.landed(), jobs: unknown, config }, signal, occasion)
           : [];
       for (const [index, job] of unknown.entries())
         found.set(job, this.remember(keyOf(job), job, results[index] as Checked, occasion));

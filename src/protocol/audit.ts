@@ -54,6 +54,16 @@ export type Run = s.Infer<typeof Run>;
 export const JobRun = s.object({ ...job, ...run });
 export type JobRun = s.Infer<typeof JobRun>;
 
+/** What a checker says of a run. Evidence keeps all of it. */
+export const checked = {
+  sandbox: SandboxName,
+  ...run,
+  /** The file with the whole output, relative to `.regulator/`. */
+  log: s.text,
+  /** The worker that ran it, unless this machine did. */
+  worker: s.optional(s.text),
+};
+
 export const Evidence = s.object({
   type: s.oneOf("evidence"),
   id: s.text,
@@ -63,10 +73,7 @@ export const Evidence = s.object({
   stage: s.oneOf("base", "session", "closeout", "inherited", "trial"),
   ...job,
   revision: s.text,
-  sandbox: SandboxName,
-  ...run,
-  /** The file with the whole output, relative to `.regulator/`. */
-  log: s.text,
+  ...checked,
   /** The id of the passing run that stands in for this one. */
   reused: s.optional(s.text),
 });

@@ -1,21 +1,24 @@
 // The seam between asking for a check and running it: here in a pooled checkout, or somewhere else.
-import type { Job, Run } from "./audit.ts";
-import type { Config, SandboxName } from "./config.ts";
+// Orders and results are plain JSON, since they may cross to another machine.
+import { checked, type Evidence, Job } from "./audit.ts";
+import { Config } from "./config.ts";
+import * as s from "./schema.ts";
 
 /** Commands to run one after another, in a clean checkout of one commit. */
-export interface Order {
-  commit: string;
+export const Order = s.object({
+  commit: s.text,
   /** The tip of the base. Only what was made from a commit that has landed may be kept for a later order. */
-  landed: string;
-  jobs: Job[];
-  config: Config;
-}
+  landed: s.text,
+  jobs: s.array(Job),
+  config: Config,
+});
+export type Order = s.Infer<typeof Order>;
 
-export interface Checked extends Run {
-  /** The file with the whole output, relative to the records' folder. */
-  log: string;
-  sandbox: SandboxName;
-}
+export const Checked = s.object(checked);
+export type Checked = s.Infer<typeof Checked>;
+
+/** The unit that waits for an order, if one does. */
+export type Asker = Pick<Evidence, "unit" | "attempt">;
 
 export interface Checker {
   /** Names whatever, besides the order, can change a result. A pass is reused only under the same name. */
@@ -23,5 +26,5 @@ export interface Checker {
   /** How many orders it runs at once. The rest wait. */
   readonly capacity: number;
   /** One result for each job, in order. Throws `Interrupted` once `signal` aborts. */
-  run(order: Order, signal?: AbortSignal): Promise<Checked[]>;
+  run(order: Order, signal?: AbortSignal, asker?: Asker): Promise<Checked[]>;
 }
