@@ -1,6 +1,6 @@
 // The scheduler: what starts when, what stops a run, and what it exits with.
 import { describe, expect, test } from "bun:test";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { call, doubler, finishing, installed, ownFile, RIGHT, SUITE, WRONG, waitFor, write } from "./support/world.ts";
 
@@ -12,7 +12,7 @@ const standings = ({ units }) => Object.fromEntries(units.map(({ id, standing })
 
 function expectNothingHalfMade(world) {
   expect(world.git("branch", "--list", "unit/*")).toBe("");
-  expect(world.has(".regulator/worktrees") ? readdirSync(join(world.dir, ".regulator/worktrees")) : []).toEqual([]);
+  expect(world.worktrees()).toEqual([]);
   expect(world.git("status", "--porcelain")).toBe("");
 }
 

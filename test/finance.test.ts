@@ -67,7 +67,7 @@ test("a month is ingested, categorised without a guess, reconciled, audited, and
   await world.exits(0, "answer", await question(), "maybe");
   await world.exits(3, "run");
   for (const attempt of [1, 2]) expect(world.results("pay-water", attempt)[0]).toContain("needs a person's consent");
-  expect(world.has(`.regulator/worktrees/pay-water/${ORDER}`)).toBe(false);
+  expect(world.has(world.inWorktree("pay-water", ORDER))).toBe(false);
 
   await world.exits(0, "answer", await question(), "yes");
   await world.exits(0, "run");

@@ -132,7 +132,7 @@ describe("at the attempt ceiling", () => {
     const { world, id } = await stuck();
     world.scripts["*"] = ownFile;
     await world.exits(3, "run", world.contract("next", { dependsOn: ["u"] }));
-    world.put({ ".regulator/worktrees/u/src/draft.txt": "draft\n" });
+    world.put({ "src/draft.txt": "draft\n" }, world.inWorktree("u"));
     const { stdout } = await world.exits(0, "obligation", "resolve", id, "--disposition", "rejected");
     expect(world.git("show", `${/refs\/\S+/.exec(stdout)[0]}:src/draft.txt`)).toBe("draft");
     await world.exits(1, "unit", "abort", "u");

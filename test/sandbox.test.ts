@@ -15,6 +15,7 @@ function plantHidden(w) {
   const paths = [
     ...inHome.map((path) => join(w.home, path)),
     ...[".regulator/audit.ndjson", ".regulator/worktrees/u2/file"].map((path) => join(w.root, path)),
+    join(w.home, ".local/state/regulator/repository-0/worktrees/u3/file"),
     join(w.top, "account.json"),
     join(w.top, "kube/config"),
     join(scratchOf(w), "repository/0/tree/file"),

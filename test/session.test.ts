@@ -83,7 +83,7 @@ test("the lease gate runs nothing once another holder has the unit", async () =>
     world.put({ ".regulator/leases/u.json": taken });
   };
   await told(world, 3, finishing(own, write("src/late.txt", "late\n")));
-  const written = ["own", "late"].map((name) => world.has(`.regulator/worktrees/u/src/${name}.txt`));
+  const written = ["own", "late"].map((name) => world.has(world.inWorktree("u", `src/${name}.txt`)));
   expect(written).toEqual([true, false]);
   expect(world.asked("u")).toHaveLength(2);
 });
@@ -218,7 +218,7 @@ describe("the budget guard", () => {
     const world = await installed();
     world.policy("budget", oneAttempt({ tokens: 10 }));
     await told(world, 3, endless);
-    expect([world.asked("u").length, world.has(".regulator/worktrees/u/src/0.txt")]).toEqual([1, false]);
+    expect([world.asked("u").length, world.has(world.inWorktree("u", "src/0.txt"))]).toEqual([1, false]);
   });
 
   test("interrupts a command that hangs", async () => {

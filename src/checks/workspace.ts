@@ -1,6 +1,6 @@
 // A unit's worktree under its grant. The harness makes the commits, so a unit needs no write access to git.
-import { mkdirSync, readFileSync, renameSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Settings } from "../definition/settings.ts";
 import { checkUnprotected, type Grant, isUnderAny } from "../gates/paths.ts";
 import type { Run } from "../protocol/audit.ts";
@@ -11,10 +11,11 @@ import * as s from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { carry, gitIn, populateSubmodules, submodulesOf } from "../system/checkout.ts";
-import { readIfThere, removeTree, statOf, writeDurably } from "../system/files.ts";
+import { copyTree, moved, readIfThere, removeTree, statOf, writeDurably } from "../system/files.ts";
+import { gitDirOf } from "../system/places.ts";
 import type { Repo } from "../system/repo.ts";
 import type { Runner } from "../system/runner.ts";
-import { gitDirOf, type Pending, Worktree } from "../system/worktree.ts";
+import { type Pending, Worktree } from "../system/worktree.ts";
 import { runSetup } from "./command.ts";
 import { setupKey } from "./kept.ts";
 
@@ -182,7 +183,8 @@ export class Workspace extends Worktree {
     if (starting) carry(this, this.repo.root, config.carry);
     if (!setup || (this.merging && !committed)) return undefined;
     const state = committed ?? (await this.commit("Save work in progress"));
-    const key = await setupKey(this.repo, config, setup, state.head);
+    // What setup makes may hold the worktree's path, as a Python environment does.
+    const key = this.dir + (await setupKey(this.repo, config, setup, state.head));
     if (key === this.notes.setupKey && !(starting && setup.inputs.length === 0)) return undefined;
     const failure = await this.noting(state, () => runSetup(config, runner, setup, { checkout: this, signal }));
     this.note({ setupKey: failure ? undefined : key });
@@ -204,8 +206,7 @@ export class Workspace extends Worktree {
   private setAside(path: string): void {
     const { home } = this.stores;
     const aside = home.path("set-aside", `${this.unitId}-${Date.now()}`, path);
-    mkdirSync(dirname(aside), { recursive: true });
-    renameSync(join(this.dir, path), aside);
+    if (!moved(join(this.dir, path), aside)) copyTree(join(this.dir, path), aside);
     home.warn(`${this.unitId} changed ${path}, a repository of its own, which cannot land. It is kept at ${aside}.`);
   }
 

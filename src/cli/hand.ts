@@ -72,7 +72,7 @@ export async function start(call: Call): Promise<undefined> {
   const id = await unitToStart(call, parts);
   await driving(call, parts, 1, {}, (loop) =>
     inHand(call, parts, id, async (records) => {
-      const broken = await (await takeInHand(loop, records, LACKED)).setUp(loop.runner, loop.signal, true);
+      const broken = await (await takeInHand(loop, records, LACKED, true)).setUp(loop.runner, loop.signal, true);
       if (broken) call.tell(describeSetupFailure(broken));
     }),
   );

@@ -1,6 +1,7 @@
 // The commands that only read.
 import { leftBehind } from "../loop/contracting.ts";
 import { joined, oneLine } from "../protocol/text.ts";
+import { worktreeOf } from "../system/places.ts";
 import { branchOf } from "../system/repo.ts";
 import { auditOf, replayOf, statusOf, viewObligation } from "../views/model.ts";
 import { auditText, obligationText, overviewText, replayText, table } from "../views/text.ts";
@@ -15,8 +16,9 @@ export async function status(call: Call): Promise<undefined> {
 }
 
 export async function show(call: Call): Promise<undefined> {
-  const { stores } = await call.open();
+  const { repo, stores } = await call.open();
   const replay = replayOf(stores, stores.units.find(call.arg).id);
+  replay.unit.worktree = worktreeOf(repo, replay.unit.id);
   return call.show(replay, () => replayText(replay));
 }
 

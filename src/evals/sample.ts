@@ -11,6 +11,7 @@ import type { Config, SandboxName } from "../protocol/config.ts";
 import { Problem } from "../protocol/errors.ts";
 import { addUsage, NO_USAGE, tokensOf } from "../protocol/execution.ts";
 import { readIfThere, removeTree } from "../system/files.ts";
+import { placeOf } from "../system/places.ts";
 import { replayOf } from "../views/model.ts";
 import { type Arm, switchOff } from "./arms.ts";
 import { type ScriptedModel, startScriptedModel } from "./scripted-model.ts";
@@ -132,6 +133,6 @@ export async function sample(
   } finally {
     model?.stop();
     leases.retire();
-    removeTree(dir);
+    for (const folder of [placeOf(installation.repo), dir]) removeTree(folder);
   }
 }

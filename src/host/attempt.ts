@@ -124,7 +124,11 @@ export class Attempt implements Session {
       await this.calls;
       this.meter.close();
     }
+    this.guarded(() => {});
     if (this.crash) throw this.crash;
+    // The worktree is not in a copy of the repository, and the branch is. What cannot be committed yet stays pending.
+    if (!this.records.report(this.contract.version, this.number))
+      await this.workspace.commit("Save work in progress").catch(() => {});
   }
 
   private async prepare(): Promise<void> {
@@ -291,7 +295,9 @@ export class Attempt implements Session {
 
   assertReadable(path: string): void {
     if (this.workshop.runner.canRead(realTarget(path), this.workspace)) return;
-    throw new Error(`${path} is closed to units: it holds credentials or the harness's records. Work in the worktree.`);
+    throw new Error(
+      `${path} is closed to units: it holds credentials, records or another unit's work. Work in the worktree.`,
+    );
   }
 
   run(command: Omit<Command, "checkout">): Promise<CommandResult> {

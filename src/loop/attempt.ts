@@ -51,9 +51,8 @@ export function pickUp(regulatory: Regulatory, records: LeasedUnit): void {
 
 /** Opens the worktree, with the base merged in if the briefing says so. Returns what to say of that merge. */
 export async function openWorktree(workspace: Workspace, { mergeBase }: Briefing): Promise<string> {
-  const existed = workspace.exists;
   await workspace.open();
-  const { conflicted = [], putBack = [] } = mergeBase && existed ? await workspace.mergeIn() : {};
+  const { conflicted = [], putBack = [] } = mergeBase ? await workspace.mergeIn() : {};
   return joined(
     "\n",
     conflicted.length > 0 && `The base was merged in, with conflicts to resolve in: ${listed(conflicted, 50)}`,

@@ -19,6 +19,8 @@ export async function takeInHand(
   { stores, workspaceOf, emit }: Using<"stores" | "workspaceOf" | "emit">,
   records: LeasedUnit,
   lacked: string[],
+  /** Whether the worktree goes into the repository, where the person's editor is. */
+  inside = false,
 ): Promise<Workspace> {
   release(stores, records);
   askAboutOrphan(stores, records);
@@ -46,6 +48,7 @@ export async function takeInHand(
   const conflicted = next.step === "route" && next.failure.cause === "conflict";
   const mergeBase = conflicted || (next.step === "dispatch" && next.briefing.mergeBase);
   const workspace = workspaceOf(contract);
+  workspace.settle(inside);
   const conflicts = await openWorktree(workspace, { mergeBase });
   if (conflicts) emit(note(conflicts, id));
   return workspace;

@@ -69,6 +69,23 @@ export function removeTree(path: string): void {
   }
 }
 
+/** Renames, and says whether it could: another process may have been first, or the place is on another disk. */
+export function moved(from: string, to: string): boolean {
+  try {
+    fs.mkdirSync(dirname(to), { recursive: true });
+    fs.renameSync(from, to);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Copies files with their times, and links as they are. A socket or a pipe holds nothing, and cannot be copied. */
+export function copyTree(from: string, to: string): void {
+  const filter = (path: string): boolean => !statOf(path)?.isSocket() && !statOf(path)?.isFIFO();
+  fs.cpSync(from, to, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter });
+}
+
 /** Where a write to the absolute `path` really goes, through every symlink, dangling ones included. */
 export function realTarget(path: string, hops = 0): string {
   if (hops > 40) throw new Error(`${path} is a loop of symbolic links.`);

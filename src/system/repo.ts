@@ -1,6 +1,7 @@
 // The repository's objects and refs. Nothing here touches a working tree.
 import { badInput, Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
+import { readIfThere, statOf } from "./files.ts";
 import { Git, gitFailed } from "./git.ts";
 
 export const SIGNING_TIMEOUT_MS = 30_000;
@@ -47,7 +48,10 @@ export class Repo {
 
   /** From inside a unit's worktree, this finds the checkout that the unit belongs to. */
   static async find(cwd: string): Promise<Repo> {
-    const git = new Git({ dir: cwd.replace(/\/\.regulator(\/.*)?$/, "") });
+    const place = /^.*?\/repository-[0-9a-f]{12}(?=\/worktrees\/)/.exec(cwd)?.[0];
+    const dir = (place && readIfThere(`${place}/repository`)) || cwd.replace(/\/\.regulator(\/.*)?$/, "");
+    if (!statOf(dir)) throw badInput(`The repository is no longer at ${dir}.`, "Run this command where it now is.");
+    const git = new Git({ dir });
     const [found, config] = await Promise.all([
       git.attempt(["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"]),
       git.attempt(["config", "--list", "-z"]),

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { SandboxName, SandboxSettings } from "../protocol/config.ts";
 import { messageOf, Problem } from "../protocol/errors.ts";
 import { Capture } from "./capture.ts";
+import { stateFolder } from "./places.ts";
 import { accessTo, credentialPaths, expandHome, type Rules, real, type Variables } from "./sandbox/access.ts";
 import { chooseSandbox } from "./sandbox/choose.ts";
 import { explainDenial } from "./sandbox/denial.ts";
@@ -108,7 +109,7 @@ export async function createRunner(options: RunnerOptions): Promise<Runner> {
   for (const path of writable) shared.set(path, "write");
   // These hold even inside a folder that `sandbox.write` opens.
   for (const path of [root, commonDir]) shared.set(real(path), "read");
-  for (const path of [join(root, ".regulator"), scratch]) shared.set(real(path), "none");
+  for (const path of [join(root, ".regulator"), scratch, stateFolder(root, env)]) shared.set(real(path), "none");
 
   function rulesFor({ checkout, readOnly, write = [], read = [] }: Omit<Command, "script">): Rules {
     const rules = new Map(shared);

@@ -2,8 +2,9 @@
 import { existsSync, mkdirSync, renameSync, unlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { gitIn, link, populateSubmodules } from "./checkout.ts";
-import { namesIn, readIfThere, removeTree, unlessMissing, writeDurably } from "./files.ts";
+import { copyTree, moved, namesIn, readIfThere, removeTree, unlessMissing, writeDurably } from "./files.ts";
 import { Git, gitFailed } from "./git.ts";
+import { gitDirOf, occupy, ownerOf, placeOf, worktreeOf } from "./places.ts";
 import { branchOf, type Repo } from "./repo.ts";
 import type { Checkout } from "./runner.ts";
 
@@ -30,28 +31,14 @@ function pendingOf(entry: string): Pending[] {
   return path ? [{ path, state, staged: index !== ".", dirty: tree !== "." }] : [];
 }
 
-/** Renames, and says whether it could: another process may have been first, or the place is on another disk. */
-function moved(from: string, to: string): boolean {
-  try {
-    mkdirSync(dirname(to), { recursive: true });
-    renameSync(from, to);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-export const gitDirOf = ({ commonDir }: Repo, unitId: string): string =>
-  join(commonDir, "worktrees", `regulator-${unitId}`);
-
 export class Worktree implements Checkout {
-  readonly dir: string;
+  /** `open` may change it. */
+  dir: string;
   readonly gitDir: string;
-  readonly git: Git;
   readonly ref: string;
   /** Where work that does not land is kept. */
   readonly keptRef: string;
-  private readonly staging: string;
+  private readonly place: string;
   private readonly spares: string;
 
   constructor(
@@ -60,14 +47,21 @@ export class Worktree implements Checkout {
     protected readonly tip: () => Promise<string>,
     private readonly lockFd?: number,
   ) {
-    this.dir = join(repo.root, ".regulator", "worktrees", unitId);
+    this.place = placeOf(repo);
+    this.dir = worktreeOf(repo, unitId) ?? join(this.place, "worktrees", unitId);
     this.gitDir = gitDirOf(repo, unitId);
-    this.git = gitIn(this, lockFd);
     this.ref = `refs/heads/${branchOf(unitId)}`;
     this.keptRef = `refs/regulator/kept/${unitId}`;
-    this.staging = join(repo.root, ".regulator", "staging", unitId);
-    // Inside the git directory, where a person's test runner will not find them.
-    this.spares = join(repo.gitDir, "regulator-spares");
+    this.spares = join(this.place, "spares");
+  }
+
+  get git(): Git {
+    return gitIn({ dir: this.dir, gitDir: this.gitDir }, this.lockFd);
+  }
+
+  /** Beside the worktrees, so that one can be renamed into place. */
+  private get staging(): string {
+    return join(this.dir, "../../staging", this.unitId);
   }
 
   get exists(): boolean {
@@ -91,13 +85,32 @@ export class Worktree implements Checkout {
       unlessMissing(() => unlinkSync(join(this.repo.commonDir, `${ref}.lock`)));
   }
 
+  /** Brings the worktree to where it belongs. One that another repository still has, as after a copy, is copied. */
+  settle(forPerson = false): void {
+    const { root } = this.repo;
+    const [inside, from] = [join(root, ".regulator", "worktrees", this.unitId), this.dir];
+    occupy(this.place, this.repo);
+    this.dir = forPerson || from === inside ? inside : join(this.place, "worktrees", this.unitId);
+    if (from === this.dir || !existsSync(from)) return;
+    const owner = ownerOf(join(from, "../.."));
+    const isOurs = owner === root || (owner !== undefined && !existsSync(owner));
+    if (isOurs && moved(from, this.dir)) return;
+    removeTree(this.staging);
+    copyTree(from, this.staging);
+    mkdirSync(dirname(this.dir), { recursive: true });
+    renameSync(this.staging, this.dir);
+    if (isOurs) removeTree(from);
+  }
+
   /** Makes the worktree usable, creating it from the branch or else from the base's tip. It appears only once it is whole. */
   async open(): Promise<void> {
+    this.settle();
     if (this.exists) {
       this.link(this.dir);
       if (!existsSync(join(this.gitDir, "index"))) await this.git.run(["read-tree", "HEAD"]);
       return this.undoHalfMerge();
     }
+    const taken = readIfThere(join(this.gitDir, BASE_RECORD)) ?? "";
     for (const debris of [this.staging, this.gitDir]) removeTree(debris);
     const tree = { dir: join(this.staging, "tree"), gitDir: this.gitDir };
     const recycled = namesIn(this.spares).some((name) => moved(join(this.spares, name), this.staging));
@@ -110,7 +123,7 @@ export class Worktree implements Checkout {
     if (created.code !== 0 && !(await git.succeeds(["checkout", "--quiet", "--force", branch, "--"]))) {
       throw gitFailed(["checkout"], created.stderr);
     }
-    if (created.code === 0) writeFileSync(join(this.gitDir, BASE_RECORD), commit);
+    writeFileSync(join(this.gitDir, BASE_RECORD), created.code === 0 ? commit : taken);
     await populateSubmodules(tree, this.repo.root, this.lockFd);
     mkdirSync(dirname(this.dir), { recursive: true });
     renameSync(tree.dir, this.dir);
@@ -203,7 +216,7 @@ export class Worktree implements Checkout {
     await this.git.run(["update-ref", this.keptRef, commit]);
   }
 
-  /** Removes the worktree and its branch. */
+  /** Removes the worktree, which must be open, and its branch. */
   async discard(): Promise<void> {
     removeTree(this.staging);
     const tree = { dir: join(this.staging, "tree"), gitDir: this.gitDir };

@@ -16,6 +16,8 @@ export interface UnitView
   standing: "finished" | "running" | "ready" | "behind" | "held";
   /** The obligation that holds it. */
   heldBy?: string;
+  /** Where its files are, while it has any. Only `unit show` gives it. */
+  worktree?: string;
   usage: Usage;
 }
 

@@ -133,6 +133,7 @@ export function replayText(replay: Replay): string {
     joined(
       "\n",
       `${unit.id}: ${unit.status}`,
+      unit.worktree && `Worktree: ${unit.worktree}`,
       wrapped(unit.reason ?? ""),
       unit.landed && `Landed as ${unit.landed}`,
       unit.kept && `Kept at ${unit.kept}`,

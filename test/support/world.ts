@@ -2,7 +2,7 @@
 import { expect, onTestFinished } from "bun:test";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { type Asked, type Step, startScriptedModel } from "../../src/evals/scripted-model.ts";
 import { removeTree } from "../../src/system/files.ts";
 import { BINARY } from "./binary.ts";
@@ -82,8 +82,18 @@ export class World {
     }
   }
 
-  read = (path: string) => readFileSync(join(this.dir, path), "utf8");
-  has = (path: string) => existsSync(join(this.dir, path));
+  read = (path: string) => readFileSync(resolve(this.dir, path), "utf8");
+  has = (path: string) => existsSync(resolve(this.dir, path));
+  /** A path in a unit's worktree, which need not exist yet. */
+  inWorktree(id: string, path = "") {
+    const gitdir = join(this.dir, `.git/worktrees/regulator-${id}/gitdir`);
+    return join(existsSync(gitdir) ? dirname(readFileSync(gitdir, "utf8")) : join(this.root, "nowhere"), path);
+  }
+
+  /** The worktrees, of every repository, that are under the home. */
+  worktrees = () => [
+    ...new Bun.Glob(".local/state/regulator/*/worktrees/*").scanSync({ cwd: this.home, dot: true, onlyFiles: false }),
+  ];
   /** The records of an NDJSON store under `.regulator/`. */
   lines = (name: string) => (this.has(`.regulator/${name}`) ? Bun.JSONL.parse(this.read(`.regulator/${name}`)) : []);
 
