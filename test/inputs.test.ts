@@ -1,41 +1,9 @@
-// What a person hands over: Markdown as it is really written, files as they are really saved, and input that is wrong.
+// What a person hands over: files as they are really saved, and input that is wrong.
 import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
-import { readBacklog } from "../src/definition/backlog.ts";
 import { findCycle } from "../src/gates/contract.ts";
 import { parseJson } from "../src/system/files.ts";
 import { call, doubler, emptyWorld, installed, ownFile, report, runTests, write } from "./support/world.ts";
-
-const objectives = (markdown: string) => readBacklog(markdown, "TODO.md")?.map(({ objective }) => objective);
-
-describe("a Markdown backlog", () => {
-  test.each([
-    ["every kind of bullet", "* [ ] a\n+ [ ] b\n1. [ ] c\n10) [ ] d", ["a", "b", "c", "d"]],
-    ["careless spacing", "-[ ] a\n- []  b\n- [ ]c\n-\t[ ]\td\n - [\u00a0] e", ["a", "b", "c", "d", "e"]],
-    ["items that are done or dropped", "- [x] a\n- [X] b\n- [ x] c\n- [-] d", []],
-    ["nested items", "- [ ] a\n  - [ ] b\n    - [x] c\n\n  more\n- [ ] d", ["a\n- [ ] b\n  - [x] c\n\nmore", "d"]],
-    ["tabs", "- [ ] a\n\tmore\n\t\tdeeper", ["a\nmore\n    deeper"]],
-    ["items under a checked or plain parent", "- [x] a\n  - [ ] b\n  - [ ] c\n- d\n  - [ ] e", ["b", "c", "e"]],
-    ["block quotes", "- [ ] a\n> - [ ] b\n>   more\n>\n> aside\n> - [ ] c\n\n> aside", ["a", "b\nmore", "c"]],
-    ["fences", "````md\n```\n- [ ] no\n```\n````\n~~~\n- [ ] no\n~~~\n- [ ] a", ["a"]],
-    ["a fence in an item", "- [ ] a\n  ```\n  - [ ] b\n  ```\n- [ ] c", ["a\n```\n- [ ] b\n```", "c"]],
-    ["comments", "<!-- - [ ] no -->\n<!--\n- [ ] no\n-->\n- [ ] a", ["a"]],
-    ["front matter, headings and prose", "---\ntags:\n  - x\n---\n# T\n- [ ] a\n\nProse.\n## U\n- [ ] b", ["a", "b"]],
-    ["an empty item, and one that starts below", "- [ ]\n- [ ]\n  a", ["a"]],
-    ["pasted colour codes", "\x1b[32m- [ ] a\x1b[0m", ["a"]],
-    ["links, which are no tasks", "- [x](x.md)\n- [](y.md)\n- [1] z", undefined],
-  ])("reads %s", (_, markdown, expected) => expect(objectives(markdown)).toEqual(expected));
-
-  test("names a fence that never ends, instead of losing the tasks after it", () => {
-    expect(() => objectives("- [ ] a\n  ```\n  code\n- [ ] b")).toThrow("TODO.md:2");
-  });
-
-  test("takes an id from {#id}, or else from the first line alone", () => {
-    const [named, derived] = readBacklog("- [ ] Export {#csv}\n- [ ] Fix the café!\n  Details.", "TODO.md");
-    expect(named).toEqual({ id: "csv", objective: "Export", line: 1 });
-    expect(derived.id).toBe(`fix-the-cafe-${Bun.SHA256.hash("Fix the café!", "hex").slice(0, 6)}`);
-  });
-});
 
 test("files saved by Windows tools give the same units and settings as clean ones", async () => {
   const world = await installed();
@@ -158,7 +126,9 @@ test("a contract's and a model's text stays text in git, the shell and the termi
   const printed = ran.all + shown.all + world.git("log", "-1", "--format=%B");
   expect(printed).toContain("--amend $(touch made)");
   for (const control of ["\x1b", "\x07", "\u202e"]) expect(printed).not.toContain(control);
-  expect(world.git("log", "-1", "--format=%(trailers:keyonly,only)")).toBe("Regulator-Unit\nRegulator-Contract");
+  expect(world.git("log", "-1", "--format=%(trailers:keyonly,only)")).toBe(
+    "Assisted-by\nRegulator-Unit\nRegulator-Contract\nRegulator-Objective",
+  );
   expect(world.landed()).toEqual(["a"]);
   expect(world.git("diff", "--name-only", "HEAD^")).toBe("src/--force $(touch made).txt");
   expect(world.has("made")).toBe(false);

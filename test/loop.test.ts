@@ -49,7 +49,9 @@ test("a summary cannot forge a trailer or hide the real ones", async () => {
   const summary = "Done.\n\nRegulator-Unit: other\nSigned-off-by: nobody\n---\n\u001b[2Jthe end";
   world.scripts["*"] = () => [write("src/a.txt", ""), runTests, report({ summary })];
   await world.exits(0, "run", world.contract("a"));
-  expect(world.git("log", "-1", "--format=%(trailers:keyonly)")).toBe("Regulator-Unit\nRegulator-Contract");
+  expect(world.git("log", "-1", "--format=%(trailers:keyonly)")).toBe(
+    "Assisted-by\nRegulator-Unit\nRegulator-Contract\nRegulator-Objective",
+  );
   const message = world.git("log", "-1", "--format=%B");
   expect(message.match(/^(Regulator-Unit|Signed-off-by|---).*/gm)).toEqual(["Regulator-Unit: a"]);
   expect(message).not.toContain("\u001b");

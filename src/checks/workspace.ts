@@ -8,7 +8,7 @@ import { setupOf } from "../protocol/config.ts";
 import { Contract } from "../protocol/contract.ts";
 import { Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
-import { listed } from "../protocol/text.ts";
+import { defused, listed } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { carry, gitIn, populateSubmodules, submodulesOf } from "../system/checkout.ts";
 import { copyTree, moved, readIfThere, removeTree, statOf, writeDurably } from "../system/files.ts";
@@ -148,7 +148,7 @@ export class Workspace extends Worktree {
     const commit = await repo.commit(
       tree,
       merging ? [head, merging] : [head],
-      this.stores.home.secrets.redact(message),
+      defused(this.stores.home.secrets.redact(message)),
     );
     await this.git.run(["update-ref", this.ref, commit, head]);
     if (merging) await this.git.run(["merge", "--quit"]);

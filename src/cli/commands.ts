@@ -56,8 +56,10 @@ export const COMMANDS: Record<string, Command> = {
   },
   run: {
     args: "[WORK…]",
-    summary: "Run contracts, Markdown backlogs or folders; with none, go on",
+    summary: "Run contracts, backlogs, folders or - (stdin); with none, go on",
     flags: {
+      "--per item|heading|file": "What one unit of a Markdown file is",
+      "--in-order": "Each unit depends on the one before",
       "--task TEXT": "One task in plain words",
       "--id ID": "The task's unit id",
       "--type TYPE": "The task's unit type (default: implement)",
@@ -119,9 +121,11 @@ export const COMMANDS: Record<string, Command> = {
     load: lazy(contracts, "create"),
   },
   "contract check": {
-    args: "WORK…",
-    summary: "Validate contracts and backlogs without running them",
-    flags: json,
+    args: "[WORK…]",
+    summary: "Show what run would take on, in what order, and run nothing",
+    get flags() {
+      return COMMANDS.run?.flags;
+    },
     example: "contract check TODO.md",
     load: lazy(contracts, "check"),
   },
@@ -199,6 +203,7 @@ export const COMMANDS: Record<string, Command> = {
     summary: "Verify and land work done by hand",
     flags: {
       "--summary TEXT": "For the merge commit",
+      "--title TEXT": "Its whole subject",
       "--changed-test PATH…": "An existing test that you changed",
       ...json,
     },

@@ -2,16 +2,15 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { idFor } from "../definition/backlog.ts";
-import { readWork } from "../definition/contracts.ts";
 import { checkWork } from "../loop/contracting.ts";
 import { type Contract, titleOf } from "../protocol/contract.ts";
 import { badInput, EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
-import { plural, quoted } from "../protocol/text.ts";
+import { joined, listed, plural, quoted } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
 import { table } from "../views/text.ts";
 import type { Call } from "./call.ts";
 import { exitCodeFor, summarise } from "./driving.ts";
-import { runUnits, takeOn, taskFrom } from "./run.ts";
+import { describeSkipped, runUnits, takeOn, taskFrom, workOf } from "./run.ts";
 
 const starter = (objective: string): string => `{
   // Only "objective" is required. The unit's id is this file's name.
@@ -53,15 +52,21 @@ export async function create(call: Call): Promise<undefined> {
   return call.say(`Wrote ${path}. Edit it, then: regulator run ${quoted(path)}`);
 }
 
+const afterOf = ({ dependsOn }: Contract): string => (dependsOn[0] ? `  (after ${listed(dependsOn)})` : "");
+
 const listing = (contracts: Contract[]): string =>
-  table(contracts.map((contract) => [contract.unitId, contract.unitType, titleOf(contract)]));
+  table(contracts.map((contract) => [contract.unitId, contract.unitType, titleOf(contract) + afterOf(contract)]));
 
 export async function check(call: Call): Promise<undefined> {
   const parts = await call.open();
-  const work = await readWork(parts, call.args);
-  await checkWork(parts, work);
-  const contracts = work.map(({ contract }) => contract);
-  return call.show({ contracts }, () => `${listing(contracts)}\n${plural(contracts.length, "valid contract")}.`.trim());
+  const read = await workOf(call, parts);
+  if (!read) throw badInput("WORK is missing.", "Name a file or a folder, or - for standard input.");
+  await checkWork(parts, read.work);
+  const [contracts, { skipped }] = [read.work.map(({ contract }) => contract), read];
+  const count = `${plural(contracts.length, "valid contract")}.`;
+  return call.show({ contracts, skipped }, () =>
+    joined("\n", listing(contracts), ...describeSkipped(skipped, 20), count),
+  );
 }
 
 /** Without the empty lists, which a reviewer need not read. */

@@ -1,6 +1,8 @@
 // Work by hand: `unit start`, `session` and `unit finish`.
 
 import { readWork } from "../definition/contracts.ts";
+import { reasonsOf } from "../gates/decision.ts";
+import { checkSubject } from "../gates/report.ts";
 import { describeSetupFailure } from "../gates/runs.ts";
 import { LACKS } from "../host/coverage.ts";
 import { terminalDispatcher } from "../host/dispatcher.ts";
@@ -108,11 +110,21 @@ export async function finish(call: Call): Promise<ExitCode> {
   const parts = await call.open();
   const { id, title, next } = parts.stores.units.find(call.arg).unit();
   const changedTests = call.list("changed-test").map((path) => ({ path, reason: "Changed by hand." }));
-  const claims = call.checked(Claims, "--summary", { summary: call.text("summary") ?? title, changedTests });
+  const claims = call.checked(Claims, "--summary", {
+    summary: call.text("summary") ?? title,
+    changedTests,
+    title: call.text("title"),
+  });
+  const isHandedIn = ["none", "land", "verify"].includes(next.step);
+  const terms = parts.stores.units.of(id).contract();
+  const [fault] = reasonsOf([
+    checkSubject(terms, { ...claims, author: "person" }, parts.settings.config.landing.subject),
+  ]);
+  if (fault && !isHandedIn) throw badInput(fault, `Give one: regulator unit finish ${id} --title "…"`);
   await assertReady(call, parts, []);
   const usage = await driving(call, parts, 1, {}, (loop) =>
     inHand(call, parts, id, async (records, lost) => {
-      if (!["none", "land", "verify"].includes(next.step)) {
+      if (!isHandedIn) {
         const leftOut = await handIn(records, await takeInHand(loop, records, LACKED), claims);
         if (leftOut.length > 0) call.tell(`Not committed: ${listed(leftOut)}`);
       }

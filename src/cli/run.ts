@@ -1,11 +1,12 @@
 import { idFor } from "../definition/backlog.ts";
-import { readWork, type Surroundings, type Work, workFrom } from "../definition/contracts.ts";
+import { inOrder, type Reading, readAll, type Surroundings, type Work, workFrom } from "../definition/contracts.ts";
 import type { Installation } from "../loop/context.ts";
 import { checkWork, contract, workLeftBehind } from "../loop/contracting.ts";
 import { Scheduler } from "../loop/scheduler.ts";
 import { badInput, type ExitCode } from "../protocol/errors.ts";
 import { isFinished, type Usage } from "../protocol/execution.ts";
 import * as s from "../protocol/schema.ts";
+import { listed } from "../protocol/text.ts";
 import type { Call } from "./call.ts";
 import { assertReady, driving, type Limits, summarise } from "./driving.ts";
 
@@ -34,7 +35,7 @@ export function taskFrom(call: Call, around: Surroundings, objective: string, id
   return workFrom(around, draft, "--task", "task", unitId, [...commands, ...exempt]);
 }
 
-async function workOf(call: Call, around: Surroundings): Promise<Work[] | undefined> {
+export async function workOf(call: Call, around: Surroundings): Promise<Reading | undefined> {
   const task = call.text("task");
   const stray = ["id", "type", "accept", "exempt"].find((flag) => call.has(flag));
   if (task === undefined && stray) throw badInput(`--${stray} describes a task, and there is none.`, 'Add --task "…".');
@@ -44,8 +45,19 @@ async function workOf(call: Call, around: Surroundings): Promise<Work[] | undefi
       "Quote the whole task, or run the files on their own.",
     );
   }
-  if (task !== undefined) return [taskFrom(call, around, task, call.text("id"), call.text("type"))];
-  return call.args.length > 0 ? readWork(around, call.args) : undefined;
+  if (call.args.length === 0 && (call.has("per") || call.has("in-order")))
+    throw badInput("--per and --in-order describe a backlog, and there is none.", "Name its file.");
+  if (task !== undefined)
+    return { work: [taskFrom(call, around, task, call.text("id"), call.text("type"))], skipped: [] };
+  if (call.args.length === 0) return undefined;
+  const read = await readAll(around, call.args, call.flag("per", s.optional(s.oneOf("item", "heading", "file"))));
+  return call.has("in-order") ? { ...read, work: inOrder(read.work) } : read;
+}
+
+export function describeSkipped(skipped: Reading["skipped"], most: number): string[] {
+  const idsOf = (all: typeof skipped): string[] => all.map(({ id }) => id);
+  const groups = Map.groupBy(skipped, ({ why }) => why);
+  return [...groups].map(([why, all]) => `Skipped (${why}): ${listed(idsOf(all), most)}`);
 }
 
 /** Checks and records the work. With none, it gives every unit that is not finished. */
@@ -80,7 +92,8 @@ export async function run(call: Call): Promise<ExitCode> {
   if (maxCost === 0) throw badInput("--max-cost 0 would allow no request.", "Give an amount above 0.");
   const deadline = call.flag("deadline", s.optional(Duration));
   const parts = await call.open();
-  const work = await workOf(call, parts);
+  const { work, skipped = [] } = (await workOf(call, parts)) ?? {};
+  for (const line of describeSkipped(skipped, 3)) call.tell(line);
   const ids = await takeOn(call, parts, work);
   const limits = {
     jobs,

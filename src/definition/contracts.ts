@@ -1,17 +1,19 @@
 // From what a person hands over (files, folders, plain words) to complete, checked contracts.
 import { readdirSync, statSync } from "node:fs";
-import { extname, join, parse as parsePath } from "node:path";
+import { join, parse as parsePath } from "node:path";
 import { contractFaults, findCycle } from "../gates/contract.ts";
+import { reasonsOf } from "../gates/decision.ts";
 import { isReadOnly } from "../gates/paths.ts";
+import { checkSubject } from "../gates/report.ts";
 import { commandsOf } from "../protocol/config.ts";
-import { Contract, Draft, isUnitId, PASSING_TESTS } from "../protocol/contract.ts";
+import { Contract, Draft, PASSING_TESTS } from "../protocol/contract.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
-import { parse } from "../protocol/schema.ts";
+import { isObject, parse } from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import type { Units } from "../stores/units.ts";
 import { parseJson, readInput, unlessMissing } from "../system/files.ts";
-import { idFor, readBacklog, refuseTooMany } from "./backlog.ts";
+import { type Input, refuseTooMany, type Task } from "./backlog.ts";
 import { invariantsOf } from "./load.ts";
 import type { Settings } from "./settings.ts";
 
@@ -19,9 +21,11 @@ export interface Work {
   contract: Contract;
   /** Where it came from, for messages. */
   source: string;
-  /** Markdown and `--task` have no version: there, changed text is the next one. */
-  form: "contract" | "markdown" | "task";
+  /** A backlog and `--task` have no version: there, changed text is the next one. */
+  form: "contract" | "backlog" | "task";
 }
+
+export type Reading = { work: Work[]; skipped: { id: string; source: string; why: string }[] };
 
 /** What a contract is checked against. */
 export interface Surroundings {
@@ -56,6 +60,8 @@ export function workFrom(
     if (type.runner && contract.delegated.length + contract.unresolved.length > 0) {
       faults.push("a program makes no decisions, so it takes no delegated or unresolved ones");
     }
+    if (type.runner && !isReadOnly(profile))
+      faults.push(...reasonsOf([checkSubject(contract, { author: "program" }, settings.config.landing.subject)]));
     if (faults.length > 0) throw badInput(faults.slice(0, 10).join("\n  "), "Correct it and try again.");
     const redacted = stores.home.secrets.stringify(contract);
     if (redacted !== JSON.stringify(contract)) stores.home.warn(`${source} holds a credential, which is redacted.`);
@@ -72,39 +78,73 @@ function resolves({ settings: { definition }, stores }: Surroundings, reference:
   return stores.regulatory.get(reference.slice("obligation:".length)) !== undefined;
 }
 
-const isMarkdown = (path: string): boolean => /^\.(md|markdown)$/i.test(extname(path));
-const isContract = (path: string): boolean => /^\.jsonc?$/i.test(extname(path));
+const isMarkdown = (path: string): boolean => /\.(md|markdown)$/i.test(path);
+const isJson = (path: string): boolean => /(\.jsonc?|(^|\/)issues\.jsonl)$/i.test(path);
 
-async function readFile(around: Surroundings, path: string, named: boolean): Promise<Work[]> {
-  const text = await readInput(path);
-  const { name } = parsePath(path);
-  const id = isUnitId(name) ? name : idFor(name);
-  if (isContract(path) || (!isMarkdown(path) && /^\s*(\{|\/[/*])/.test(text))) {
-    return [workFrom(around, parseJson(text, path), path, "contract", name)];
-  }
-  const tasks = readBacklog(text, path);
-  if (!tasks) return named ? [workFrom(around, { objective: text.trim() }, path, "markdown", id)] : [];
-  return tasks.map(({ id, objective, line }) => workFrom(around, { objective }, `${path}:${line}`, "markdown", id));
+function filesIn(path: string): string[] {
+  const stat = path === "-" || unlessMissing(() => statSync(path));
+  if (!stat) throw badInput(`${path} does not exist.`, 'Check the path, or say it in words: regulator run --task "…"');
+  if (stat === true || !stat.isDirectory()) return [path];
+  const names = readdirSync(path, { recursive: true, encoding: "utf8" })
+    .filter((name) => (isMarkdown(name) || isJson(name)) && !/(^|\/)(\.|node_modules\/)/.test(name))
+    .sort(new Intl.Collator("en", { numeric: true }).compare);
+  if (names.length === 0) throw badInput(`${path} holds no contract and no Markdown file.`, "Check the path.");
+  return names.map((name) => join(path, name));
 }
 
-/** Reads contract files, Markdown backlogs, and folders of them. */
-export async function readWork(around: Surroundings, paths: string[]): Promise<Work[]> {
-  const work: Work[] = [];
-  for (const path of new Set(paths)) {
-    const stat = unlessMissing(() => statSync(path));
-    if (!stat)
-      throw badInput(`${path} does not exist.`, 'Check the path, or say it in words: regulator run --task "…"');
-    const names = stat.isDirectory() ? readdirSync(path, { recursive: true, encoding: "utf8" }) : undefined;
-    const files = names
-      ?.filter((name) => (isMarkdown(name) || isContract(name)) && !/(^|\/)(\.|node_modules\/)/.test(name))
-      .sort(new Intl.Collator("en", { numeric: true }).compare);
-    if (files?.length === 0) throw badInput(`${path} holds no contract and no Markdown file.`, "Check the path.");
-    for (const file of files?.map((name) => join(path, name)) ?? [path]) {
-      work.push(...(await readFile(around, file, !files)));
-      refuseTooMany(work.length);
-    }
+const readers = () => import("./backlogs/index.ts");
+
+async function readFile(around: Surroundings, input: Input): Promise<(Work | Task)[]> {
+  const { text, name } = input;
+  const looksLikeJson = /^\s*(\{|\/[/*]|\[\s*(\{|\]\s*$))/.test(text);
+  if (!isJson(name) && (isMarkdown(name) || !looksLikeJson)) return (await readers()).tasksInMarkdown(input);
+  const isLines = /\.jsonl$/i.test(name) || /^\{.*\}\n+\{"/.test(text);
+  const lines = isLines ? [...text.split("\n").entries()].filter(([, line]) => line.trim()) : [];
+  const json = isLines ? lines.map(([at, line]) => parseJson(line, `${name}:${at + 1}`)) : parseJson(text, name);
+  if (isObject(json) && "objective" in json) return [workFrom(around, json, name, "contract", parsePath(name).name)];
+  return (await readers()).tasksInJson(json, name);
+}
+
+/** Reads contract files, backlogs, and folders of them. */
+export async function readAll(around: Surroundings, paths: string[], per?: Input["per"]): Promise<Reading> {
+  const { units, home } = around.stores;
+  const files: (Work | Task)[][] = [];
+  for (const name of new Set(paths.flatMap(filesIn)))
+    files.push(await readFile(around, { text: await readInput(name), name, per, isNamed: paths.includes(name) }));
+  const found = files.flat();
+  refuseTooMany(found.filter((entry) => "contract" in entry || !entry.skip).length);
+  const tasks = found.filter((entry): entry is Task => !("contract" in entry));
+  const recorded = (id: string) => (units.of(id).exists ? units.of(id).contract() : undefined);
+  const loaded = tasks.length > 0 ? await readers() : undefined;
+  const settled = loaded?.settle(tasks, await loaded.neighboursOf(tasks), recorded);
+  for (const warning of new Set(tasks.flatMap(({ warning }) => warning ?? []))) home.warn(warning);
+  const skipped: Reading["skipped"] = [];
+  const work = found.flatMap((entry) => {
+    if ("contract" in entry) return entry;
+    const { id, objective, context, closes, after: dependsOn, source, skip } = settled?.get(entry) ?? entry;
+    if (skip) skipped.push({ id, source, why: skip.why });
+    const draft = { objective, context: context || undefined, closes, dependsOn };
+    return skip ? [] : workFrom(around, draft, source, "backlog", id);
+  });
+  return { work, skipped };
+}
+
+export const readWork = async (around: Surroundings, paths: string[]): Promise<Work[]> =>
+  (await readAll(around, paths)).work;
+
+/** Makes each unit depend on the one before. What it already depends on moves ahead of it, so no cycle is made. */
+export function inOrder(work: Work[]): Work[] {
+  const byId = new Map(work.map((item) => [item.contract.unitId, item]));
+  const [seen, placed, stack] = [new Set<Work>(), new Set<Work>(), work.toReversed()];
+  for (let top = stack.pop(); top; top = stack.pop()) {
+    if (seen.has(top)) placed.add(top);
+    else stack.push(top, ...top.contract.dependsOn.flatMap((id) => byId.get(id) ?? []).reverse());
+    seen.add(top);
   }
-  return work;
+  return [...placed].map(({ contract, ...item }, at, all) => {
+    const dependsOn = [...new Set(contract.dependsOn.concat(all[at - 1]?.contract.unitId ?? []))];
+    return { ...item, contract: { ...contract, dependsOn } };
+  });
 }
 
 /** What is wrong with contracts as a set: repeated ids, unknown dependencies and cycles. */

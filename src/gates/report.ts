@@ -1,6 +1,7 @@
 import type { Suite } from "../protocol/config.ts";
-import type { Contract, EvidenceClass } from "../protocol/contract.ts";
-import type { Claims } from "../protocol/report.ts";
+import { type Contract, type EvidenceClass, titleOf } from "../protocol/contract.ts";
+import type { Claims, Report } from "../protocol/report.ts";
+import { defused, oneLine } from "../protocol/text.ts";
 import { allow, type Decision, refuse, refuseAny } from "./decision.ts";
 
 /** The tool whose run stands behind a class of evidence. */
@@ -32,6 +33,22 @@ export function checkReport(claims: Claims, contract: Contract, runnable: Suite[
     faults.push(`${decisionId} is not delegated to this unit. Take it out of delegatedResults.`);
   }
   return refuseAny(faults);
+}
+
+type Titled = Pick<Report, "title" | "author">;
+
+/** The landing's subject, under the project's `rule` if it has one. Only a person's own title may close an issue. */
+export function subjectOf(contract: Contract, { title, author }: Titled, rule: string | undefined): string {
+  if (title && author === "person") return oneLine(title);
+  if (rule === undefined) return defused(oneLine(`Land: ${titleOf(contract)}`, 100));
+  return defused(oneLine(title ?? contract.objective.trim().replace(/\n.*/s, "")));
+}
+
+export function checkSubject(contract: Contract, report: Titled, rule: string | undefined): Decision {
+  if (rule === undefined) return allow;
+  if (!report.title && report.author === "agent") return refuse(`The report needs a title that matches /${rule}/.`);
+  const subject = subjectOf(contract, report, rule);
+  return new RegExp(rule).test(subject) ? allow : refuse(`The title "${subject}" must match /${rule}/.`);
 }
 
 export interface SessionRun {

@@ -30,6 +30,7 @@ export function describeGrant({ readOnly, writable, locked, protected: closed }:
 
 function rules(settings: Settings, contract: Contract, grant: Grant): string | false {
   const { profile, runnable, ceiling } = settings.termsOf(contract);
+  const { subject } = settings.config.landing;
   const offline = profile.tools.includes("bash") && !settings.config.sandbox.network;
   const citations = requiredClasses(contract, runnable).map(
     (name) => `{"class":"${name}","ref":"${SUITE_OF[name] ?? (name === "file" ? "<path>" : "<what shows it>")}"}`,
@@ -44,6 +45,7 @@ function rules(settings: Settings, contract: Contract, grant: Grant): string | f
     runnable.length > 0 &&
       "The original tests are run against your work too. Add tests freely; if the task needs an existing one changed, list it in the report's changedTests.",
     `Finish by calling ${finish}${citations.length > 0 ? `, with evidence [${citations.join(",")}]` : ""}, within ${ceiling.turns} turns. Nothing counts without it.`,
+    subject && !grant.readOnly && `The report needs a title, the commit's whole subject, that matches /${subject}/.`,
     profile.tools.includes("ask_human") &&
       "Nobody reads your replies. If you cannot go on without a person, call ask_human.",
     ...[profile.advice ?? []].flat(),

@@ -25,7 +25,7 @@ const RESULTS = { admitted: "pass", refused: "fail", pending: "pending" } as con
 function givenFor({ settings, stores }: Using<"settings" | "stores">, records: LeasedUnit, inquiry: Inquiry): Given {
   const { stage, commit, parent, report } = inquiry;
   const { config, definition, gates } = settings;
-  const { accepted, acceptedTests = {}, attempts } = records.unit();
+  const { accepted, acceptedTests = {} } = records.unit();
   const contract = records.contract();
   const { type, profile } = settings.termsOf(contract);
   const checks = gates[stage](type, contract, !isReadOnly(profile));
@@ -41,7 +41,7 @@ function givenFor({ settings, stores }: Using<"settings" | "stores">, records: L
     contract: { unit, id, version, objective: objectiveHash(contract), criteria },
     claims: { changedTests: report.changedTests, citedFiles },
     accepted: { checks: accepted, tests: acceptedTests },
-    models: [...new Set(Array.from({ length: attempts }, (_, index) => records.ledger(index + 1).models).flat())],
+    models: records.models(),
   };
 }
 

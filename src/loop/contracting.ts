@@ -16,13 +16,15 @@ import { insistOnLease, underLease } from "./lease.ts";
 
 const REPLANNED = "The contract has changed since the last attempt. Any files are as that attempt left them.";
 
-/** The contract to replan an existing unit under, or nothing if the unit simply continues. */
+/** An existing unit's next contract, if it has one. With only new context or order, its version is the same. */
 function revisionOf(stores: Stores, { contract, source, form }: Work): Contract | undefined {
   const records = stores.units.of(contract.unitId);
   const { id, status, version } = records.unit();
   const stored = records.contract();
-  if (Bun.deepEquals(stored, form === "contract" ? contract : { ...contract, version })) return undefined;
-  if (status === "closed" && form === "markdown") {
+  const restated = form === "contract" ? contract : { ...contract, version };
+  if (Bun.deepEquals({ ...restated, context: stored.context, dependsOn: stored.dependsOn }, stored))
+    return status === "closed" || Bun.deepEquals(restated, stored) ? undefined : restated;
+  if (status === "closed" && form === "backlog") {
     stores.home.warn(`${source}: unit ${id} has closed, so the change to its text is not run. Make it a new item.`);
     return undefined;
   }
@@ -100,7 +102,7 @@ export async function checkWork(
     const landing = recorded && units.of(unitId).unit().status === "closed" ? undefined : history.find(contract);
     if (landing?.is === "other") {
       const said = `${source}: unit ${unitId} landed as ${landing.commit.slice(0, 8)} with another objective`;
-      if (form !== "markdown") throw badInput(`${said}.`, "Give the new work a new id.");
+      if (form !== "backlog") throw badInput(`${said}.`, "Give the new work a new id.");
       home.warn(`${said}, so this text is not run. Make it a new item.`);
     }
     const taken = ["unit", branchOf(unitId)].find((name) => branches.includes(name));
@@ -117,8 +119,12 @@ export async function checkWork(
 
 export async function contract(parts: Installation, { fresh, replans, landed }: CheckedWork): Promise<void> {
   const { stores, history } = parts;
-  for (const next of replans)
-    await insistOnLease(parts, next.unitId, async (records) => replan(stores.regulatory, records, next));
+  for (const next of replans) {
+    const isRestated = next.version === stores.units.of(next.unitId).unit().version;
+    // A unit that is busy elsewhere goes on as it was told.
+    if (isRestated) await underLease(parts, next.unitId, async (records) => records.saveContract(next));
+    else await insistOnLease(parts, next.unitId, async (records) => replan(stores.regulatory, records, next));
+  }
   for (const next of [...fresh, ...landed]) stores.units.create(next);
   for (const next of landed) {
     await underLease(parts, next.unitId, async (records) => {

@@ -1,12 +1,14 @@
 // A verified unit joins the merge queue, and what comes of its trial decides its next step.
+import { reasonsOf } from "../gates/decision.ts";
 import { isReadOnly } from "../gates/paths.ts";
+import { checkSubject } from "../gates/report.ts";
 import { describeRuns } from "../gates/runs.ts";
 import type { Delay } from "../kernel/base.ts";
 import type { Examined } from "../kernel/examine.ts";
 import type { Facts } from "../kernel/facts.ts";
 import { note, step } from "../protocol/events.ts";
 import type { Failure } from "../protocol/execution.ts";
-import { listed, now, stableId } from "../protocol/text.ts";
+import { defused, listed, now, printable, stableId } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { ask, describeFindings, failedRuns, isUnmet } from "./admission.ts";
 import { block } from "./attempt.ts";
@@ -20,7 +22,7 @@ import { vetoOn } from "./standing.ts";
 const pathsOf = ({ diff }: Facts): string[] => diff.changes.map(({ path }) => path);
 
 async function mergeOnto(
-  loop: Using<"repo" | "workspaceOf">,
+  loop: Using<"repo" | "settings" | "workspaceOf">,
   records: LeasedUnit,
   revision: string,
   message: string,
@@ -31,8 +33,16 @@ async function mergeOnto(
   const { tree, conflicts } = await repo.merge(graft, revision);
   if (conflicts) return { is: "conflicted", paths: conflicts };
   if (tree === (await repo.treeOf(onto)) && (await repo.contains(graft, revision))) return { is: "present" };
-  // After a rewrite the unit's commits sit on dropped ones, so its change lands as one commit of its own.
-  const work = graft === onto ? revision : await repo.commit(tree, [onto], records.unit().title);
+  if (loop.settings.config.landing.style === "squash")
+    return { is: "merged", commit: await repo.commit(tree, [onto], message) };
+  // The change lands as one commit of its own if the unit's commits sit on ones that a rewrite dropped, or if an
+  // unconfined agent made one itself, with a message that a forge would act on.
+  const said =
+    records.lastReport()?.author === "person"
+      ? ""
+      : await repo.git.run(["log", "--format=%B", revision, `^${graft}`, "--"]);
+  const isKept = graft === onto && defused(said) === printable(said);
+  const work = isKept ? revision : await repo.commit(tree, [onto], defused(records.unit().title));
   return { is: "merged", commit: await repo.commit(tree, [onto, work], message) };
 }
 
@@ -103,9 +113,15 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
   const hasNoWork = isReadOnly(settings.termsOf(contract).profile) && (await loop.base.contains(revision));
   if (hasNoWork) return close(loop, records).then(() => false);
 
+  // The rule may be newer than the report.
+  const [fault] = reasonsOf([checkSubject(contract, report, settings.config.landing.subject)]);
+  if (fault) return sendBack(loop, records, { cause: "invalid-report", detail: fault }, revision).then(() => true);
+
   emit(step(id, attempts, "landing"));
   const began = now();
-  const message = stores.home.secrets.redact(landingMessage(contract, report));
+  const message = stores.home.secrets.redact(
+    landingMessage(contract, report, settings.config.landing, records.models()),
+  );
   const outcome = await loop.queue.submit({
     signal,
     mergeOnto: (onto) => mergeOnto(loop, records, revision, message, onto),

@@ -1,15 +1,31 @@
 // The message of the commit that lands. Its trailers are the record that the unit has landed.
+import { subjectOf } from "../gates/report.ts";
+import type { Config } from "../protocol/config.ts";
 import { type Contract, objectiveHash, titleOf } from "../protocol/contract.ts";
 import type { Report } from "../protocol/report.ts";
-import { clip, oneLine, printable } from "../protocol/text.ts";
+import { clip, defused, joined, oneLine, printable } from "../protocol/text.ts";
 
 /** A summary is quoted wherever git or a forge could take a line of it for a trailer or the end of the message. */
-export function landingMessage(contract: Contract, { summary }: Report): string {
-  const body = clip(printable(summary).trim(), 8000).replace(/^(?=[ \t]*(\w+-[\w-]+[ \t]*:|---))/gm, "> ");
+export function landingMessage(
+  contract: Contract,
+  report: Report,
+  landing: Config["landing"],
+  models: string[],
+): string {
+  const summary = clip(printable(report.summary).trim(), 8000);
+  const body = summary.replace(/^(?=[ \t]*(\w+-[\w-]+[ \t]*:|---))/gm, "> ");
   const trailers = [
+    ...landing.trailers,
+    ...models.map((model) => `Assisted-by: ${defused(oneLine(model))}`),
     `Regulator-Unit: ${contract.unitId}`,
-    `Regulator-Contract: ${oneLine(contract.id)} v${contract.version}`,
+    `Regulator-Contract: ${defused(oneLine(contract.id))} v${contract.version}`,
     `Regulator-Objective: ${objectiveHash(contract)}`,
   ];
-  return [oneLine(`Land: ${titleOf(contract)}`, 100), body, trailers.join("\n")].join("\n\n");
+  return joined(
+    "\n\n",
+    subjectOf(contract, report, landing.subject),
+    report.author === "person" && summary !== titleOf(contract) ? body : defused(body),
+    contract.closes !== undefined && `Closes #${contract.closes}`,
+    trailers.join("\n"),
+  );
 }

@@ -72,6 +72,16 @@ export const TestFiles = s.object({
 });
 export type TestFiles = s.Infer<typeof TestFiles>;
 
+const Trailer = s.stringThat('one line such as "Signed-off-by: Name <address>", and none of regulator\'s own', (line) =>
+  /^(?!regulator-)[a-z\d-]+: *\S.*$/i.test(line),
+);
+
+const Landing = s.object({
+  style: s.defaulted(s.oneOf("merge", "squash"), "merge"),
+  subject: s.optional(s.pattern),
+  trailers: s.list(Trailer),
+});
+
 export const Config = s.object({
   format: s.defaulted(s.integer(1), FORMAT),
   base: s.defaulted(s.text, "main"),
@@ -84,6 +94,7 @@ export const Config = s.object({
   cache: s.list(RepoPath),
   junit: s.list(s.text),
   changedTests: s.defaulted(s.oneOf("hold", "land"), "hold"),
+  landing: s.defaulted(Landing, {}),
   flakyRetries: s.defaulted(s.integer(), 0),
   commandTimeoutMs: s.defaulted(s.integer(1), 1_800_000),
   checkJobs: s.optional(s.integer(1)),

@@ -8,6 +8,7 @@ export type Citation = s.Infer<typeof Citation>;
 
 const claims = {
   summary: s.text,
+  title: s.optional(s.text),
   evidence: s.list(Citation),
   changedTests: s.list(s.object({ path: s.text, reason: s.text })),
   delegatedResults: s.list(s.object({ decisionId: s.text, choice: s.text })),

@@ -38,3 +38,11 @@ export const plural = (count: number, noun: string): string => `${count} ${noun}
 /** Joins the parts that are there. */
 export const joined = (separator: string, ...parts: (string | false | undefined)[]): string =>
   parts.filter(Boolean).join(separator);
+
+/** What GitHub, GitLab or Gitea acts on: `#1`, `!1`, `GH-1`, a link to an issue, `@name`, and `/close` on its own line. */
+const FORGE_SIGNS =
+  /(?<! \()[#!](?=[*_]*\d)|(?<=(?<![\w-])G[HL])-(?=\d)|(?<=\/(issues|pulls?|work_items|merge_requests|incident))\/(?=\d)|(?<=\[issue):|(?<![a-z\d])@(?=\S)|&(?=num;|commat;)|^\/(?=\w+(\s|$))/gim;
+
+/** Swaps each such sign for its full-width twin, so that the text reads the same, closes no issue and mentions nobody. */
+export const defused = (text: string): string =>
+  printable(text).replace(FORGE_SIGNS, (sign) => String.fromCharCode(sign.charCodeAt(0) + 0xfee0));

@@ -83,6 +83,11 @@ export class UnitRecords {
     return ledger ?? { ...NO_USAGE, turns: 0, wallClockMs: 0, models: [] };
   }
 
+  /** Those that worked on it, in any attempt. */
+  models(): string[] {
+    return [...new Set(Array.from({ length: this.unit().attempts }, (_, at) => this.ledger(at + 1).models).flat())];
+  }
+
   attempts(): AttemptRecord[] {
     return this.log(AttemptRecord, "attempts").all();
   }

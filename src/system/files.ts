@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import * as fs from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { badInput, codeOf, messageOf, Problem } from "../protocol/errors.ts";
@@ -105,11 +106,15 @@ function refuseLarge(bytes: number, name: string): void {
 export async function textOf(file: Blob, name: string): Promise<string> {
   refuseLarge(file.size, name);
   const text = (await file.text()).replace(/\r\n?/g, "\n");
-  if (/[\0\ufffd]/.test(text)) throw badInput(`${name} is not UTF-8 text.`, "Save it as UTF-8.");
+  if (text.includes("\0") || (text.includes("\ufffd") && !isUtf8(await file.bytes())))
+    throw badInput(`${name} is not UTF-8 text.`, "Save it as UTF-8.");
   return text;
 }
 
-export function readInput(path: string): Promise<string> {
+/** `-` is standard input, which is read no further than one byte past the limit. */
+export async function readInput(path: string): Promise<string> {
+  if (path === "-")
+    return textOf(new Blob(await fs.createReadStream("", { fd: 0, end: MAX_INPUT_BYTES }).toArray()), path);
   const stat = unlessMissing(() => fs.statSync(path));
   if (!stat?.isFile()) throw badInput(`${path} is not a file.`, "Check the path.");
   refuseLarge(stat.size, path);

@@ -13,9 +13,9 @@ export const proposeContracts = tool(
   s.object({ contracts: s.array(Draft, 1) }),
   async (attempt, { contracts }) => {
     const { stores, workspace, records } = attempt;
-    const provenance = { createdBy: attempt.contract.unitId };
+    const ours = { provenance: { createdBy: attempt.contract.unitId }, closes: undefined };
     const work = contracts.map((draft, index) =>
-      workFrom(attempt, { slice: "vertical", ...draft, provenance }, `contracts[${index}]`, "contract"),
+      workFrom(attempt, { slice: "vertical", ...draft, ...ours }, `contracts[${index}]`, "contract"),
     );
     checkSet(stores.units, work);
     const ids = work.map(({ contract }) => contract.unitId);

@@ -1,6 +1,6 @@
 // report_result: the report gate and the evidence preflight.
 import { enforce, reasonsOf, refuseAny } from "../../gates/decision.ts";
-import { citedSuites, requiredClasses } from "../../gates/report.ts";
+import { checkSubject, citedSuites, requiredClasses } from "../../gates/report.ts";
 import { Claims } from "../../protocol/report.ts";
 import { joined } from "../../protocol/text.ts";
 import { commitPending } from "./suites.ts";
@@ -18,8 +18,10 @@ export const reportResult = tool(
     // A run that the report should have cited is checked too, so that one refusal says all that is missing.
     const owed = requiredClasses(contract, terms.runnable).map((name) => ({ class: name, ref: name }));
     const cited = citedSuites({ ...claims, evidence: [...claims.evidence, ...owed] }, contract, terms.runnable);
+    const rule = attempt.workspace.grant.readOnly ? undefined : settings.config.landing.subject;
     const faults = reasonsOf([
       settings.gates.report(claims, contract, terms.runnable),
+      checkSubject(contract, { ...claims, author: "agent" }, rule),
       ...cited.map((suite) => settings.gates.provenance(suite, runs.get(suite), committed.head)),
     ]);
     const leftOut = describeLeftOut(committed);

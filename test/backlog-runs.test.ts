@@ -1,0 +1,86 @@
+// Backlogs through the binary: what `contract check` shows, what a second run makes of an edit, and what lands.
+import { expect, test } from "bun:test";
+import { join } from "node:path";
+import { BINARY } from "./support/binary.ts";
+import { installed, ownFile } from "./support/world.ts";
+
+/** Writes files outside the repository, and returns the first one's path. */
+function outside(world, files: Record<string, unknown>): string {
+  world.put(files, world.root);
+  return join(world.root, Object.keys(files)[0]);
+}
+
+const order = ({ contracts }) => contracts.map(({ unitId, dependsOn }) => [unitId, ...dependsOn].join(" "));
+
+test("contract check shows the order, and what it skipped and why", async () => {
+  const world = await installed();
+  const task = (id, status, priority, ...dependencies) => ({ id, title: `T${id}`, status, priority, dependencies });
+  const tasks = [task(1, "pending", "low"), task(2, "pending", "high", 1), task(3, "pending"), task(4, "deferred")];
+  const path = outside(world, { "tasks.json": { tasks } });
+  const { stdout } = await world.exits(0, "contract", "check", path, "--jobs", "2");
+  expect(stdout).toMatch(/^2 .* T2 +\(after 1\)\n3 .*\n1 .*\nSkipped \(deferred\): 4\n3 valid contracts\.\n$/);
+  const inOrder = await world.json("contract", "check", world.contract("first"), path, "--in-order");
+  expect(order(inOrder)).toEqual(["first", "1 first", "2 1", "3 2"]);
+  expect(inOrder.skipped).toMatchObject([{ id: "4", why: "deferred" }]);
+  expect((await world.exits(2, "contract", "check", path, "--per", "line")).stderr).toContain("item, heading, file");
+  expect(world.has(".regulator/units")).toBe(false);
+});
+
+test("- is standard input, in any format", async () => {
+  const world = await installed();
+  const check = (text: string) => {
+    const options = { cwd: world.dir, env: world.env, stdin: Buffer.from(text) };
+    const { stdout, stderr, exitCode } = Bun.spawnSync([BINARY, "contract", "check", "-", "--json"], options);
+    return exitCode === 0 ? order(JSON.parse(`${stdout}`)) : `${exitCode} ${stderr}`;
+  };
+  expect(check("\ufeff[ ] a {#a}\r\n[ ] b {#b}\r\n")).toEqual(["a", "b"]);
+  expect(check('[{"number": 3, "title": "Shows \ufffd", "body": ""}]')).toEqual(["issue-3"]);
+  expect(check('{"id":"x-1","title":"a","priority":2}\n{"id":"x-2","title":"b","priority":1}\n')).toEqual([
+    "x-2",
+    "x-1",
+  ]);
+  expect(check('{"unitId": "c", "objective": "Work."}')).toEqual(["c"]);
+  expect(check("[]\n")).toEqual([]);
+  expect(check('{"id":"x-1"}\n{"id":\n')).toStartWith("2 regulator: -:2 is not valid JSON");
+  expect(check('{"objetive": "Work."}')).toMatch(/^2 .*needs an objective.*objetive/);
+  expect(check("")).toStartWith("2 ");
+  expect(check("x".repeat(6 << 20))).toMatch(/^2 .*larger than 5 MB/);
+});
+
+test("a task file may depend on one that has moved to completed/, and not on one that is still to do", async () => {
+  const world = await installed();
+  const file = (id: number, after = "") =>
+    `---\nid: task-${id}\ntitle: T\nstatus: To Do\ndependencies: [${after}]\n---\n`;
+  const last = outside(world, {
+    "backlog/tasks/3.md": file(3, "task-2"),
+    "backlog/tasks/2.md": file(2, "task-1"),
+    "backlog/completed/1.md": file(1),
+  });
+  expect(order(await world.json("contract", "check", join(last, "..")))).toEqual(["task-2", "task-3 task-2"]);
+  expect((await world.exits(2, "run", last)).stderr).toContain("task-2, which is no unit");
+});
+
+test("new context or order is no replan, and the next session is told it", async () => {
+  const world = await installed();
+  world.policy("recovery", { rules: [], fallback: ["escalate"] });
+  world.scripts["*"] = (asked) => (asked.unit === "stuck" ? [] : ownFile(asked));
+  const path = outside(world, { "TODO.md": "Old prose.\n- [ ] A {#done}\n- [ ] B {#stuck}\n- [ ] C {#last}\n" });
+  await world.exits(3, "run", path, "--in-order");
+  expect(world.landed()).toEqual(["done"]);
+
+  outside(world, { "TODO.md": "# Title\nNew prose.\n- [ ] C {#last}\n- [ ] B {#stuck}\n- [ ] A {#done}\n" });
+  expect((await world.exits(3, "run", path)).stderr).not.toContain("has closed");
+  expect(world.landed()).toEqual(["done", "last"]);
+  expect(world.asked("last")[0].body).toContain("New prose.");
+  for (const id of ["stuck", "last"]) expect((await world.show(id)).unit).toMatchObject({ version: 1, attempts: 1 });
+});
+
+test("a line that is repeated after its unit has landed is new work, and the first is not run again", async () => {
+  const world = await installed();
+  world.scripts["*"] = ownFile;
+  const path = outside(world, { "TODO.md": "## Import\n- [ ] Add tests\n" });
+  await world.exits(0, "run", path);
+  outside(world, { "TODO.md": "## Export\n- [ ] Add tests\n## Import\n- [ ] Add tests\n" });
+  await world.exits(0, "run", path);
+  expect(world.landed().map((id) => world.asked(id)[0].body.includes("## Export"))).toEqual([false, true]);
+});
