@@ -93,7 +93,7 @@ test("the live table fits a small terminal, honours NO_COLOR, and gives way to t
   const lines = Bun.stripANSI(full.slice(full.indexOf("UNIT")))
     .trim()
     .split("\r\n");
-  expect(lines[0]).toMatch(/UNIT +STEP +TRY +SPEND +TIME/);
+  expect(lines[0]).toMatch(/UNIT +TRY +FOR +DOING/);
   expect(lines.length).toBeLessThan(7);
   expect(Math.max(...lines.map((line) => line.length))).toBeLessThan(80);
   expect(terminal.raw()).not.toMatch(/\[\d+m/);

@@ -56,6 +56,20 @@ test("a report with no passing run behind it is refused, and the program is told
   expect(world.read(TRANSCRIPT)).toMatch(/"line":"report_result: [\s\S]*run_tests[\s\S]*"line":"run_tests: /);
 });
 
+test("a steer reaches the program in its next tool result, and the log shows its calls", async () => {
+  const world = await repository({
+    run: agent({ sh: "until [ -f go ]; do sleep 0.1; done; rm go" }, FIX, runTests, report()),
+  });
+  const running = runIn(world);
+  await waitFor("the program", () => world.has(TRANSCRIPT) && world.read(TRANSCRIPT).includes("tools: "));
+  await world.exits(0, "unit", "steer", "u1", "Mind the edge cases.");
+  world.put({ go: "" }, /^worktree (.*u1)$/m.exec(world.git("worktree", "list", "--porcelain"))[1]);
+  expect(await running).toMatchObject({ code: 0 });
+  expect((await world.exits(0, "unit", "log", "u1")).stdout).toMatch(
+    /^ran +run_tests$[\s\S]*^said .*Mind the edge cases/m,
+  );
+});
+
 test("the wall clock ends the program", async () => {
   const world = await repository({ run: HANG }, { budget: { wallClockMs: 500, attempts: 1 } });
   expect(await runIn(world)).toMatchObject({ code: 3 });

@@ -336,7 +336,7 @@ class Episode {
       if (await this.decide("owner", true, again)) await this.step(id, people.needsAttempt);
     } else if (act === "abort") {
       note(id, by);
-      await this.decide(by, by === "owner", () => people.abortUnit(project, id, by));
+      await this.decide(by, by === "owner", () => people.haltUnit(project, id, { is: "abort", by }));
     } else if (act === "replan") {
       note(id);
       await this.decide("owner", true, () => this.contract(id));

@@ -1,9 +1,10 @@
 // What a command is given.
 import { resolve } from "node:path";
+import { isPlaceholder } from "../gates/release.ts";
 import type { Installation } from "../loop/context.ts";
 import { openInstallation } from "../loop/open.ts";
-import type { ExitCode } from "../protocol/errors.ts";
-import { parse, type Schema } from "../protocol/schema.ts";
+import { badInput, type ExitCode } from "../protocol/errors.ts";
+import { text as nonEmpty, parse, type Schema } from "../protocol/schema.ts";
 import { printable } from "../protocol/text.ts";
 import type { Repo } from "../system/repo.ts";
 
@@ -37,6 +38,12 @@ export class Call {
 
   text(flag: string): string | undefined {
     return this.values[flag] as string | undefined;
+  }
+
+  /** A person's own words, which a blank copied from a hint is not. */
+  words(what: string, text: string): string {
+    if (isPlaceholder(text)) throw badInput(`${text} is a placeholder.`, "Put your own words in its place.");
+    return this.checked(nonEmpty, what, text);
   }
 
   list(flag: string): string[] {

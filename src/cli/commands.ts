@@ -20,6 +20,7 @@ const init = () => import("./init.ts");
 const run = () => import("./run.ts");
 const contracts = () => import("./contracts.ts");
 const unit = () => import("./unit.ts");
+const steer = () => import("./steer.ts");
 const hand = () => import("./hand.ts");
 const read = () => import("./read.ts");
 const decide = () => import("./decide.ts");
@@ -29,6 +30,7 @@ const json = { "--json": "Print JSON" };
 const by = { "--by NAME": "Who decides (default: git's user.name)" };
 const why = { ...by, "--rationale TEXT": "The reason" };
 const host = { "--host NAME": "The agent that works the units (default: $REGULATOR_HOST, or pi)" };
+const attempt = { "--attempt N": "Of that attempt" };
 const today = { "--today DATE": "Judge review dates as of this day" };
 
 export const COMMANDS: Record<string, Command> = {
@@ -136,6 +138,34 @@ export const COMMANDS: Record<string, Command> = {
     example: "unit show csv",
     load: lazy(read, "show"),
   },
+  "unit log": {
+    args: "ID",
+    summary: "Read what the agent said, ran and got",
+    flags: { ...attempt, "--follow": "Keep reading while the unit runs", "--json": "Print one JSON object a line" },
+    example: "unit log csv --follow",
+    load: lazy(steer, "log"),
+  },
+  "unit diff": {
+    args: "ID",
+    summary: "Show a unit's change so far, uncommitted files included",
+    flags: { ...attempt, ...json },
+    example: "unit diff csv",
+    load: lazy(steer, "diff"),
+  },
+  "unit steer": {
+    args: "ID TEXT…",
+    summary: "Tell a unit something, running or not; - reads standard input",
+    flags: by,
+    example: 'unit steer csv "Use the parser in src/csv."',
+    load: lazy(steer, "steer"),
+  },
+  "unit stop": {
+    args: "ID",
+    summary: "Interrupt one unit; it keeps its work and waits for you",
+    flags: why,
+    example: "unit stop csv",
+    load: lazy(steer, "stop"),
+  },
   "unit evidence": {
     args: "ID",
     summary: "Show each check that the harness ran on a unit",
@@ -182,7 +212,7 @@ export const COMMANDS: Record<string, Command> = {
     summary: "Give a unit up, keeping its work",
     flags: why,
     example: "unit abort csv",
-    load: lazy(unit, "abort"),
+    load: lazy(steer, "stop"),
   },
   "unit start": {
     args: "ID",

@@ -52,6 +52,7 @@ export async function invoke(name: string | undefined, argv: string[]): Promise<
     const command = COMMANDS[name ?? ""];
     if (!name || !command) throw unknownCommand(argv);
     call = parseCall(name, command, argv);
+    if (call.text("rationale")) call.words("--rationale", call.text("rationale") ?? "");
     enter(call.text("directory"));
     // Pi's libraries listen for a hang-up, which undoes `nohup`, and end the process unless someone else listens too.
     call.outlivesTerminal = ignoresHangups();

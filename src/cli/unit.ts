@@ -4,7 +4,7 @@ import { readWork } from "../definition/contracts.ts";
 import { abort as abortNow } from "../loop/close.ts";
 import type { Installation } from "../loop/context.ts";
 import { insistOnLease } from "../loop/lease.ts";
-import { abortUnit, accept as acceptCriterion, auditAgain, needsAttempt } from "../loop/people.ts";
+import { accept as acceptCriterion, auditAgain, needsAttempt } from "../loop/people.ts";
 import { route as routeFailure } from "../loop/route.ts";
 import { advance } from "../loop/unit.ts";
 import { badInput, EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
@@ -17,7 +17,7 @@ import type { Call } from "./call.ts";
 import { assertReady, driving, summarise } from "./driving.ts";
 import { takeOn } from "./run.ts";
 
-async function named(call: Call): Promise<[Installation, string]> {
+export async function named(call: Call): Promise<[Installation, string]> {
   const parts = await call.open();
   return [parts, parts.stores.units.find(call.arg).id];
 }
@@ -70,17 +70,6 @@ export async function close(call: Call): Promise<ExitCode> {
     }),
   );
   return summarise(call, parts.stores, [id], usage);
-}
-
-export async function abort(call: Call): Promise<undefined> {
-  const [parts, id] = await named(call);
-  const { reason, landed } = await abortUnit(parts, id, call.by(parts), call.text("rationale"));
-  if (landed)
-    throw new Problem(
-      `Unit ${id} had already landed, as ${landed.slice(0, 8)}, and is closed.`,
-      `See: regulator unit show ${id}`,
-    );
-  return call.say(`${id}: ${reason}`);
 }
 
 export async function accept(call: Call): Promise<undefined> {

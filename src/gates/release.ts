@@ -1,3 +1,4 @@
+import type { Steer } from "../protocol/execution.ts";
 import type { Obligation, Opening } from "../protocol/regulatory.ts";
 import { joined, quoted } from "../protocol/text.ts";
 import { isYes } from "./authority.ts";
@@ -15,6 +16,14 @@ export function wordsOf(obligation: Obligation, version: number): string | undef
   return joined("\n", `You asked: ${question}`, answered, interaction.kind === "consent" && consent);
 }
 
+export const steerText = ({ by, text }: Steer): string => `${by}, who oversees this unit, says: ${text}`;
+
+/** What a hint leaves for a person to fill in. */
+const BLANK = { answer: "YOUR ANSWER", advice: "WHAT TO DO DIFFERENTLY", reason: "WHY" };
+
+export const isPlaceholder = (text: string): boolean =>
+  [...Object.values(BLANK), "TEXT", "…"].includes(text.trim().replace(/^["'<]|["'>]$/g, ""));
+
 /** The command that most likely releases what an obligation holds. */
 export function releaseCommand(opening: Opening): string {
   const { id, unit, concern, clearedBy, blocks } = opening;
@@ -22,12 +31,12 @@ export function releaseCommand(opening: Opening): string {
     return opening.criteria.map((criterion) => `regulator unit accept ${unit} ${quoted(criterion)}`).join(" && ");
   }
   if (concern === "interaction" && opening.interaction.kind === "consent") return `regulator answer ${id} yes`;
-  if (concern === "interaction" && blocks) return `regulator answer ${id} "YOUR ANSWER"`;
+  if (concern === "interaction" && blocks) return `regulator answer ${id} "${BLANK.answer}"`;
   if (concern === "policy-proposal") {
-    return `regulator identity accept ${id} --file NAME --from PATH --rationale "WHY"`;
+    return `regulator identity accept ${id} --file NAME --from PATH --rationale "${BLANK.reason}"`;
   }
   if (clearedBy === "landing" || clearedBy === "next-run") return "regulator run";
   if (clearedBy === "recovery") return `regulator unit route ${unit}`;
-  if (concern === "recovery-decision" && !clearedBy) return `regulator answer ${id} "WHAT TO DO DIFFERENTLY"`;
+  if (concern === "recovery-decision" && !clearedBy) return `regulator answer ${id} "${BLANK.advice}"`;
   return `regulator obligation resolve ${id} --disposition ${blocks ? "fixed" : "no-action"}`;
 }

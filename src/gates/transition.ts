@@ -6,7 +6,10 @@ type Step = Next["step"];
 
 export type UnitEvent =
   | { is: "replanned"; version: number; title: string; briefing: Briefing; asking?: string }
-  | { is: "began"; worker: NonNullable<Unit["worker"]> }
+  | { is: "began"; worker: NonNullable<Unit["worker"]>; heard?: number }
+  | { is: "heard"; steers: number }
+  | { is: "steered"; reason: string }
+  | { is: "stopped"; obligation: string; reason: string }
   | { is: "interrupted" }
   /** Its session is over, or its branch is to be audited as it stands. */
   | { is: "handed-in"; reason?: string }
@@ -29,6 +32,9 @@ const UNFINISHED: Step[] = ["dispatch", "session", "verify", "route", "wait", "l
 const AT: Record<UnitEvent["is"], Step[]> = {
   replanned: [...UNFINISHED, "none"],
   began: ["dispatch", "session", "verify", "route"],
+  heard: ["session"],
+  steered: ["verify", "land"],
+  stopped: ["dispatch", "verify", "route", "wait", "land"],
   interrupted: ["session"],
   "handed-in": ["session", "dispatch", "route", "wait"],
   audited: ["verify"],
@@ -65,9 +71,20 @@ function changesOf(unit: Unit, event: UnitEvent): Partial<Unit> {
     case "began": {
       // An interrupted attempt resumes under its own number, and is not counted twice.
       const more = next.step === "dispatch" && next.resume ? 0 : 1;
-      const counts = { attempts: attempts + more, spent: spent + more };
+      const counts = { attempts: attempts + more, spent: spent + more, heard: event.heard ?? unit.heard };
       const session: Next = { step: "session", briefing: briefingOf(unit) };
       return { ...counts, status: "dispatched", worker: event.worker, next: session, reason: undefined };
+    }
+    case "heard":
+      return { heard: event.steers };
+    case "steered":
+      return { status: "blocked", next: { step: "dispatch", briefing: { mergeBase: true } }, reason: event.reason };
+    case "stopped": {
+      // An attempt that a person cut short does not count against the ceiling.
+      const refund = Number(next.step === "dispatch" && next.resume === true);
+      const briefing = next.step === "route" ? { hint: next.failure.detail } : briefingOf(unit);
+      const wait: Next = { step: "wait", obligation: event.obligation, briefing };
+      return { status: "blocked", next: wait, spent: Math.max(0, spent - refund), reason: event.reason };
     }
     case "interrupted":
       return { next: { step: "dispatch", briefing: briefingOf(unit), resume: true }, reason: "interrupted" };

@@ -8,6 +8,7 @@ import type { Settings, Terms } from "../definition/settings.ts";
 import { enforce } from "../gates/decision.ts";
 import { checkGranted } from "../gates/paths.ts";
 import { outstanding } from "../gates/recovery.ts";
+import { steerText } from "../gates/release.ts";
 import type { SessionRun } from "../gates/report.ts";
 import { describeSetupFailure } from "../gates/runs.ts";
 import type { Base } from "../kernel/base.ts";
@@ -15,11 +16,12 @@ import type { Config, Suite } from "../protocol/config.ts";
 import { type Contract, titleOf } from "../protocol/contract.ts";
 import type { DispatchRequest } from "../protocol/dispatch.ts";
 import { explanationOf, Interrupted, messageOf } from "../protocol/errors.ts";
-import { type CallEvent, step } from "../protocol/events.ts";
+import { type CallEvent, step, THINKING } from "../protocol/events.ts";
 import type { Failure, Observation } from "../protocol/execution.ts";
 import type { Message, Opening } from "../protocol/regulatory.ts";
 import type { Claims, Report } from "../protocol/report.ts";
-import { clip, joined, listed, now, stableId } from "../protocol/text.ts";
+import { isObject } from "../protocol/schema.ts";
+import { clip, joined, listed, now, oneLine, stableId } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { LeaseLost } from "../stores/leases.ts";
 import type { LeasedUnit } from "../stores/units.ts";
@@ -71,6 +73,7 @@ export class Attempt implements Session {
   private seen: Observation[] = [];
   private written: string[] = [];
   private calls: Promise<unknown> = Promise.resolve();
+  private readonly heard: string[] = [];
   private reminded = false;
   /** A failure of the harness's own records, which must reach the loop whatever the host does with errors. */
   private crash?: unknown;
@@ -150,6 +153,12 @@ export class Attempt implements Session {
     this.opening = secrets.redact(joined("\n", `Unit ${contract.unitId}, attempt ${this.number}`, task, setupFailure));
     this.systemPrompt = secrets.redact(await systemPrompt(repo, settings, stores.memory, contract, workspace.grant));
     this.transcribe({ role: "system", content: this.systemPrompt });
+    this.announce(THINKING);
+  }
+
+  private announce(doing: string): void {
+    const text = oneLine(this.stores.home.secrets.redact(doing));
+    this.guarded(() => this.request.emit(step(this.contract.unitId, this.number, text)));
   }
 
   /** After this, nothing more runs. */
@@ -183,7 +192,14 @@ export class Attempt implements Session {
     if (this.signal.aborted) return { text: "This attempt has ended, so nothing more runs.", isError: true };
     const startedAt = Date.now();
     const { secrets } = this.stores.home;
-    this.guarded(() => this.request.emit(step(this.contract.unitId, this.number, name)));
+    const { command, pattern, path } = isObject(args) ? args : {};
+    this.announce(
+      joined(
+        " ",
+        name,
+        [command, pattern, path].find((value) => typeof value === "string"),
+      ),
+    );
     const outcome = await this.perform(name, args, act).then(
       (text) => ({ text, isError: false }),
       (error) => ({ text: this.explain(error), isError: true }),
@@ -327,6 +343,15 @@ export class Attempt implements Session {
     return this.meter.paused(wait);
   }
 
+  hear(): string | undefined {
+    const steers = this.signal.aborted ? [] : this.records.unheard();
+    if (steers.length === 0) return undefined;
+    this.guarded(() => this.records.apply({ is: "heard", steers: (this.records.unit().heard ?? 0) + steers.length }));
+    const words = steers.map(steerText).join("\n\n");
+    this.heard.push(words);
+    return words;
+  }
+
   reminder(): string | undefined {
     if (this.reminded || this.signal.aborted) return undefined;
     this.reminded = true;
@@ -348,7 +373,7 @@ export class Attempt implements Session {
       ([suite, { passed, revision }]) => `${suite} ${passed ? "passed" : "failed"} at ${revision.slice(0, 8)}`,
     );
     const recap = `Earlier turns were dropped to make room.\nFiles changed so far: ${listed(files, 50) || "none"}\nEvidence so far: ${runs.join("; ") || "none"}`;
-    return `${this.opening}\n\n${this.stores.home.secrets.redact(recap)}`;
+    return joined("\n\n", this.opening, ...this.heard, this.stores.home.secrets.redact(recap));
   }
 
   conceal(secret: string): void {
@@ -357,7 +382,7 @@ export class Attempt implements Session {
 
   transcribe(entry: unknown): void {
     const { home } = this.stores;
-    const path = home.path("units", this.contract.unitId, `transcript.a${this.number}.ndjson`);
+    const path = this.records.transcriptPath(this.number);
     this.guarded(() => appendFileSync(path, `${home.secrets.stringify(entry)}\n`));
   }
 }

@@ -59,6 +59,8 @@ export interface Session {
   endTurn(turn: Turn): void;
   /** Stops the wall clock while `wait` runs, as for a rate limit. */
   offTheClock<T>(wait: () => Promise<T>): Promise<T>;
+  /** What a person has said to the unit since the last call. The host passes it on before the next turn. */
+  hear(): string | undefined;
   /** What to say to a model that stopped without reporting; nothing the second time. */
   reminder(): string | undefined;
   /** What survives compaction besides the system prompt: the opening, the evidence so far and the files changed. */

@@ -1,6 +1,7 @@
 // The start and the end of an attempt.
+import { changeSoFar, PATCH } from "../checks/change.ts";
 import type { Workspace } from "../checks/workspace.ts";
-import { wordsOf } from "../gates/release.ts";
+import { steerText, wordsOf } from "../gates/release.ts";
 import { vetoes } from "../gates/routing.ts";
 import type { Contract } from "../protocol/contract.ts";
 import { Interrupted } from "../protocol/errors.ts";
@@ -10,13 +11,15 @@ import { isQuestion, type Obligation, type Question } from "../protocol/regulato
 import { clip, joined, listed, now } from "../protocol/text.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";
-import type { Loop } from "./context.ts";
+import { writeDurably } from "../system/files.ts";
+import type { Loop, Using } from "./context.ts";
 import { vetoOn } from "./standing.ts";
 
+const LONGEST_PATCH = 5_000_000;
 const RESUMED = "This attempt was interrupted. Its files are as it left them: see what is done, then go on.";
 
 export const beginAttempt = (records: LeasedUnit, worker: { host: string; lacked: string[] }): Unit =>
-  records.apply({ is: "began", worker: { ...worker, startedAt: now() } });
+  records.apply({ is: "began", worker: { ...worker, startedAt: now() }, heard: records.steers.all().length });
 
 /** Records how the attempt under way ended, unless a run that then crashed has already done so. */
 export function endAttempt(records: LeasedUnit, outcome: AttemptRecord["outcome"], detail?: string): void {
@@ -61,6 +64,19 @@ export async function openWorktree(workspace: Workspace, { mergeBase }: Briefing
   );
 }
 
+/** Before a new attempt, saves the change as the last one left it, for people to read. */
+export async function savePatch(
+  { stores, base, workspaceOf }: Using<"stores" | "base" | "workspaceOf">,
+  records: LeasedUnit,
+): Promise<void> {
+  const { attempts, next } = records.unit();
+  const workspace = workspaceOf(records.contract());
+  if (attempts === 0 || !workspace.exists || (next.step === "dispatch" && next.resume)) return;
+  await workspace.open();
+  const patch = await workspace.git.run(["diff", ...PATCH, ...(await changeSoFar(workspace, await base.tip())), "--"]);
+  writeDurably(records.patchPath(attempts), clip(stores.home.secrets.redact(patch), LONGEST_PATCH), "emptied");
+}
+
 /** What people have said on whatever held the unit. Each session starts afresh, so every attempt is told. */
 function wordsFor(regulatory: Regulatory, { unitId: unit, dependsOn, version }: Contract, since: string): string[] {
   const held = (o: Obligation): boolean =>
@@ -77,6 +93,7 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
   const signal = AbortSignal.any([interrupt, loop.outOfMoney]);
   const contract = records.contract();
   const { next, createdAt } = records.unit();
+  await savePatch(loop, records);
   // Either may have come while it waited for a slot.
   if (signal.aborted || next.step !== "dispatch" || vetoOn(regulatory, contract, loop.alone ? "alone" : "dispatch"))
     return;
@@ -87,12 +104,19 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
   const conflicts = await openWorktree(loop.workspaceOf(contract), next.briefing);
   const resumed = next.resume && records.ledger(unit.attempts).turns > 0;
   const words = wordsFor(regulatory, contract, createdAt);
+  // A steer that released the unit is among those words already.
+  const steers = records.steers
+    .all()
+    .slice(0, unit.heard)
+    .filter(({ text }) => !words.some((said) => said.includes(text)));
   await dispatcher
     .dispatch({
       contract,
       attempt: unit.attempts,
       lease: records.lease,
-      hint: joined("\n\n", ...words, next.briefing.hint, conflicts, resumed && RESUMED) || undefined,
+      hint:
+        joined("\n\n", ...words, ...steers.map(steerText), next.briefing.hint, conflicts, resumed && RESUMED) ||
+        undefined,
       signal,
       emit,
     })

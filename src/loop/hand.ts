@@ -5,7 +5,7 @@ import { note } from "../protocol/events.ts";
 import type { Claims } from "../protocol/report.ts";
 import { listed, now } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
-import { beginAttempt, openWorktree } from "./attempt.ts";
+import { beginAttempt, openWorktree, savePatch } from "./attempt.ts";
 import { askAboutOrphan } from "./close.ts";
 import type { Using } from "./context.ts";
 import { release } from "./route.ts";
@@ -16,12 +16,13 @@ export const HAND_LEASE_MS = 7 * 86_400_000;
 
 /** Makes sure that an attempt is under way and its worktree open. */
 export async function takeInHand(
-  { stores, workspaceOf, emit }: Using<"stores" | "workspaceOf" | "emit">,
+  parts: Using<"stores" | "base" | "workspaceOf" | "emit">,
   records: LeasedUnit,
   lacked: string[],
   /** Whether the worktree goes into the repository, where the person's editor is. */
   inside = false,
 ): Promise<Workspace> {
+  const { stores, workspaceOf, emit } = parts;
   release(stores, records);
   askAboutOrphan(stores, records);
   const contract = records.contract();
@@ -44,7 +45,10 @@ export async function takeInHand(
     );
   }
   const underWay = next.step === "session" && !records.report(unit.version, unit.attempts);
-  if (!underWay) beginAttempt(records, { host: "hand", lacked });
+  if (!underWay) {
+    await savePatch(parts, records);
+    beginAttempt(records, { host: "hand", lacked });
+  }
   const conflicted = next.step === "route" && next.failure.cause === "conflict";
   const mergeBase = conflicted || (next.step === "dispatch" && next.briefing.mergeBase);
   const workspace = workspaceOf(contract);

@@ -18,6 +18,7 @@ import { landingMessage } from "./message.ts";
 import type { Merge } from "./queue.ts";
 import { sendFinding } from "./signals.ts";
 import { vetoOn } from "./standing.ts";
+import { isRecalled } from "./steering.ts";
 
 const pathsOf = ({ diff }: Facts): string[] => diff.changes.map(({ path }) => path);
 
@@ -128,6 +129,7 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
     examine: (commit, parent, signal) => ask(loop, records, { stage: "trial", commit, parent, report, signal }),
     mayLand: (facts) =>
       !signal.aborted &&
+      !isRecalled(records) &&
       stores.leases.holds(records.lease) &&
       !vetoOn(stores.regulatory, contract, "close") &&
       turns.isClear(id, pathsOf(facts)),

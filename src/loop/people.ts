@@ -3,18 +3,23 @@ import type { Settings } from "../definition/settings.ts";
 import { type Act, checkAuthority, isYes } from "../gates/authority.ts";
 import type { Verdict } from "../protocol/audit.ts";
 import { EXIT, Problem } from "../protocol/errors.ts";
-import { isFinished, type Unit } from "../protocol/execution.ts";
+import { type Halt, isFinished, type Unit } from "../protocol/execution.ts";
 import type { Closing, Consumer, Disposition, Obligation, Opening } from "../protocol/regulatory.ts";
-import { freshId, joined, listed, oneLine } from "../protocol/text.ts";
+import { freshId, joined, listed, now, oneLine } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
+import { isByHand } from "../stores/leases.ts";
 import type { Regulatory, Unstamped } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { isUnmet } from "./admission.ts";
-import { abort, isOwedBy } from "./close.ts";
+import { abort, closeIfLanded, isOwedBy } from "./close.ts";
 import type { Installation, Using } from "./context.ts";
 import { insistOnLease, underLease } from "./lease.ts";
 import { awaitedBy, closeoutOf, release, rule } from "./route.ts";
 import { vetoOn } from "./standing.ts";
+import { obey } from "./steering.ts";
+
+const HALT_WAIT_MS = 10_000;
+const HALT_POLL_MS = 50;
 
 export function authorise({ definition, folder }: Settings, by: string, act: Act = {}): void {
   const decision = checkAuthority(definition.interaction.people, by, act);
@@ -99,16 +104,55 @@ function authoriseOver(parts: Using<"settings" | "stores">, id: string, by: stri
   return owed;
 }
 
-export function abortUnit(parts: Installation, id: string, by: string, rationale?: string): Promise<Unit> {
+function unfinished({ units }: Stores, id: string): Unit {
+  const unit = units.of(id).unit();
+  if (!isFinished(unit)) return unit;
+  const remedy = unit.landed ? `To take it back: regulator unit undo ${id}` : `See: regulator unit show ${id}`;
+  throw new Problem(`Unit ${id} is already ${unit.status}.`, remedy);
+}
+
+function refuseByHand({ leases }: Stores, id: string): void {
+  const lease = leases.live(id);
+  if (lease && isByHand(lease))
+    throw new Problem(`Unit ${id} is being worked by hand.`, `Hand it in: regulator unit finish ${id}`);
+}
+
+/** Records the words, and releases the unit if it waits. A run that holds the unit takes them up by itself. */
+export async function steerUnit(parts: Installation, id: string, by: string, text: string): Promise<Unit> {
+  const { regulatory, units } = parts.stores;
   authoriseOver(parts, id, by);
+  const unit = unfinished(parts.stores, id);
+  refuseByHand(parts.stores, id);
+  const awaited = unit.next.step === "wait" ? awaitedBy(regulatory, unit) : undefined;
+  if (awaited) authorise(parts.settings, by, { resolves: awaited });
+  units.of(id).steers.append({ at: now(), by, text });
+  // As a rationale and not an answer, so that a steer is never consent.
+  if (awaited) regulatory.close(awaited.id, { status: "resolved", by, disposition: "rework", rationale: text });
+  await underLease(parts, id, async (records) => {
+    release(parts.stores, records);
+    obey(regulatory, records);
+  });
+  return units.of(id).unit();
+}
+
+/** Stops or aborts a unit. If a run holds it, waits a while for that run to do so. */
+export async function haltUnit(parts: Installation, id: string, halt: Unstamped<Halt>): Promise<Unit> {
+  const { regulatory, units } = parts.stores;
+  authoriseOver(parts, id, halt.by);
+  unfinished(parts.stores, id);
+  if (halt.is === "stop") refuseByHand(parts.stores, id);
+  units.of(id).askToHalt({ ...halt, at: now() });
   const work = async (records: LeasedUnit): Promise<Unit> => {
-    const unit = records.unit();
-    if (isFinished(unit)) throw new Problem(`Unit ${id} is already ${unit.status}.`, `See: regulator unit show ${id}`);
-    const reason = joined(": ", `by ${by}`, rationale);
-    records.apply({ is: "given-up", reason });
-    return abort(parts, records, reason);
+    await parts.base.exclusively(() => closeIfLanded(parts, records));
+    obey(regulatory, records);
+    const { next } = records.unit();
+    return next.step === "abort" ? abort(parts, records, next.reason) : records.unit();
   };
-  return insistOnLease(parts, id, work, true);
+  for (const deadline = Date.now() + HALT_WAIT_MS; Date.now() < deadline; await Bun.sleep(HALT_POLL_MS)) {
+    const working = underLease(parts, id, work, true);
+    if (working) return working;
+  }
+  return units.of(id).unit();
 }
 
 export const needsAttempt = ({ next }: Unit): boolean => next.step === "dispatch" || next.step === "route";

@@ -15,6 +15,7 @@ import type { Loop, Using } from "./context.ts";
 import { land } from "./land.ts";
 import { release, route } from "./route.ts";
 import { standingOf } from "./standing.ts";
+import { obey, unlessRecalled } from "./steering.ts";
 import { verify } from "./verify.ts";
 
 /** A person's `git gc --prune=now` takes the commits that a check has just made. Checking again makes them again. */
@@ -32,6 +33,7 @@ async function takeStep(loop: Loop, records: LeasedUnit, next: Next, signal: Abo
         await loop.turns.take(records.id, next.briefing.contended);
       }
       if (loop.outOfMoney.aborted) return false;
+      if (loop.sessions.free === 0) emit(step(records.id, records.unit().attempts, "waiting for a session"));
       await loop.sessions.use(() => dispatch(loop, records, signal));
       return true;
     case "session":
@@ -82,16 +84,22 @@ export async function advance(
     if (loop.stores.leases.deadSince() < Infinity) await clearUpAfterTheDead(loop);
     // One that has had no attempt was looked for in history when this command took it on.
     if (unit.attempts > 0 && (await closeIfLanded(loop, records))) unit = records.unit();
-    while (!signal.aborted && standingOf(loop.stores, unit, loop.alone).is === "ready" && !stopAt?.(unit)) {
+    for (let more = true; ; unit = records.unit()) {
+      if (loop.stores.leases.holds(records.lease) && obey(loop.stores.regulatory, records)) {
+        unit = records.unit();
+        if (unit.next.step !== "abort" && unit.reason) loop.emit(note(unit.reason, unit.id));
+        more = true;
+      }
+      if (!more || signal.aborted || standingOf(loop.stores, unit, loop.alone).is !== "ready" || stopAt?.(unit)) break;
       const { next } = unit;
-      const more = await takeStep(loop, records, next, signal).catch((error) => {
+      const take = (recalled: AbortSignal): Promise<boolean> =>
+        takeStep(loop, records, next, AbortSignal.any([signal, recalled]));
+      more = await unlessRecalled(records, take).catch((error) => {
         if (error instanceof LeaseLost || error instanceof Interrupted) return false;
         const isChecking = next.step === "verify" || next.step === "land";
         if (!(error instanceof GitProblem && isChecking && retries-- > 0)) absorb(records, next, error);
         return true;
       });
-      unit = records.unit();
-      if (!more) break;
     }
     if (lost.aborted && !(lost.reason instanceof LeaseLost)) throw lost.reason;
   } finally {

@@ -40,3 +40,19 @@ export const step = (unit: string, attempt: number, doing: string): RunEvent => 
 });
 
 export const note = (text: string, unit?: string): RunEvent => ({ kind: "note", at: Date.now(), unit, text });
+
+/** What a unit does while its model has the turn. */
+export const THINKING = "thinking";
+
+/** What a unit is doing, and since when. */
+export interface Activity {
+  doing: string;
+  since: number;
+}
+
+/** Keeps `activities`, by unit, up to date with one more event. */
+export function trackActivity(activities: Map<string, Activity>, event: RunEvent): void {
+  if (event.kind === "step") activities.set(event.unit, { doing: event.doing, since: event.at });
+  if (event.kind === "tool") activities.set(event.unit, { doing: THINKING, since: event.endedAt });
+  if (event.kind === "rest") activities.delete(event.unit);
+}

@@ -69,6 +69,8 @@ export const Unit = s.object({
   spent: s.integer(),
   /** How many recovery decisions have been applied. */
   decided: s.integer(),
+  /** How many of its steers an attempt has been told. */
+  heard: s.optional(s.integer()),
   next: Next,
   reason: s.optional(s.string),
   worker: s.optional(s.object(worker)),
@@ -87,6 +89,13 @@ export const Unit = s.object({
 export type Unit = s.Infer<typeof Unit>;
 
 export const isFinished = ({ status }: Unit): boolean => status === "closed" || status === "aborted";
+
+export const Steer = s.object({ at: s.date, by: s.text, text: s.text });
+export type Steer = s.Infer<typeof Steer>;
+
+/** A person's request, until the unit's holder has acted on it. */
+export const Halt = s.object({ is: s.oneOf("stop", "abort"), at: s.date, by: s.text, rationale: s.optional(s.string) });
+export type Halt = s.Infer<typeof Halt>;
 
 export const AttemptRecord = s.object({
   attempt: s.integer(1),

@@ -102,6 +102,13 @@ export class Log<T> {
     return this.scan(this.followed);
   }
 
+  /** The records in the last `bytes` of the file. */
+  tail(bytes: number): T[] {
+    const start = Math.max(0, (statOf(this.path)?.size ?? 0) - bytes);
+    const partial = start > 0 ? this.slice(start, bytes).indexOf(NEWLINE) + 1 : 0;
+    return [...this.scan({ bytes: start + partial, lines: 0 })];
+  }
+
   private *scan(position: { bytes: number; lines: number }, containing = ""): Generator<T> {
     if ((statOf(this.path)?.size ?? 0) <= position.bytes) return;
     const size = this.home.locked(() => this.setAsideTornLine());

@@ -1,15 +1,18 @@
 // The execution store: one folder for each unit. Every write presents the unit's lease.
+import { rmSync } from "node:fs";
 import { transition, type UnitEvent } from "../gates/transition.ts";
 import { Contract, isUnitId, titleOf } from "../protocol/contract.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
 import {
   AttemptRecord,
   Churn,
+  Halt,
   type Lease,
   Ledger,
   NO_USAGE,
   Observation,
   RecoveryDecision,
+  Steer,
   Unit,
 } from "../protocol/execution.ts";
 import { Report } from "../protocol/report.ts";
@@ -100,6 +103,33 @@ export class UnitRecords {
     return this.log(Observation, "observations").all();
   }
 
+  transcriptPath(attempt: number): string {
+    return this.home.path(this.file(`transcript.a${attempt}.ndjson`));
+  }
+
+  /** The unit's change as that attempt left it, saved when the next one began. */
+  patchPath(attempt: number): string {
+    return this.home.path(this.file(`change.a${attempt}.patch`));
+  }
+
+  /** A person appends to these, and asks for a halt, with no lease. */
+  get steers(): Log<Steer> {
+    return this.log(Steer, "steers");
+  }
+
+  unheard(): Steer[] {
+    const steers = this.steers.all();
+    return steers.length > 0 ? steers.slice(this.unit().heard) : [];
+  }
+
+  halt(): Halt | undefined {
+    return this.home.read(Halt, this.file("halt.json"));
+  }
+
+  askToHalt(halt: Halt): void {
+    this.home.locked(() => this.home.write(Halt, this.file("halt.json"), halt));
+  }
+
   churn(): Churn {
     return this.home.read(Churn, this.file("churn.json")) ?? { files: Object.create(null) };
   }
@@ -132,6 +162,10 @@ export class LeasedUnit extends UnitRecords {
     const after = { ...transition(this.unit(), event), updatedAt: now() };
     this.write(Unit, "unit.json", after);
     return after;
+  }
+
+  dropHalt(): void {
+    this.fenced(() => rmSync(this.home.path(this.file("halt.json")), { force: true }));
   }
 
   saveContract(contract: Contract): void {

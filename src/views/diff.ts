@@ -1,7 +1,11 @@
 // What each unit changed: its landing, or else its branch or kept ref. Redacted, and cut to a size.
 
-import { messageOf } from "../protocol/errors.ts";
+import { changeSoFar, PATCH } from "../checks/change.ts";
+import type { Using } from "../loop/context.ts";
+import { messageOf, Problem } from "../protocol/errors.ts";
+import type { Unit } from "../protocol/execution.ts";
 import { freshId, quoted } from "../protocol/text.ts";
+import { readIfThere } from "../system/files.ts";
 import { Git } from "../system/git.ts";
 import type { Secrets } from "../system/redact.ts";
 import { branchOf, type Repo } from "../system/repo.ts";
@@ -10,7 +14,36 @@ import type { Diff, UnitView } from "./shapes.ts";
 
 const CHARACTERS = { most: 100_000, least: 2000, inAll: 8_000_000 };
 const AT_ONCE = { commits: 1000, gits: 4 };
-const PATCH = ["--patch", "--stat=80", "--stat-count=30", "--no-color", "--no-ext-diff", "--no-textconv"];
+
+export type Sources = Using<"repo" | "settings" | "stores" | "base" | "workspaceOf">;
+
+/** Git takes a larger file for binary, which bounds the length of a line. */
+const gitOf = ({ git }: Repo): Git => new Git({ ...git.place, settings: ["core.bigFileThreshold=2m"] });
+
+/** The unit's change as one of its attempts left it, or as it stands if that is the latest. */
+export async function eachLineOfDiff(
+  sources: Sources,
+  unit: Pick<Unit, "id" | "attempts" | "landed" | "kept">,
+  attempt: number,
+  see: (line: string) => void,
+): Promise<void> {
+  const { repo, stores, base, workspaceOf } = sources;
+  const { id, attempts, landed, kept } = unit;
+  const records = stores.units.of(id);
+  const workspace = workspaceOf(records.contract());
+  const diff = (...ends: string[]): Promise<void> => gitOf(repo).eachLine(["diff", ...PATCH, ...ends, "--"], see);
+  if (attempt < attempts) {
+    const saved = readIfThere(records.patchPath(attempt));
+    if (saved !== undefined) return saved ? saved.split("\n").forEach(see) : undefined;
+    const reported = records.reports().find((report) => report.attempt === attempt)?.revision;
+    if (reported) return diff(`${landed ? `${landed}^` : await base.tip()}...${reported}`);
+    throw new Problem(`What attempt ${attempt} left is not on record.`, `See the latest: regulator unit diff ${id}`);
+  }
+  if (landed) return diff(`${landed}^`, landed);
+  if (workspace.exists) return diff(...(await changeSoFar(workspace, await base.tip())));
+  const ref = (await repo.tipOf(branchOf(id))) ? workspace.ref : kept;
+  if (ref) await diff(`${await base.tip()}...${ref}`);
+}
 
 export async function diffsOf(
   repo: Repo,
@@ -18,8 +51,7 @@ export async function diffsOf(
   base: string,
   units: UnitView[],
 ): Promise<Map<string, Diff>> {
-  // Git takes a larger file for binary, which bounds the length of a line.
-  const git = new Git({ ...repo.git.place, settings: ["core.bigFileThreshold=2m"] });
+  const git = gitOf(repo);
   const limit = Math.max(CHARACTERS.least, Math.min(CHARACTERS.most, CHARACTERS.inAll / units.length));
   const diffs = new Map<string, Diff>();
   const start = (id: string, command: string): Diff => diffs.getOrInsert(id, { command, text: "", linesCut: 0 });

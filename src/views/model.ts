@@ -5,14 +5,17 @@ import { releaseCommand } from "../gates/release.ts";
 import { stillBlocks } from "../gates/routing.ts";
 import { standingOf } from "../loop/standing.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
-import { type CallEvent, isCall } from "../protocol/events.ts";
+import { type Activity, type CallEvent, isCall, trackActivity } from "../protocol/events.ts";
 import { addUsage, type Ledger, NO_USAGE, type Unit, type Usage } from "../protocol/execution.ts";
 import { isQuestion, type Message, type Obligation } from "../protocol/regulatory.ts";
 import { listed } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
+import { isByHand } from "../stores/leases.ts";
 import type { Remembered } from "../stores/memory.ts";
 import type { UnitRecords } from "../stores/units.ts";
 import type { ObligationView, Overview, Replay, UnitView } from "./shapes.ts";
+
+const TRACE_TAIL_BYTES = 2 << 20;
 
 interface Status extends Overview {
   base: string;
@@ -42,7 +45,19 @@ export const viewObligation = (obligation: Obligation): ObligationView => ({
   command: obligation.closing ? undefined : releaseCommand(obligation),
 });
 
-export function viewUnit(stores: Stores, unit: Unit): UnitView {
+/** From the end of the trace, which may be huge. A unit that has been silent for longer shows its stored step. */
+function activitiesIn({ trace }: Stores): Map<string, Activity> {
+  const activities = new Map<string, Activity>();
+  for (const event of trace.tail(TRACE_TAIL_BYTES)) trackActivity(activities, event);
+  return activities;
+}
+
+function activityOf({ id, next, updatedAt }: Unit, activities: Map<string, Activity>): UnitView["activity"] {
+  const { doing, since } = activities.get(id) ?? { doing: next.step, since: Date.parse(updatedAt) };
+  return { doing, since: new Date(since).toISOString(), seconds: Math.floor((Date.now() - since) / 1000) };
+}
+
+export function viewUnit(stores: Stores, unit: Unit, activities?: Map<string, Activity>): UnitView {
   const { units, leases, regulatory } = stores;
   const { id, status, title, version, attempts, landed, kept, createdAt, updatedAt, next } = unit;
   const standing = standingOf(stores, unit);
@@ -52,9 +67,15 @@ export function viewUnit(stores: Stores, unit: Unit): UnitView {
   let reason = unit.reason;
   if (standing.is === "behind") reason = `depends on ${listed(standing.units)}`;
   if (standing.is === "held" && next.step !== "wait") reason = `held by ${heldBy}: ${standing.by.subject}`;
-  const running = standing.is !== "finished" && leases.live(id) !== undefined;
+  const lease = standing.is === "finished" ? undefined : leases.live(id);
+  if (
+    !lease &&
+    standing.is === "ready" &&
+    (next.step === "session" || (next.step === "verify" && status === "dispatched"))
+  )
+    reason = "interrupted";
   const usage = ledgersOf(units.of(id), unit).reduce<Usage>(addUsage, NO_USAGE);
-  const where = (running && "running") || (heldBy && "held") || standing.is;
+  const where = (lease && "running") || (heldBy && "held") || standing.is;
   return {
     id,
     status,
@@ -64,6 +85,7 @@ export function viewUnit(stores: Stores, unit: Unit): UnitView {
     version,
     standing: where,
     heldBy,
+    activity: lease && !isByHand(lease) ? activityOf(unit, activities ?? activitiesIn(stores)) : undefined,
     landed,
     kept,
     usage,
@@ -75,10 +97,12 @@ export function viewUnit(stores: Stores, unit: Unit): UnitView {
 /** Of every unit, or only of `ids`. */
 export function overviewOf(stores: Stores, ids?: string[]): Overview {
   const { units, regulatory, leases } = stores;
+  const live = leases.all();
+  const activities = live.length > 0 ? activitiesIn(stores) : undefined;
   return {
-    units: (ids?.map((id) => units.of(id).unit()) ?? units.all()).map((unit) => viewUnit(stores, unit)),
+    units: (ids?.map((id) => units.of(id).unit()) ?? units.all()).map((unit) => viewUnit(stores, unit, activities)),
     obligations: regulatory.open().map(viewObligation),
-    leases: leases.all().map(({ unit, owner, expiresAt }) => ({ unit, owner, expiresAt })),
+    leases: live.map(({ unit, owner, expiresAt }) => ({ unit, owner, expiresAt })),
   };
 }
 

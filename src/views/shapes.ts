@@ -18,7 +18,15 @@ export interface UnitView
   heldBy?: string;
   /** Where its files are, while it has any. Only `unit show` gives it. */
   worktree?: string;
+  /** Only while a live process works on it. */
+  activity?: { doing: string; since: string; seconds: number };
   usage: Usage;
+}
+
+/** One entry of a conversation. */
+export interface Remark {
+  is: "told" | "thought" | "said" | "ran" | "got" | "failed";
+  text: string;
 }
 
 export type ObligationView = Obligation & {

@@ -52,6 +52,9 @@ export function spendText(usage: Usage): string {
   return joined(", ", `${count} tokens`, usage.cost > 0 && `$${usage.cost.toFixed(usage.cost < 0.1 ? 4 : 2)}`);
 }
 
+export const clock = (seconds: number): string =>
+  `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+
 export function obligationText(obligation: ObligationView, longest = 600): string {
   const { id, unit, subject, question, detail, severity, concern, status, closing, command } = obligation;
   const closed =
@@ -66,11 +69,11 @@ export function obligationText(obligation: ObligationView, longest = 600): strin
   return `${joined("  ", id, unit, `${concern}, ${severity}`, status === "acknowledged" && status)}\n${indent(lines)}`;
 }
 
-const unitRow = ({ id, status, attempts, landed, reason, title }: UnitView): string[] => [
+const unitRow = ({ id, status, attempts, landed, reason, title, activity }: UnitView): string[] => [
   id,
   status,
   `${attempts}`,
-  reason ?? joined(" ", landed?.slice(0, 8), title),
+  activity ? `${clock(activity.seconds)} ${activity.doing}` : (reason ?? joined(" ", landed?.slice(0, 8), title)),
 ];
 
 /** The latest that finished, the next in line, and last what runs or waits: a terminal shows the end. */

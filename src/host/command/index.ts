@@ -5,7 +5,7 @@ import type { CommandHost } from "../../protocol/config.ts";
 import { joined } from "../../protocol/text.ts";
 import type { CommandResult } from "../../system/runner.ts";
 import { scratchFolder, withTempFolder } from "../../system/sandbox/temp.ts";
-import type { Host, Session } from "../session.ts";
+import type { Host, Session, ToolResult } from "../session.ts";
 import { serveTools } from "./server.ts";
 
 /** The shell's exit codes for a program that it cannot execute, or cannot find. */
@@ -31,13 +31,22 @@ function promptOf({ systemPrompt, opening, tools }: Session): string {
   return `${systemPrompt}\n\n${where}\n\n${opening}\n`;
 }
 
+/** The program's conversation is its own, so a tool call is the one place to record a turn, or pass on a steer. */
+async function relay(session: Session, name: string, args: unknown): Promise<ToolResult> {
+  session.transcribe({ role: "assistant", content: [{ type: "toolCall", name, arguments: args }] });
+  const { text, isError } = await session.call(name, args);
+  const content = joined("\n\n", text, session.hear());
+  session.transcribe({ role: "toolResult", content, isError });
+  return { text: content, isError };
+}
+
 async function runProgram(settings: CommandHost, session: Session, promptFile: string): Promise<CommandResult> {
   const env = variablesOf(settings);
   for (const [name, value] of Object.entries(env)) if (isCredential(name, value)) session.conceal(value);
   // Proxy variables reach the program, and a proxy must not be sent the token.
   const direct = env.NO_PROXY ?? env.no_proxy ?? process.env.NO_PROXY ?? process.env.no_proxy;
   const noProxy = joined(",", direct, "127.0.0.1");
-  const server = serveTools(session);
+  const server = serveTools({ tools: session.tools, call: (name, args) => relay(session, name, args) });
   try {
     session.conceal(server.token);
     return await session.run({

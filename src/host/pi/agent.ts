@@ -121,6 +121,9 @@ export async function startAgent(session: Session): Promise<{ pi: AgentSession; 
   agent.toolExecution = "sequential";
   agent.beforeToolCall = async ({ toolCall }) => ({ block: route.cutShort.includes(toolCall.id), reason: CUT_SHORT });
   agent.subscribe((event) => {
+    const words =
+      event.type === "turn_end" && event.message.role === "assistant" && !event.message.errorMessage && session.hear();
+    if (words) agent.steer({ role: "user", content: words, timestamp: Date.now() });
     if (event.type !== "message_end") return;
     const neverSent = event.message.role === "assistant" && event.message.stopReason === "aborted";
     if (!neverSent) session.transcribe(event.message);

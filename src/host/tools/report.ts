@@ -26,6 +26,8 @@ export const reportResult = tool(
     ]);
     const leftOut = describeLeftOut(committed);
     enforce(refuseAny(faults.length > 0 ? [joined("\n", "The report was refused.", ...faults, leftOut)] : []));
+    if (attempt.records.unheard().length > 0)
+      throw new Error("Not reported yet: a person has just said something. Act on it, then report again.");
     attempt.submit(claims, committed.head, "agent");
     return joined("\n", "Report accepted. The harness now verifies the work.", leftOut);
   },
