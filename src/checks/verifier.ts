@@ -16,10 +16,12 @@ export interface Occasion extends Pick<Evidence, "stage" | "unit" | "attempt" | 
   since?: string;
 }
 
+const isOnBase = (stage: Evidence["stage"]): boolean => stage === "base" || stage === "proof";
+
 export class Verifier {
   /** By key. Whoever wants the same run waits for this one, which may pass. */
   private readonly underWay = new Map<string, Promise<unknown>>();
-  /** This process's runs on the base, by key. Units share them, failures included. */
+  /** This process's runs on the base's code, by key. Units share them, failures included. */
   private readonly baselines = new Map<string, Evidence>();
 
   constructor(
@@ -78,11 +80,11 @@ export class Verifier {
 
   private recall(key: string, job: Job, occasion: Occasion): Evidence | undefined {
     const { stage, since = "" } = occasion;
-    const baseline = stage === "base" ? this.baselines.get(key) : undefined;
+    const baseline = isOnBase(stage) ? this.baselines.get(key) : undefined;
     if (baseline && (baseline.result !== "pass" || baseline.at >= since)) return { ...baseline, ...job };
     const last = this.last(key);
     if (last?.result !== "pass" || last.flaky || last.at < since) return undefined;
-    if (stage === "base") this.baselines.set(key, last);
+    if (isOnBase(stage)) this.baselines.set(key, last);
     return this.record(job, { ...last, reused: last.id }, occasion);
   }
 
@@ -95,7 +97,7 @@ export class Verifier {
       this.stores.home.write(Evidence, `passes/${key}.json`, evidence, "emptied");
     if (this.baselines.size > REMEMBERED_BASELINES) this.baselines.clear();
     // A setup that failed may work next time.
-    if (occasion.stage === "base" && run.inconclusive !== "setup") this.baselines.set(key, evidence);
+    if (isOnBase(occasion.stage) && run.inconclusive !== "setup") this.baselines.set(key, evidence);
     return evidence;
   }
 

@@ -42,6 +42,7 @@ export const COMMANDS: Record<string, Command> = {
       "--test CMD": "The test command (default: detected)",
       "--check NAME=CMD…": "A linter or other check",
       "--setup CMD": "Prepares each checkout (default: detected)",
+      "--proof MODE": "require: nothing lands unless a test fails without it (default: record)",
       "--writable A,B": "The only paths that agents may change",
       "--protected A,B": "Paths that agents may not change",
       "--base BRANCH": "The branch that work lands on (default: the current one)",

@@ -16,6 +16,7 @@ export interface Choices
   extends Partial<Pick<Config, "base" | "test" | "checks" | "setup" | "models" | "writable" | "protected">> {
   /** The first model's provider, as an OpenAI-compatible server. */
   endpoint?: string;
+  proof?: string;
   by: string;
 }
 

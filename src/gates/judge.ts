@@ -27,6 +27,12 @@ export const DEFAULT_TEST_PATHS: string[] = [
   ...RUNNER_CONFIG,
 ];
 
+/** Expected values judge a unit as its tests do, whatever `testPaths` says. */
+const EXPECTED = ["**/{fixtures,__fixtures__,golden,goldens}/**", "**/*.{golden,golden.*,approved.*}"];
+
+export const isTestPath = (testPaths: string[] | undefined, path: string): boolean =>
+  matchesAny(testPaths ?? DEFAULT_TEST_PATHS, path) || matchesAny(EXPECTED, path);
+
 const compiled = new Map<string, (path: string) => boolean>();
 
 /** Each entry is a glob, and also the literal name of a file or folder. */

@@ -1,5 +1,5 @@
 // The only way that a unit's record changes. The record holds the next step, so going on after a crash is going on.
-import type { Briefing, Failure, Next, Unit } from "../protocol/execution.ts";
+import type { Briefing, Failure, Next, Proof, Unit } from "../protocol/execution.ts";
 import { oneLine } from "../protocol/text.ts";
 
 type Step = Next["step"];
@@ -14,6 +14,7 @@ export type UnitEvent =
   /** Its session is over, or its branch is to be audited as it stands. */
   | { is: "handed-in"; reason?: string }
   | { is: "audited"; revision: string }
+  | { is: "judged"; proof: Proof }
   | { is: "verified" }
   | { is: "failed"; failure: Failure }
   /** `decided` counts the recovery decisions so far. With `refund`, the last attempt does not count. */
@@ -38,6 +39,7 @@ const AT: Record<UnitEvent["is"], Step[]> = {
   interrupted: ["session"],
   "handed-in": ["session", "dispatch", "route", "wait"],
   audited: ["verify"],
+  judged: ["verify", "land"],
   verified: ["verify"],
   failed: ["dispatch", "session", "verify", "land"],
   routed: ["route"],
@@ -66,7 +68,7 @@ function changesOf(unit: Unit, event: UnitEvent): Partial<Unit> {
       const { version, title, briefing, asking: obligation } = event;
       const fresh = { spent: 0, accepted: [], acceptedTests: undefined, revision: undefined, reason: undefined };
       const first: Next = obligation ? { step: "wait", obligation, briefing } : { step: "dispatch", briefing };
-      return { ...fresh, status: "contracted", version, title, next: first };
+      return { ...fresh, status: "contracted", version, title, proof: undefined, next: first };
     }
     case "began": {
       // An interrupted attempt resumes under its own number, and is not counted twice.
@@ -92,6 +94,8 @@ function changesOf(unit: Unit, event: UnitEvent): Partial<Unit> {
       return { next: { step: "verify" }, reason: event.reason ?? unit.reason };
     case "audited":
       return { revision: event.revision, accepted: event.revision === unit.revision ? accepted : [] };
+    case "judged":
+      return { proof: event.proof };
     case "verified":
       return { status: "reported", next: { step: "land" }, reason: undefined };
     case "failed": {

@@ -44,6 +44,9 @@ function rules(settings: Settings, contract: Contract, grant: Grant): string | f
       `After your last edit, call ${runnable.join(" and ")}. Running tests in the shell is no evidence.`,
     runnable.length > 0 &&
       "The original tests are run against your work too. Add tests freely; if the task needs an existing one changed, list it in the report's changedTests.",
+    runnable.includes("run_tests") &&
+      contract.proof !== "waived" &&
+      `Write a test that fails without your change and passes with it.${settings.config.proof === "require" ? " Nothing lands without one. If no test can show it, say why in the report's unproved." : ""}`,
     `Finish by calling ${finish}${citations.length > 0 ? `, with evidence [${citations.join(",")}]` : ""}, within ${ceiling.turns} turns. Nothing counts without it.`,
     subject && !grant.readOnly && `The report needs a title, the commit's whole subject, that matches /${subject}/.`,
     profile.tools.includes("ask_human") &&

@@ -6,15 +6,20 @@ import { isFailing } from "../gates/verdict.ts";
 import type { CheckName, Finding, Job, JobRun } from "../protocol/audit.ts";
 import { SUITES } from "../protocol/config.ts";
 import type { Expectation } from "../protocol/contract.ts";
+import type { Proof } from "../protocol/execution.ts";
 import { plural } from "../protocol/text.ts";
 import { acceptanceJobs, type Facts, findingOf, runsOn, type Tree, Wanted } from "./facts.ts";
 import { inheritedTests } from "./inherited.ts";
+import { judgeProof } from "./proof.ts";
 
-/** Proof that `admit` passed these facts. The class is not exported, so nothing else can make one. */
+/** Shows that `admit` passed these facts. The class is not exported, so nothing else can make one. */
 class Receipt {
   readonly #facts: Facts;
 
-  constructor(facts: Facts) {
+  constructor(
+    facts: Facts,
+    readonly proof: Proof,
+  ) {
     this.#facts = facts;
   }
 
@@ -25,26 +30,40 @@ class Receipt {
 
 export type { Receipt };
 
+interface Judged {
+  findings: Finding[];
+  proof: Proof;
+}
+
 export type Admission =
-  | { is: "admitted"; findings: Finding[]; receipt: Receipt }
+  | (Judged & { is: "admitted"; receipt: Receipt })
   /** `pending` fails no check, and waits for a person. */
-  | { is: "refused" | "pending"; findings: Finding[] };
+  | (Judged & { is: "refused" | "pending" });
 
 /** Every check must pass, and inconclusive is not a pass. */
 export function admit(facts: Facts): Admission | { is: "incomplete"; tree: Tree; jobs: Job[] } {
   try {
-    const findings = findingsOf(facts);
-    if (findings.some(isFailing)) return { is: "refused", findings };
-    if (findings.some(({ result }) => result === "pending")) return { is: "pending", findings };
-    return { is: "admitted", findings, receipt: new Receipt(facts) };
+    const checks = findingsOf(facts);
+    if (checks.some(isFailing)) return { is: "refused", findings: checks, proof: "none" };
+    const { proof, finding } = judgeProof(facts);
+    const findings = [...checks, lift(facts, finding)];
+    if (findings.some(isFailing)) return { is: "refused", findings, proof };
+    if (findings.some(({ result }) => result === "pending")) return { is: "pending", findings, proof };
+    return { is: "admitted", findings, proof, receipt: new Receipt(facts, proof) };
   } catch (error) {
     if (error instanceof Wanted) return { is: "incomplete", tree: error.tree, jobs: error.jobs };
     throw error;
   }
 }
 
+/** A person's acceptance lifts only the checks that allow one. */
+const lift = ({ accepted }: Facts, finding: Finding): Finding =>
+  finding.acceptable && finding.result !== "pass" && accepted.checks.includes(finding.name)
+    ? { ...finding, result: "accepted" }
+    : finding;
+
 function findingsOf(facts: Facts): Finding[] {
-  const { rules, contract, accepted } = facts;
+  const { rules, contract } = facts;
   const suites = SUITES.filter((suite) => rules.checks.includes(suite));
   const jobs = rules.jobs.filter(({ suite }) => suites.some((wanted) => wanted === suite));
   const runs = runsOn(facts, { of: "commit" }, [...jobs, ...acceptanceJobs(contract.criteria)]);
@@ -54,20 +73,15 @@ function findingsOf(facts: Facts): Finding[] {
       runs.filter(({ suite }) => suite === name),
     ),
   );
-  // A person's acceptance lifts only the checks that allow one.
-  const lift = (finding: Finding): Finding =>
-    finding.acceptable && finding.result !== "pass" && accepted.checks.includes(finding.name)
-      ? { ...finding, result: "accepted" }
-      : finding;
   const findings = [
     ...ofSuites,
     ...contract.criteria.flatMap((criterion) => findingsOfCriterion(facts, criterion)),
     ...rules.checks.flatMap((name) => ON_THE_DIFF[name]?.(facts) ?? []),
     canaries(facts),
-  ].map(lift);
+  ].map((finding) => lift(facts, finding));
   // With the unit's own suites red there is nothing to compare, and it is refused already.
   if (!rules.checks.includes("inherited-tests") || ofSuites.some(isFailing)) return findings;
-  return [...findings, lift(inheritedTests(facts, !findings.some(isFailing)))];
+  return [...findings, lift(facts, inheritedTests(facts, !findings.some(isFailing)))];
 }
 
 function findingOfRuns(name: string, runs: JobRun[]): Finding {

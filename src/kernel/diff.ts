@@ -39,14 +39,15 @@ async function wordsUsed({ git }: Repo, { parent, commit, rules }: Given): Promi
   return [...used, ...wordsIn(messages, rules.refusedWords).map((word) => ({ word }))];
 }
 
-/** A manifest keeps the unit's dependencies and takes the parent's test settings. */
-async function manifestsOf(repo: Repo, { parent, commit }: Given, changes: Change[]): Promise<Diff["manifests"]> {
-  const paths = changes.filter(({ path, status }) => status !== "deleted" && isManifest(path)).map(({ path }) => path);
-  const blobs = await repo.blobs(paths.flatMap((path) => [`${parent}:${path}`, `${commit}:${path}`]));
+/** Each changed manifest with the dependencies that it has in `own`, and the test settings that it has in `tests`. */
+async function manifestsOf(repo: Repo, tests: string, own: string, changes: Change[]): Promise<Diff["manifests"]> {
+  const paths = changes.map(({ path }) => path).filter(isManifest);
+  const blobs = await repo.blobs(paths.flatMap((path) => [`${tests}:${path}`, `${own}:${path}`]));
   const texts = await Promise.all(blobs.map((blob) => blob?.text()));
   const manifests: Diff["manifests"] = Object.create(null);
   for (const [index, path] of paths.entries()) {
-    const input = withInheritedSections(path, texts[2 * index] ?? "", texts[2 * index + 1] ?? "");
+    const [from, into] = [texts[2 * index] ?? "", texts[2 * index + 1]];
+    const input = into === undefined ? undefined : withInheritedSections(path, from, into);
     if (input !== undefined)
       manifests[path] = `100644 ${await repo.git.run(["hash-object", "-w", "--no-filters", "--stdin"], { input })}`;
   }
@@ -73,7 +74,13 @@ export async function readDiff(repo: Repo, secrets: Secrets, given: Given): Prom
     tree: await repo.treeOf(commit),
     changes,
     scripts,
-    manifests: await manifestsOf(repo, given, changes),
+    manifests: await manifestsOf(repo, parent, commit, changes),
+    ownTests: await manifestsOf(
+      repo,
+      commit,
+      parent,
+      changes.filter(({ status }) => status === "modified"),
+    ),
     leaks: await leaksIn(repo, secrets, `${parent}..${commit}`),
     words: await wordsUsed(repo, given),
     arities,

@@ -19,6 +19,7 @@ const Rules = s.object({
   testFiles: s.array(TestFiles),
   changedTests: s.oneOf("hold", "land"),
   refusedWords: s.array(s.string),
+  needsProof: s.defaulted(s.boolean, false),
 });
 export type Rules = s.Infer<typeof Rules>;
 
@@ -35,7 +36,11 @@ const given = {
     criteria: s.array(Expectation),
   }),
   /** What the report says. It can fail a unit, or put a question to a person, and never pass one. */
-  claims: s.object({ changedTests: s.array(s.object({ path: s.text, reason: s.text })), citedFiles: paths }),
+  claims: s.object({
+    changedTests: s.array(s.object({ path: s.text, reason: s.text })),
+    citedFiles: paths,
+    unproved: s.optional(s.text),
+  }),
   /** The checks that a person accepted at this revision, and the changed tests that one accepted at any. */
   accepted: s.object({ checks: s.array(s.text), tests: s.record(s.string) }),
   /** The models that did the work. They decide nothing, and are here for the receipt. */
@@ -50,6 +55,8 @@ const Diff = s.object({
   scripts: s.record(paths),
   /** For each manifest whose test settings changed, the mode and id of a copy with the parent's put back. */
   manifests: s.record(s.text),
+  /** The other way round: the parent's copy, with the unit's test settings. */
+  ownTests: s.defaulted(s.record(s.text), {}),
   /** The commits that add a credential. */
   leaks: s.array(s.text),
   /** The glossary's refused words, in added comments and, with no file, in commit messages. */
@@ -67,10 +74,12 @@ export type Given = s.Infer<typeof Given>;
 export const Facts = s.object({ ...given, diff: Diff, runs: s.array(s.object({ on: s.text, run: JobRun })) });
 export type Facts = s.Infer<typeof Facts>;
 
+export type Overlay = [path: string, entry: string][];
+
 /** A tree to run commands on: the commit's or the parent's, with index entries laid over it by path. */
 export interface Tree {
   of: "commit" | "parent";
-  overlay?: [path: string, entry: string][];
+  overlay?: Overlay;
 }
 
 export const nameOf = ({ of, overlay = [] }: Tree): string =>
@@ -97,6 +106,11 @@ export function runsOn({ runs }: Facts, tree: Tree, jobs: Job[]): JobRun[] {
   if (missing.length > 0) throw new Wanted(tree, missing);
   return jobs.flatMap((job) => runOf(job) ?? []);
 }
+
+export const isTests = ({ suite }: Job): boolean => suite === "run_tests";
+
+/** None for a unit whose checks leave the tests out. */
+export const testJobs = ({ jobs, checks }: Rules): Job[] => (checks.includes("run_tests") ? jobs.filter(isTests) : []);
 
 export const acceptanceJobs = (criteria: Expectation[]): Job[] =>
   criteria.flatMap(({ id, check }) => (check?.kind === "command" ? [{ check: id, name: id, script: check.run }] : []));

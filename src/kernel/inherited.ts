@@ -1,20 +1,18 @@
 // The inherited-tests check: a unit must pass the tests that it was given, not the ones that it left.
 import { reasonsOf } from "../gates/decision.ts";
-import { DEFAULT_TEST_PATHS, isRunnerConfig, matchesAny, narrowJobs } from "../gates/judge.ts";
+import { isRunnerConfig, isTestPath, matchesAny, narrowJobs } from "../gates/judge.ts";
 import { isUnder } from "../gates/paths.ts";
 import { describeRuns } from "../gates/runs.ts";
 import { checkCounts } from "../gates/verdict.ts";
 import type { Counts, Finding, Job, JobRun } from "../protocol/audit.ts";
 import { joined, listed } from "../protocol/text.ts";
 import type { Change } from "../system/repo.ts";
-import { acceptanceJobs, type Facts, findingOf, runsOn, type Tree } from "./facts.ts";
+import { acceptanceJobs, type Facts, findingOf, isTests, type Overlay, runsOn, testJobs } from "./facts.ts";
 
 const NAME = "inherited-tests";
 const CODE = /\.([cm]?[jt]sx?|py|go|rs|rb|java|kt|c|cc|cpp|snap)$/;
 const ADVICE =
   "Put the tests back and make them pass. If the task needs existing tests changed, list them in changedTests.";
-
-type Overlay = NonNullable<Tree["overlay"]>;
 
 /** How a unit's changes bear on what judges it. */
 interface Judge {
@@ -28,7 +26,6 @@ interface Judge {
   deleted: string[];
 }
 
-const isTests = ({ suite }: Job): boolean => suite === "run_tests";
 const undone = (changes: Change[]): Overlay => changes.map(({ path, before }) => [path, before]);
 const total = (runs: JobRun[], of: keyof Counts): number =>
   runs.filter(isTests).reduce((sum, { counts }) => sum + (counts?.[of] ?? 0), 0);
@@ -37,7 +34,7 @@ function judgeOf({ rules, contract, diff }: Facts, changes: Change[]): Judge {
   const suites = rules.jobs.filter((job) => isTests(job) || rules.checks.includes("run_checks"));
   const executes = ({ script }: Job, path: string): boolean => diff.scripts[script]?.includes(path) ?? false;
   const steers = (path: string): boolean => isRunnerConfig(path) || suites.some((job) => executes(job, path));
-  const tests = changes.filter(({ path }) => matchesAny(rules.testPaths ?? DEFAULT_TEST_PATHS, path));
+  const tests = changes.filter(({ path }) => isTestPath(rules.testPaths, path));
   const inherited = new Set(tests.filter(({ status }) => status !== "added"));
   const overlay = changes.flatMap((change): Overlay => {
     const manifest = diff.manifests[change.path];
@@ -59,6 +56,17 @@ function judgeOf({ rules, contract, diff }: Facts, changes: Change[]): Judge {
     deleted: tests.filter(({ status }) => status === "deleted").map(({ path }) => path),
   };
 }
+
+/** A command that fails because it names a file which the unit has yet to add had no test to be red. */
+function wasRed(facts: Facts): boolean {
+  const added = facts.diff.changes.filter(({ status }) => status === "added");
+  return runsOn(facts, { of: "parent" }, testJobs(facts.rules)).some(({ result, counts, script }) =>
+    counts ? counts.failed > 0 : result === "fail" && !added.some(({ path }) => script.includes(path)),
+  );
+}
+
+/** Whether tests that were red pass as the base has them, so with no path excused. */
+export const mendsRedTests = (facts: Facts): boolean => wasRed(facts) && faultsOf(facts, () => false).length === 0;
 
 /** Where the restored files can all be run alone, and count tests when the parent runs them so, only they are run. */
 function narrowed(facts: Facts, { overlay, onlyTests, jobs }: Judge): Job[] {
@@ -111,6 +119,11 @@ function faultsOf(facts: Facts, exempt: (change: Change) => boolean): string[] {
   if (judge.added.length > 0 && (faults.length > 0 || skipsMore)) {
     const alone = overlaid([...judge.overlay, ...undone(judge.added)], judge.jobs);
     if (faults.length === 0 || alone.length === 0) faults = alone;
+  }
+  // A new test runs beside the old ones, and could patch the product for them.
+  if (faults.length === 0 && judge.added.length > 0 && wasRed(facts)) {
+    const alone = overlaid([...judge.overlay, ...undone(judge.added)], tests);
+    faults = alone.map((fault) => `Tests that were red must pass without the new test files. ${fault}`);
   }
   return faults.length > 0 ? faults : lost(own);
 }

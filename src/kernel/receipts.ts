@@ -1,4 +1,5 @@
 // A receipt as it is stored: an in-toto Statement, in a git note on the commit that landed.
+import { Proof } from "../protocol/execution.ts";
 import * as s from "../protocol/schema.ts";
 import { VERSION } from "../protocol/version.ts";
 import type { Secrets } from "../system/redact.ts";
@@ -14,18 +15,18 @@ export const Statement = s.object({
   _type: s.oneOf(STATEMENT),
   subject: s.array(s.object({ name: s.text, digest: s.object({ gitCommit: s.text }) }), 1),
   predicateType: s.oneOf(PREDICATE),
-  predicate: s.object({ regulator: s.text, facts: Facts }),
+  predicate: s.object({ regulator: s.text, proof: Proof, facts: Facts }),
 });
 export type Statement = s.Infer<typeof Statement>;
 
 /** A receipt travels with the repository, so what the commands printed stays behind, in the records. */
-export function statementOf({ facts }: Receipt): Statement {
+export function statementOf({ facts, proof }: Receipt): Statement {
   const runs = facts.runs.map(({ on, run }) => ({ on, run: { ...run, output: "" } }));
   return {
     _type: STATEMENT,
     subject: [{ name: facts.contract.unit, digest: { gitCommit: facts.commit } }],
     predicateType: PREDICATE,
-    predicate: { regulator: VERSION, facts: { ...facts, runs } },
+    predicate: { regulator: VERSION, proof, facts: { ...facts, runs } },
   };
 }
 

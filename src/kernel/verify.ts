@@ -55,7 +55,7 @@ async function check(repo: Repo, { commit, parents, unit }: Logged, note: string
   } catch (error) {
     return mismatch(oneLine(messageOf(error)));
   }
-  const { facts: recorded } = statement.predicate;
+  const { facts: recorded, proof } = statement.predicate;
   const about = [statement.subject[0]?.digest.gitCommit, recorded.commit, recorded.parent, recorded.contract.unit];
   if (!Bun.deepEquals(about, [commit, commit, parents[0], unit])) return mismatch("The receipt is for another commit.");
 
@@ -66,6 +66,8 @@ async function check(repo: Repo, { commit, parents, unit }: Logged, note: string
   if (diff.tree !== recorded.diff.tree || !Bun.deepEquals(diff.changes, recorded.diff.changes))
     return mismatch("The commit does not make the change that its receipt admitted.");
   const answer = again ? await examine(repo, { ...given, diff, runs: [] }, again.runJobs) : admit({ ...given, diff });
+  if (answer.is === "admitted" && proof === "fail-to-pass" && answer.proof === "none")
+    return mismatch("The receipt claims fail-to-pass, and nothing fails on the base.");
   if (answer.is === "admitted") return { result: "verified" };
   if (answer.is === "incomplete") return mismatch(`The receipt has no run of ${answer.jobs[0]?.script}.`);
   const unmet = answer.findings.filter((finding) => isFailing(finding) || finding.result === "pending");

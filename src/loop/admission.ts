@@ -21,6 +21,7 @@ export interface Inquiry {
 }
 
 const RESULTS = { admitted: "pass", refused: "fail", pending: "pending" } as const;
+const OVERLAID = { commit: "inherited", parent: "proof" } as const;
 
 function givenFor({ settings, stores }: Using<"settings" | "stores">, records: LeasedUnit, inquiry: Inquiry): Given {
   const { stage, commit, parent, report } = inquiry;
@@ -33,13 +34,24 @@ function givenFor({ settings, stores }: Using<"settings" | "stores">, records: L
   const { carry, testPaths, testFiles, changedTests } = config;
   const words = checks.includes("glossary-lint") ? refusedWords(definition.identity["GLOSSARY.md"]) : [];
   const grant = settings.grantOf(contract, stores.regulatory);
+  const needsProof = config.proof === "require" && contract.proof !== "waived" && !isReadOnly(profile);
   const citedFiles = report.evidence.filter((citation) => citation.class === "file").map(({ ref }) => ref);
   return {
     commit,
     parent,
-    rules: { checks, jobs: jobsOf(config), grant, carry, testPaths, testFiles, changedTests, refusedWords: words },
+    rules: {
+      checks,
+      jobs: jobsOf(config),
+      grant,
+      carry,
+      testPaths,
+      testFiles,
+      changedTests,
+      refusedWords: words,
+      needsProof,
+    },
     contract: { unit, id, version, objective: objectiveHash(contract), criteria },
-    claims: { changedTests: report.changedTests, citedFiles },
+    claims: { changedTests: report.changedTests, citedFiles, unproved: report.unproved?.trim() || undefined },
     accepted: { checks: accepted, tests: acceptedTests },
     models: records.models(),
   };
@@ -59,7 +71,7 @@ export async function ask(
     examine(repo, facts, (jobs, revision, { of, overlay }) =>
       of === "parent" && !overlay
         ? verifier.baseline(jobs, revision, signal, since)
-        : verifier.run(jobs, { ...about, stage: overlay ? "inherited" : stage, revision, signal }),
+        : verifier.run(jobs, { ...about, stage: overlay ? OVERLAID[of] : stage, revision, signal }),
     );
   const began = now();
   let answer = await decide({ ...given, diff: await readDiff(repo, stores.home.secrets, given), runs: [] });

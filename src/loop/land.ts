@@ -136,6 +136,7 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
   });
   switch (outcome.is) {
     case "landed":
+      records.apply({ is: "judged", proof: outcome.proof });
       await close(loop, records, outcome.commit);
       return false;
     case "present":

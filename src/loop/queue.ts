@@ -4,6 +4,7 @@ import type { Base, Delay } from "../kernel/base.ts";
 import type { Examined } from "../kernel/examine.ts";
 import type { Facts } from "../kernel/facts.ts";
 import { Interrupted } from "../protocol/errors.ts";
+import type { Proof } from "../protocol/execution.ts";
 
 const RETRY_MS = 100;
 
@@ -21,7 +22,7 @@ export interface Candidate {
 }
 
 export type Outcome =
-  | { is: "landed"; commit: string }
+  | { is: "landed"; commit: string; proof: Proof }
   | Exclude<Merge, { is: "merged" }>
   | Exclude<Examined, { is: "admitted" }>
   | Delay
@@ -128,7 +129,7 @@ export class MergeQueue {
     for (; candidate.mayLand(tried.facts); await Bun.sleep(RETRY_MS)) {
       const advance = await this.base.advance(tried.receipt);
       this.delayedSince = advance.is === "delayed" ? (this.delayedSince ?? Date.now()) : undefined;
-      if (advance.is === "landed") return { is: "landed", commit: tried.facts.commit };
+      if (advance.is === "landed") return { is: "landed", commit: tried.facts.commit, proof: tried.proof };
       if (advance.is === "moved" || Date.now() - (this.delayedSince ?? 0) >= (advance.patienceMs ?? 0)) return advance;
     }
     return { is: "withdrawn", facts: tried.facts };

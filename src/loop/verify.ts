@@ -86,6 +86,7 @@ export async function verify(loop: Loop, records: LeasedUnit, signal: AbortSigna
   const parent = await workspace.forkOf(await base.tip(), commit);
   records.apply({ is: "audited", revision: commit });
   const answer = await ask(loop, records, { stage: "closeout", commit, parent, report, signal });
+  records.apply({ is: "judged", proof: answer.proof });
 
   if (answer.is === "refused") {
     const [failed, runs] = [answer.findings.filter(isFailing), failedRuns(answer.facts)];

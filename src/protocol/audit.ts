@@ -70,7 +70,7 @@ export const Evidence = s.object({
   at: s.date,
   unit: s.optional(UnitId),
   attempt: s.optional(s.integer()),
-  stage: s.oneOf("base", "session", "closeout", "inherited", "trial"),
+  stage: s.oneOf("base", "session", "closeout", "inherited", "proof", "trial"),
   ...job,
   revision: s.text,
   ...checked,

@@ -95,6 +95,7 @@ export const Config = s.object({
   junit: s.list(s.text),
   changedTests: s.defaulted(s.oneOf("hold", "land"), "hold"),
   landing: s.defaulted(Landing, {}),
+  proof: s.defaulted(s.oneOf("record", "require"), "record"),
   flakyRetries: s.defaulted(s.integer(), 0),
   commandTimeoutMs: s.defaulted(s.integer(1), 1_800_000),
   checkJobs: s.optional(s.integer(1)),

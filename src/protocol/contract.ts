@@ -45,6 +45,7 @@ const fields = {
   closes: s.optional(s.integer(1)),
   contribution: s.optional(s.string),
   dependsOn: s.list(UnitId),
+  proof: s.optional(s.oneOf("waived")),
   slice: s.optional(s.oneOf("vertical", "horizontal")),
   sliceReason: s.optional(s.text),
   constraintRefs: s.list(s.text),

@@ -58,6 +58,9 @@ export type Next = s.Infer<typeof Next>;
 /** Who works an attempt, and the session-side regulators that it goes without. */
 const worker = { host: s.text, lacked: s.list(s.text), startedAt: s.date };
 
+export const Proof = s.oneOf("fail-to-pass", "none");
+export type Proof = s.Infer<typeof Proof>;
+
 export const Unit = s.object({
   id: UnitId,
   status: s.oneOf(...STATUSES),
@@ -79,6 +82,8 @@ export const Unit = s.object({
   accepted: s.list(s.text),
   /** The changed tests that a person accepted, at any revision, each with its mode and object id. */
   acceptedTests: s.optional(s.record(s.string)),
+  /** What its last audit, or its landing, showed. */
+  proof: s.optional(Proof),
   /** Its commit on the base. */
   landed: s.optional(s.text),
   /** The ref that keeps work which did not land. */

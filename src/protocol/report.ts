@@ -11,6 +11,7 @@ const claims = {
   title: s.optional(s.text),
   evidence: s.list(Citation),
   changedTests: s.list(s.object({ path: s.text, reason: s.text })),
+  unproved: s.optional(s.described(s.string, "Only if no test can show this change: why.")),
   delegatedResults: s.list(s.object({ decisionId: s.text, choice: s.text })),
   unresolvedOutcomes: s.list(
     s.object({ decisionId: s.text, outcome: s.oneOf("preserved", "surfaced"), note: s.optional(s.string) }),

@@ -86,6 +86,7 @@ export function viewUnit(stores: Stores, unit: Unit, activities?: Map<string, Ac
     standing: where,
     heldBy,
     activity: lease && !isByHand(lease) ? activityOf(unit, activities ?? activitiesIn(stores)) : undefined,
+    proof: unit.proof ?? "none",
     landed,
     kept,
     usage,

@@ -2,7 +2,7 @@
 import type { AuditEntry } from "../protocol/audit.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { Profile, RegistryRecord, Workload } from "../protocol/definition.ts";
-import type { AttemptRecord, Ledger, RecoveryDecision, Unit, Usage } from "../protocol/execution.ts";
+import type { AttemptRecord, Ledger, Proof, RecoveryDecision, Unit, Usage } from "../protocol/execution.ts";
 import type { BudgetPolicy, InteractionPolicy, RecoveryPolicy, RoutingPolicy } from "../protocol/policies.ts";
 import type { Message, MessageKind, Obligation } from "../protocol/regulatory.ts";
 import type { Report } from "../protocol/report.ts";
@@ -12,6 +12,7 @@ export interface UnitView
     Unit,
     "id" | "status" | "title" | "version" | "attempts" | "reason" | "landed" | "kept" | "createdAt" | "updatedAt"
   > {
+  proof: Proof;
   /** Where it stands, beyond its status. */
   standing: "finished" | "running" | "ready" | "behind" | "held";
   /** The obligation that holds it. */

@@ -10,6 +10,11 @@ import type { ObligationView, Overview, Replay, UnitView } from "./shapes.ts";
 /** The units listed from each end of a long history. */
 const MOST_ROWS = 15;
 
+const PROOFS = {
+  "fail-to-pass": "fail-to-pass, which shows that the tests depend on the change, and no more",
+  none: "none, so nothing shows more than that it broke no test",
+};
+
 /** In a pipe there is no width, so that `grep` meets whole lines. */
 const columns = (): number | undefined => Number(process.env.COLUMNS) || process.stdout.columns || undefined;
 
@@ -69,11 +74,13 @@ export function obligationText(obligation: ObligationView, longest = 600): strin
   return `${joined("  ", id, unit, `${concern}, ${severity}`, status === "acknowledged" && status)}\n${indent(lines)}`;
 }
 
-const unitRow = ({ id, status, attempts, landed, reason, title, activity }: UnitView): string[] => [
+const unitRow = ({ id, status, attempts, landed, proof, reason, title, activity }: UnitView): string[] => [
   id,
   status,
   `${attempts}`,
-  activity ? `${clock(activity.seconds)} ${activity.doing}` : (reason ?? joined(" ", landed?.slice(0, 8), title)),
+  activity
+    ? `${clock(activity.seconds)} ${activity.doing}`
+    : (reason ?? joined(" ", landed && `${landed.slice(0, 8)} (proof: ${proof})`, title)),
 ];
 
 /** The latest that finished, the next in line, and last what runs or waits: a terminal shows the end. */
@@ -138,7 +145,7 @@ export function replayText(replay: Replay): string {
       `${unit.id}: ${unit.status}`,
       unit.worktree && `Worktree: ${unit.worktree}`,
       wrapped(unit.reason ?? ""),
-      unit.landed && `Landed as ${unit.landed}`,
+      unit.landed && `Landed as ${unit.landed}. Proof: ${PROOFS[unit.proof]}`,
       unit.kept && `Kept at ${unit.kept}`,
     ),
     `Contract ${contract.id} v${contract.version} (${contract.unitType})\n${indent(wrapped(contract.objective))}`,

@@ -1,0 +1,94 @@
+import { describe, expect, test } from "bun:test";
+import { decide, factsOf } from "./support/facts.ts";
+import { evidenceOf, lands, stopped } from "./support/verdicts.ts";
+import { doubler, finishing, installed, RIGHT, report, runTests, SUITE, WRONG, write } from "./support/world.ts";
+
+const NARROW = { testFiles: [{ match: ["test/*.t"], run: "one {files}" }] };
+const FIX = { "src/a": "modified", "test/a.t": "added" };
+const failsOn = (wanted) => (tree) => (tree === wanted ? "fail" : "pass");
+
+describe("the decision", () => {
+  test.each([
+    ["a test that fails on the base's code", FIX, failsOn("parent+"), "fail-to-pass"],
+    ["a test that passes anywhere", FIX, () => "pass", "none"],
+    ["a test that hangs on the base's code", FIX, (tree) => (tree === "parent+" ? "inconclusive" : "pass"), "none"],
+    ["a red test that is mended", { "src/a": "modified" }, failsOn("parent"), "fail-to-pass"],
+    ["a changed fixture", { "src/a": "modified", "fixtures/a": "modified" }, failsOn("parent+"), "fail-to-pass"],
+    ["code alone", { "src/a": "modified" }, failsOn("parent+"), "none"],
+    ["tests alone", { "test/a.t": "added" }, failsOn("parent+"), "none"],
+  ])("%s", (_name, changes, result, proof) => {
+    expect(decide(factsOf(changes), result)).toMatchObject({ is: "admitted", proof, receipt: { proof } });
+  });
+
+  test("a red test that is only weakened proves nothing, though the contract exempts it", () => {
+    const criteria = [{ id: "x", class: "test", required: true, check: { kind: "inherited-tests", exempt: ["test"] } }];
+    const facts = factsOf({ "src/a": "modified", "test/a.t": "modified" }, { criteria });
+    const answer = decide(facts, (tree) => (["parent", "commit+"].includes(tree) ? "fail" : "pass"));
+    expect(answer).toMatchObject({ is: "admitted", proof: "none" });
+  });
+
+  test("an acceptance command counts only if it fails on the base", () => {
+    const criteria = [{ id: "x", class: "command", required: true, check: { kind: "command", run: "accept" } }];
+    const facts = factsOf({ "src/a": "modified" }, { criteria });
+    expect(decide(facts, (tree, script) => (script === "accept" ? failsOn("parent")(tree) : "pass")).proof).toBe(
+      "fail-to-pass",
+    );
+    expect(decide(facts, () => "pass").proof).toBe("none");
+  });
+
+  test.each([failsOn("parent+"), () => "pass"])("with testFiles, no whole suite runs on the base's code", (result) => {
+    const { asked } = decide(factsOf(FIX, { rules: NARROW }), result);
+    expect(asked.filter((run) => run.startsWith("parent+"))).toEqual(["parent+ one test/a.t"]);
+  });
+
+  test("a file that cannot be run alone on either side proves nothing", () => {
+    const answer = decide(factsOf(FIX, { rules: NARROW }), (_tree, script) => (script === "suite" ? "pass" : "fail"));
+    expect(answer.proof).toBe("none");
+  });
+
+  test.each([
+    [{}, "refused"],
+    [{ claims: { unproved: "Only prose." } }, "pending"],
+    [{ claims: { unproved: "Only prose." }, accepted: ["proof"] }, "admitted"],
+  ])("where it is required and there is none, %j is %s", (more, is) => {
+    const facts = factsOf(FIX, { rules: { needsProof: true }, ...more });
+    expect(decide(facts, () => "pass")).toMatchObject({ is, proof: "none" });
+  });
+});
+
+describe("a run", () => {
+  const triple = write("src/triple.sh", WRONG);
+
+  test("init --proof require sends back a test that cannot fail, and the receipt holds the proof", async () => {
+    const world = await installed(doubler(), ["--test", SUITE, "--proof", "require"]);
+    await stopped(world, "triple", { proof: "fail" }, finishing(triple, write("test/triples.case", "true\n")));
+    await lands(world, "triple", finishing(write("test/triples.case", 'test "$(sh src/triple.sh 2)" -eq 6\n')));
+
+    expect(world.asked("triple", 2)[0].opening).toContain("Add a test that fails without your change");
+    expect(
+      evidenceOf(world, "triple").filter(({ stage, result }) => stage === "proof" && result === "fail"),
+    ).toHaveLength(1);
+    expect((await world.exits(0, "status")).stdout).toContain("proof: fail-to-pass");
+    expect(JSON.parse(world.git("notes", "--ref=regulator", "show")).predicate.proof).toBe("fail-to-pass");
+    await world.exits(0, "verify", "--rerun");
+    expect((await world.exits(2, "init", "--proof", "yes")).stderr).toContain("record, require");
+  });
+
+  test("unproved work waits for a person, and a receipt that claims more is a mismatch", async () => {
+    const world = await installed(doubler(), ["--test", SUITE, "--proof", "require"]);
+    await stopped(world, "prose", { proof: "pending" }, [triple, runTests, report({ unproved: "Only prose." })]);
+    await world.exits(0, "unit", "accept", "prose", "proof");
+    expect((await world.json("run")).units).toMatchObject([{ status: "closed", attempts: 1, proof: "none" }]);
+
+    const note = world.git("notes", "--ref=regulator", "show").replace('"proof":"none"', '"proof":"fail-to-pass"');
+    world.git("notes", "--ref=regulator", "add", "-f", "-m", note);
+    expect((await world.json("verify")).commits[0].result).toBe("mismatch");
+  });
+
+  test("a new test that patches the product does not mend a red base", async () => {
+    const world = await installed(doubler(WRONG));
+    const patch = write("test/a.case", `echo '${RIGHT.trim()}' > src/double.sh\n`);
+    const { check } = await stopped(world, "patch", { "inherited-tests": "fail" }, finishing(patch));
+    expect(check["inherited-tests"].detail).toContain("must pass without the new test files");
+  });
+});
