@@ -96,6 +96,11 @@ export class Call {
     this.write(process.stdout, `${this.opened?.stores.home.secrets.stringify(result) ?? JSON.stringify(result)}\n`);
   }
 
+  /** Throws if what the command changed could not be shared. */
+  async share(): Promise<void> {
+    await this.opened?.team?.end();
+  }
+
   async end(): Promise<void> {
     await this.written;
     this.opened?.stores.leases.retire();

@@ -46,6 +46,7 @@ export const COMMANDS: Record<string, Command> = {
       "--writable A,B": "The only paths that agents may change",
       "--protected A,B": "Paths that agents may not change",
       "--base BRANCH": "The branch that work lands on (default: the current one)",
+      "--remote NAME": "Land on that remote's branch, by pushing",
       ...by,
     },
     example: "init --model local/coder --endpoint http://127.0.0.1:8080/v1",

@@ -166,7 +166,7 @@ export async function doctor(call: Call): Promise<ExitCode> {
   };
   const parts = await call.open().catch(note);
   if (parts) {
-    found.problems.push(...(await readinessFaults(parts.repo, parts.settings)));
+    found.problems.push(...(await readinessFaults(parts)));
     found.warnings.push(...(await readinessWarnings(parts.repo, parts.settings.config)));
     if (found.problems.length === 0) found.passed.push("git, the settings and the definition");
     await examineHost(parts, hostOf(call), found).catch(note);

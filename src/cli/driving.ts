@@ -59,14 +59,15 @@ export async function examineRoute(
 /** Refuses, before anything is recorded, a run that could not work. `contracts` are those that may be dispatched. */
 export async function assertReady(
   call: Call,
-  { repo, settings, stores }: Using<"repo" | "settings" | "stores">,
+  parts: Using<"repo" | "settings" | "stores" | "team">,
   contracts: Contract[],
 ): Promise<void> {
+  const { repo, settings, stores } = parts;
   const kind = kindOf(settings.config, hostOf(call));
   const terms = contracts.map((contract) => settings.termsOf(contract)).filter(({ type }) => !type.runner);
   const routes = new Map(kind === "pi" ? terms.map(({ route }) => [route.join(), route]) : []);
   const [faults, surprises, states] = await Promise.all([
-    readinessFaults(repo, settings),
+    readinessFaults(parts),
     readinessWarnings(repo, settings.config),
     Promise.all([...routes.values()].map((route) => examineRoute(settings, stores.home.secrets, route))),
   ]);
@@ -121,6 +122,7 @@ export async function driving(
       call.tell("warning: no sandbox works on this machine, so commands run unconfined. See: regulator doctor");
     }
     await recover(loop);
+    await loop.team?.begin();
     await work(loop, loop.stop);
     return display.usage;
   } finally {

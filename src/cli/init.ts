@@ -21,7 +21,7 @@ function checksOf(call: Call): Record<string, string> | undefined {
 function describe({ folder, config, wrote, notes }: Installed): string {
   const tests = commandsOf(config, "run_tests");
   const rows = [
-    ["base", config.base],
+    ["base", joined("/", config.remote, config.base)],
     ...tests.map(([name, script]) => [name === "test" ? name : `test ${name}`, script]),
     ...commandsOf(config, "run_checks").map(([name, script]) => [`check ${name}`, script]),
     ["setup", setupOf(config)?.run ?? ""],
@@ -55,6 +55,7 @@ export async function init(call: Call): Promise<undefined> {
       .filter(Boolean);
   const installed = await install(repo, await seedsFrom(call.definition), {
     base: call.text("base"),
+    remote: call.text("remote"),
     test: call.text("test"),
     checks: checksOf(call),
     setup: call.has("setup") ? { run: call.text("setup") ?? "", inputs: [], keep: [], network: true } : undefined,
@@ -65,6 +66,8 @@ export async function init(call: Call): Promise<undefined> {
     protected: paths("protected"),
     by: call.by({ repo }),
   });
-  await call.open();
-  return call.say(describe(installed));
+  const { team } = await call.open();
+  return call.say(
+    joined("\n", describe(installed), ...(team?.faults ?? []).flatMap(({ message, remedy }) => [message, remedy])),
+  );
 }

@@ -57,7 +57,7 @@ export async function invoke(name: string | undefined, argv: string[]): Promise<
     // Pi's libraries listen for a hang-up, which undoes `nohup`, and end the process unless someone else listens too.
     call.outlivesTerminal = ignoresHangups();
     if (call.outlivesTerminal) process.on("SIGHUP", () => {});
-    return (await (await command.load())(call)) ?? EXIT.done;
+    return (await (await command.load())(call).finally(() => call.share())) ?? EXIT.done;
   } catch (error) {
     const known = error instanceof Problem;
     const otherwise = codeOf(error)

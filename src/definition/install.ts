@@ -10,10 +10,10 @@ import { commitFiles } from "../system/own-files.ts";
 import type { Repo } from "../system/repo.ts";
 import { detect } from "./detect.ts";
 import { merge, type Source } from "./load.ts";
-import { committedFolder, readConfig } from "./settings.ts";
+import { assertRemote, committedFolder, readConfig } from "./settings.ts";
 
 export interface Choices
-  extends Partial<Pick<Config, "base" | "test" | "checks" | "setup" | "models" | "writable" | "protected">> {
+  extends Partial<Pick<Config, "base" | "remote" | "test" | "checks" | "setup" | "models" | "writable" | "protected">> {
   /** The first model's provider, as an OpenAI-compatible server. */
   endpoint?: string;
   proof?: string;
@@ -102,6 +102,7 @@ export async function install(repo: Repo, seeds: Source, choices: Choices): Prom
   const json: unknown = JSON.parse(asJson(merge(known, chosenConfig(choices, known))));
   const config = parse(Config, json, "init", "Correct that flag: regulator init --help");
   await checkBase(repo, config.base);
+  if (config.remote) assertRemote(repo, config.remote);
 
   const people = [{ name: choices.by, resolveUpTo: "critical", acceptRisk: true, actAsS5: true }];
   const starters = [

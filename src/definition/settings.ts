@@ -52,6 +52,11 @@ export function configIn({ name, files }: Source): Config {
   return readConfig(parseJson(files["config.json"] ?? "", source), source);
 }
 
+export function assertRemote(repo: Repo, name: string): void {
+  if (!repo.settings.has(`remote.${name}.url`))
+    throw badInput(`This clone has no remote named ${name}.`, `Add it: git remote add ${name} URL`);
+}
+
 export class Settings {
   /** `regulator` or `vsm`. */
   readonly folder: string;

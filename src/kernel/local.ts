@@ -11,7 +11,7 @@ import { clearDeadLocks, sharedLocks } from "../system/dead-locks.ts";
 import { namesIn, readIfThere, StoreProblem, statOf } from "../system/files.ts";
 import { GitProblem } from "../system/git.ts";
 import { acquireLock } from "../system/lock.ts";
-import { Repo, type Tip } from "../system/repo.ts";
+import { type Change, Repo, type Tip } from "../system/repo.ts";
 import type { Receipt } from "./admit.ts";
 import type { Advance, Base, Delay } from "./base.ts";
 import { PersonsCheckout } from "./checkout.ts";
@@ -36,6 +36,13 @@ const Journal = s.object({
 });
 type Journal = s.Infer<typeof Journal>;
 
+/** From one commit to another, with the paths that differ. */
+interface Move {
+  parent: string;
+  commit: string;
+  diff: { changes: Change[] };
+}
+
 function delayed(obstacle: Obstacle, why: string, detail: string, patienceMs?: number): Delay {
   return { is: "delayed", obstacle, subject: `${why}, then run again`, detail, patienceMs };
 }
@@ -46,7 +53,7 @@ export class LocalBase implements Base {
   private stored?: Receipt;
 
   constructor(
-    private readonly repo: Repo,
+    protected readonly repo: Repo,
     readonly name: string,
     private readonly home: Home,
   ) {
@@ -88,9 +95,14 @@ export class LocalBase implements Base {
   }
 
   advance(receipt: Receipt): Promise<Advance> {
+    return this.move(receipt.facts, receipt);
+  }
+
+  /** Only a branch that is not the base, and follows it, moves with no receipt. */
+  protected move(move: Move, receipt?: Receipt): Promise<Advance> {
     return this.exclusively(async (lockFd) => {
       const { commit, checkedOutAt } = await this.locate();
-      if (commit !== receipt.facts.parent) return { is: "moved" };
+      if (commit !== move.parent) return { is: "moved" };
       // Where nobody has the base checked out, the main checkout is locked all the same, so that nobody switches to it.
       const checkout = await this.checkoutAt(checkedOutAt, lockFd);
       const journal = {
@@ -99,10 +111,10 @@ export class LocalBase implements Base {
         checkout: { dir: checkout.dir, gitDir: checkout.gitDir },
       };
       this.home.write(Journal, JOURNAL, journal, "undone");
-      const outcome = await this.transact(receipt, checkout, checkedOutAt !== undefined, journal).catch(
+      const outcome = await this.transact(move, checkout, checkedOutAt !== undefined, journal, receipt).catch(
         async (error) => {
           await this.resume(this.home.read(Journal, JOURNAL) ?? journal, lockFd);
-          if (error instanceof GitProblem && (await this.repo.git.succeeds(["cat-file", "-e", receipt.facts.commit])))
+          if (error instanceof GitProblem && (await this.repo.git.succeeds(["cat-file", "-e", move.commit])))
             return this.gitRefuses(messageOf(error));
           throw error;
         },
@@ -122,19 +134,19 @@ export class LocalBase implements Base {
   }
 
   private async transact(
-    receipt: Receipt,
+    move: Move,
     checkout: PersonsCheckout,
     isOnBase: boolean,
     journal: Journal,
+    receipt?: Receipt,
   ): Promise<Advance> {
-    const { parent: from, commit: to } = receipt.facts;
+    const { parent: from, commit: to } = move;
     const heldFor = (): number => Date.now() - (statOf(checkout.lockFile)?.mtimeMs ?? Date.now());
     if (!checkout.lock() && (isOnBase || heldFor() < LONGEST_SWITCH_MS))
       return this.gitRefuses(`Another git holds ${checkout.lockFile}. If none is running, remove that file.`);
-    const obstacle =
-      this.unfinishedGit(checkout, isOnBase) ?? (isOnBase && (await this.personsFiles(checkout, receipt)));
+    const obstacle = this.unfinishedGit(checkout, isOnBase) ?? (isOnBase && (await this.personsFiles(checkout, move)));
     if (obstacle) return obstacle;
-    if (this.stored !== receipt) await storeReceipt(this.repo, this.home.secrets, receipt);
+    if (receipt && this.stored !== receipt) await storeReceipt(this.repo, this.home.secrets, receipt);
     this.stored = receipt;
     // Updating HEAD locks it as well as the branch that it names. Which branch that is, is asked once it cannot change.
     const refs = await checkout.git.prepare(
@@ -154,7 +166,7 @@ export class LocalBase implements Base {
     } finally {
       await refs.end(ending);
     }
-    if (checkout.isLocked) await this.followSwitch(checkout, isOnBase, receipt);
+    if (checkout.isLocked) await this.followSwitch(checkout, isOnBase, move);
     return { is: "landed" };
   }
 
@@ -175,7 +187,7 @@ export class LocalBase implements Base {
     );
   }
 
-  private async personsFiles(checkout: PersonsCheckout, { facts }: Receipt): Promise<Delay | undefined> {
+  private async personsFiles(checkout: PersonsCheckout, { diff }: Move): Promise<Delay | undefined> {
     const where = (paths: string[]): string => `In ${checkout.dir}: ${listed(paths)}`;
     const edits = await checkout.edits();
     if (edits.length > 0)
@@ -185,7 +197,7 @@ export class LocalBase implements Base {
         where(edits),
         PATIENCE_MS.edits,
       );
-    const files = await checkout.inTheWay(facts.diff.changes);
+    const files = await checkout.inTheWay(diff.changes);
     if (files.length > 0)
       return delayed("untracked", "Landing would overwrite files that git does not track. Move them", where(files));
     return undefined;
@@ -195,8 +207,8 @@ export class LocalBase implements Base {
    * A switch of branches writes HEAD last, and `git switch -c` takes no other lock, so one that began before the landing
    * can end just after it. The files are then made to agree with HEAD, before the person can commit.
    */
-  private async followSwitch(checkout: PersonsCheckout, wasOnBase: boolean, { facts }: Receipt): Promise<void> {
-    const { parent: from, commit: to, diff } = facts;
+  private async followSwitch(checkout: PersonsCheckout, wasOnBase: boolean, move: Move): Promise<void> {
+    const { parent: from, commit: to, diff } = move;
     const left = await this.repo.git.run(["for-each-ref", "--format=%(refname)", `--points-at=${from}`, "refs/heads"]);
     if (wasOnBase && /^refs\/heads\/(?!unit\/)/m.test(left)) await Bun.sleep(SWITCH_MS);
     const hasLanding = (await checkout.git.run(["rev-parse", "HEAD"])) === to;

@@ -1,6 +1,7 @@
 // What the loop is handed. It knows no host, no terminal and no command line. Each step names the parts that it uses.
 import type { Verifier } from "../checks/verifier.ts";
 import type { Workspace } from "../checks/workspace.ts";
+import type { Fault } from "../definition/check.ts";
 import type { Settings } from "../definition/settings.ts";
 import type { Base } from "../kernel/base.ts";
 import type { History } from "../kernel/history.ts";
@@ -15,6 +16,17 @@ import type { Health } from "./health.ts";
 import type { MergeQueue } from "./queue.ts";
 import type { Turns } from "./turns.ts";
 
+/** What a remote adds to a command. */
+export interface Team {
+  /** What stops a run. */
+  faults: Fault[];
+  /** A fetch that fails leaves the last one standing. It is told when something has to be pushed. */
+  fetch(): Promise<unknown>;
+  /** Before any unit is driven, and after every command. */
+  begin(): Promise<void>;
+  end(): Promise<void>;
+}
+
 export interface Loop {
   repo: Repo;
   settings: Settings;
@@ -22,6 +34,7 @@ export interface Loop {
   base: Base;
   history: History;
   workspaceOf(contract: Contract): Workspace;
+  team?: Team;
 
   runner: Runner;
   verifier: Verifier;
@@ -43,4 +56,4 @@ export interface Loop {
 export type Using<Part extends keyof Loop> = Pick<Loop, Part>;
 
 /** The parts that every command has, even one that runs nothing. */
-export type Installation = Using<"repo" | "settings" | "stores" | "base" | "history" | "workspaceOf">;
+export type Installation = Using<"repo" | "settings" | "stores" | "base" | "history" | "workspaceOf" | "team">;

@@ -23,13 +23,16 @@ import { isRecalled } from "./steering.ts";
 const pathsOf = ({ diff }: Facts): string[] => diff.changes.map(({ path }) => path);
 
 async function mergeOnto(
-  loop: Using<"repo" | "settings" | "workspaceOf">,
+  loop: Using<"repo" | "settings" | "workspaceOf" | "history" | "team">,
   records: LeasedUnit,
   revision: string,
   message: string,
   onto: string,
 ): Promise<Merge> {
-  const { repo } = loop;
+  const { repo, history } = loop;
+  // Another clone may have landed this very unit.
+  if (loop.team) await history.catchUp();
+  if (history.find(records.contract()).is === "landed") return { is: "present" };
   const graft = await loop.workspaceOf(records.contract()).graft(onto, revision);
   const { tree, conflicts } = await repo.merge(graft, revision);
   if (conflicts) return { is: "conflicted", paths: conflicts };

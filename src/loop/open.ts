@@ -6,6 +6,7 @@ import { Workspace } from "../checks/workspace.ts";
 import { seedsFrom } from "../definition/load.ts";
 import { canaries, keyVariables } from "../definition/secrets.ts";
 import { committedFolder, Settings } from "../definition/settings.ts";
+import type { Base } from "../kernel/base.ts";
 import { History } from "../kernel/history.ts";
 import { LocalBase } from "../kernel/local.ts";
 import type { Config } from "../protocol/config.ts";
@@ -33,18 +34,23 @@ export async function openInstallation(cwd: string, warn: Home["warn"], definiti
   ]);
   if (!folder) throw badInput("regulator is not installed at this commit.", "Install it: regulator init");
   const settings = new Settings(seeds, folder);
-  const home = new Home(join(repo.root, ".regulator"), await canaries(repo.root, envFiles, settings.config), warn);
-  const stores = openStores(home, settings.definition.routing, repo.userName ?? "", settings.definition.source);
-  shelter(home, repo.commonDir);
-  const base = new LocalBase(repo, settings.config.base, home);
-  return {
-    repo,
-    settings,
-    stores,
-    base,
-    history: new History(repo, base, home),
-    workspaceOf: (contract) => new Workspace(repo, () => base.tip(), settings, stores, contract),
+  const assemble = async <Kind extends Base>(baseOf: (home: Home) => Kind): Promise<Installation & { base: Kind }> => {
+    const home = new Home(join(repo.root, ".regulator"), await canaries(repo.root, envFiles, settings.config), warn);
+    const stores = openStores(home, settings.definition.routing, repo.userName ?? "", settings.definition.source);
+    shelter(home, repo.commonDir);
+    const base = baseOf(home);
+    return {
+      repo,
+      settings,
+      stores,
+      base,
+      history: new History(repo, base, home),
+      workspaceOf: (contract) => new Workspace(repo, () => base.tip(), settings, stores, contract),
+    };
   };
+  const { remote, base } = settings.config;
+  if (remote) return (await import("./remote/index.ts")).openRemote(repo, settings, remote, assemble);
+  return assemble((home) => new LocalBase(repo, base, home));
 }
 
 export const runnerFor = ({ root, commonDir }: Repo, config: Config, { redact }: Secrets): Promise<Runner> =>
@@ -80,6 +86,10 @@ export async function openLoop(installation: Installation, options: LoopOptions)
     await settings.follow(repo, tip);
     return tip;
   };
+  const fetchedTip = async (): Promise<string> => {
+    await installation.team?.fetch();
+    return currentTip();
+  };
   const [checks] = await Promise.all([openChecks(installation), currentTip()]);
   let cost = 0;
   const emit: Emit = (event) => {
@@ -98,7 +108,7 @@ export async function openLoop(installation: Installation, options: LoopOptions)
     alone,
     dispatcher: options.dispatcher({ ...installation, ...checks }),
     health: new Health(base, checks.verifier, settings, stores.regulatory, emit),
-    queue: new MergeQueue(base, currentTip, checks.verifier.checker.capacity),
+    queue: new MergeQueue(base, fetchedTip, checks.verifier.checker.capacity),
     turns: new Turns(),
     sessions: new Slots(jobs),
     outOfMoney: purse.signal,

@@ -2,13 +2,13 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { definitionFaults, type Fault } from "../definition/check.ts";
-import type { Settings } from "../definition/settings.ts";
 import { editsIn } from "../kernel/checkout.ts";
 import type { Config } from "../protocol/config.ts";
 import { Problem } from "../protocol/errors.ts";
 import { listed } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
 import type { Repo } from "../system/repo.ts";
+import type { Using } from "./context.ts";
 
 /** The first git whose `merge-tree` writes trees. */
 const OLDEST_GIT = "2.38";
@@ -66,14 +66,15 @@ async function baseBranch(repo: Repo, base: string): Promise<Fault[]> {
     : [{ message: `The base branch ${base} does not exist here.`, remedy: "Create it: regulator init" }];
 }
 
-export async function readinessFaults(repo: Repo, { definition, folder, config }: Settings): Promise<Fault[]> {
+export async function readinessFaults({ repo, settings, team }: Using<"repo" | "settings" | "team">): Promise<Fault[]> {
+  const { definition, folder, config } = settings;
   const found = await Promise.all([
     gitVersion(repo),
     gitIdentity(repo),
     filters(repo),
     signer(repo),
     uncommittedSettings(repo, folder),
-    baseBranch(repo, config.base),
+    team?.faults ?? baseBranch(repo, config.base),
   ]);
   return [...found.flat(), ...definitionFaults(definition)];
 }
@@ -94,7 +95,16 @@ export async function readinessWarnings(repo: Repo, config: Config): Promise<Fau
       remedy: "Run: git lfs install",
     });
   }
-  const [tip, edits] = await Promise.all([repo.tipOf(config.base), editsIn(repo.git).catch(() => [])]);
+  if (config.remote) return warnings;
+  const [tip, edits, behind] = await Promise.all([
+    repo.tipOf(config.base),
+    editsIn(repo.git).catch(() => []),
+    repo.git.run(["for-each-ref", "--format=%(upstream:trackshort) %(upstream:short)", `refs/heads/${config.base}`]),
+  ]);
+  if (behind.startsWith("<")) {
+    const message = `${config.base} is behind ${behind.split(" ")[1]}, so units start from old code.`;
+    warnings.push({ message, remedy: "Pull, or land on the remote itself: regulator init --remote NAME" });
+  }
   if (tip?.checkedOutAt === repo.root && edits.length > 0) {
     const message = `Nothing can land while ${config.base} has uncommitted changes: ${listed(edits)}`;
     warnings.push({ message, remedy: "Commit or stash them." });

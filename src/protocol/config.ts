@@ -85,6 +85,7 @@ const Landing = s.object({
 export const Config = s.object({
   format: s.defaulted(s.integer(1), FORMAT),
   base: s.defaulted(s.text, "main"),
+  remote: s.optional(s.stringThat("the name of a git remote, such as origin", (name) => /^\w[\w./-]*$/.test(name))),
   test: s.optional(s.union(s.text, s.record(s.text))),
   checks: s.defaulted(s.record(s.text), {}),
   setup: s.optional(s.union(s.text, Setup)),

@@ -78,7 +78,7 @@ const owed = {
 };
 
 /** Why a verified unit cannot land yet. */
-export const Obstacle = s.oneOf("edits", "untracked", "unfinished-git", "git", "red-base");
+export const Obstacle = s.oneOf("edits", "untracked", "unfinished-git", "git", "red-base", "remote");
 export type Obstacle = s.Infer<typeof Obstacle>;
 
 export const Opening = s.union(

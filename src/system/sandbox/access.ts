@@ -6,10 +6,12 @@ export type Access = "none" | "read" | "write";
 export type Rules = Map<string, Access>;
 export type Variables = Record<string, string | undefined>;
 
-const IN_HOME = ".ssh .gnupg .pi .aws .azure .kube .oci .docker .netrc .git-credentials .vault-token".split(" ");
-const IN_CONFIG = "gcloud gh glab-cli doctl git/credentials".split(" ");
+const IN_HOME = ".ssh .gnupg .pi .aws .azure .kube .oci .docker .netrc .git-credentials .tea .vault-token".split(" ");
+const IN_CONFIG = "gcloud gh glab-cli tea doctl git/credentials".split(" ");
 const MOVED_BY = `PI_CODING_AGENT_DIR AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE AZURE_CONFIG_DIR
-  GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG KUBECONFIG DOCKER_CONFIG GH_CONFIG_DIR GNUPGHOME`.split(/\s+/);
+  GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG KUBECONFIG DOCKER_CONFIG GH_CONFIG_DIR GLAB_CONFIG_DIR GNUPGHOME`.split(
+  /\s+/,
+);
 
 export const isWithin = (path: string, folder: string): boolean =>
   path === folder || path.startsWith(folder === "/" ? "/" : `${folder}/`);

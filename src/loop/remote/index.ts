@@ -1,0 +1,69 @@
+// What a remote adds to a command. Nothing in this folder is loaded unless the settings name one.
+import type { Fault } from "../../definition/check.ts";
+import { assertRemote, committedFolder, configIn, type Settings } from "../../definition/settings.ts";
+import { RemoteBase } from "../../kernel/remote/base.ts";
+import { Origin } from "../../kernel/remote/origin.ts";
+import { freshId } from "../../protocol/text.ts";
+import type { Home } from "../../stores/files.ts";
+import type { Repo } from "../../system/repo.ts";
+import type { Installation, Team } from "../context.ts";
+import { addCredentials } from "./credentials.ts";
+
+type Assemble = (baseOf: (home: Home) => RemoteBase) => Promise<Installation & { base: RemoteBase }>;
+
+/** Replaces `HEAD`'s settings with those on the remote's base, if they name this very base. */
+async function takeSettings(repo: Repo, settings: Settings, origin: Origin): Promise<Fault[]> {
+  const { name, base, lastFetch } = origin;
+  const tip = await origin.at(origin.tracking(base));
+  const folder = tip && (await committedFolder(repo, tip));
+  const there = folder && configIn(folder);
+  if (there && there.remote === name && there.base === base) {
+    for (const commit of ["HEAD", tip]) await settings.follow(repo, commit);
+    return [];
+  }
+  const push = `git push ${name} HEAD:refs/heads/${base}`;
+  if (lastFetch.is === "failed")
+    return [
+      { message: `${name}/${base} cannot be fetched: ${lastFetch.words}`, remedy: `Mend that. If it is new: ${push}` },
+    ];
+  const message = `The settings are read from ${name}/${base}, which has none that name this remote and base.`;
+  return [{ message, remedy: `Bring ${settings.folder}/ there by a pull request, or: ${push}` }];
+}
+
+export async function openRemote(
+  repo: Repo,
+  settings: Settings,
+  name: string,
+  assemble: Assemble,
+): Promise<Installation> {
+  assertRemote(repo, name);
+  const origin = new Origin(repo, name, settings.config.base);
+  await origin.fetch();
+  const faults = await takeSettings(repo, settings, origin);
+  const parts = await assemble((home) => new RemoteBase(repo, origin, home));
+  const { base, stores } = parts;
+  const { home, regulatory } = stores;
+  const isExposed = addCredentials(repo, home.secrets);
+  let hasBegun = false;
+
+  const team: Team = {
+    faults,
+    fetch: () => origin.fetch(),
+    async begin() {
+      hasBegun = true;
+      if (isExposed) home.warn(`Agents can read the credential in ${repo.commonDir}/config. Use a credential helper.`);
+      if (await repo.git.run(["rev-list", "-1", "HEAD", `^${await base.tip()}`, "--", settings.folder]))
+        home.warn(`Your commits to ${settings.folder}/ do not count until they are on ${base.name}.`);
+      await base.follow();
+      if (origin.lastFetch.is === "done") return;
+      const said = { subject: `${base.name} cannot be fetched, so no unit starts`, detail: origin.lastFetch.words };
+      regulatory.raise({ ...said, id: freshId("ob"), concern: "landing", holds: "all", clearedBy: "next-run" });
+    },
+    async end() {
+      if (hasBegun) await base.follow();
+      else if (origin.lastFetch.is === "failed" && faults.length === 0)
+        home.warn(`${base.name} cannot be fetched, so this may be out of date: ${origin.lastFetch.words}`);
+    },
+  };
+  return { ...parts, team };
+}
