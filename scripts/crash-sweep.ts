@@ -1,4 +1,4 @@
-// Kills a small backlog at each of its steps in turn, runs it again, and checks the result.
+// Kills a small backlog at each of its steps in turn, runs it again beside a person, and checks the result.
 // bun scripts/crash-sweep.ts [--binary FILE] [--only REGEX] [--parallel N] [--list]
 import { parseArgs } from "node:util";
 import { prepare, SMALL } from "../test/support/crash.ts";
@@ -23,7 +23,7 @@ const tally: Record<string, { points: number; killed: number; failed: number }> 
 
 async function work(): Promise<void> {
   for (let point = points.shift(); point; point = points.shift()) {
-    const { place, reached, faults } = await rig.crashAt(point);
+    const { place, reached, faults } = await rig.crashAt(point, true);
     const kind = point.pattern.split(" ")[0] ?? "";
     tally[kind] ??= { points: 0, killed: 0, failed: 0 };
     tally[kind].points++;

@@ -22,6 +22,7 @@ const longestMs = (performance.now() - started) / 4;
 let [kills, backlogs, failed] = [0, 0, 0];
 while (kills < Number(values.kills)) {
   const scene = rig.scene();
+  scene.addPerson();
   const faults: string[] = [];
   while (kills < Number(values.kills)) {
     const child = scene.run();

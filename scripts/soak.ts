@@ -21,11 +21,12 @@ const backlog = mixed(units);
 const rig = await prepare(values.binary, backlog, Number(values.jobs));
 const scene = rig.scene();
 const started = performance.now();
+scene.addPerson();
 const child = scene.run();
 const fifths: number[][] = [[], [], [], [], []];
 let peak = 0;
 while (child.exitCode === null && child.signalCode === null) {
-  const landed = Number(await scene.sh("git rev-list --first-parent --merges --count HEAD"));
+  const landed = Number(await scene.sh("git rev-list --first-parent --merges --count main"));
   const status = readIfThere(`/proc/${child.pid}/status`) ?? "";
   const [highest, now] = ["VmHWM", "VmRSS"].map((name) => Number(status.match(`${name}:\\s*(\\d+)`)?.[1]) / 1024);
   if (highest && now) {

@@ -26,8 +26,10 @@ describe.skipIf(unless(canPreload))(
     afterAll(async () => (await prepared)?.stop());
 
     test.each([
-      ["a fast-forward is half written", "cut merge in */repo: */src/clash0.txt"],
-      ["the base's ref is locked", "cut merge in */repo: */main.lock"],
+      ["a landing is half written", "cut read-tree in */repo: */src/clash0.txt"],
+      ["the index is written and the branch has not moved", "rename */.git/index"],
+      ["a receipt is being stored", "cut notes in */repo: */regulator.lock"],
+      ["the base's ref is locked", "cut update-ref in */repo: */main.lock"],
       ["a worktree is half made", "cut checkout in */staging/*/src/double.sh"],
       ["a unit's ref is locked", "cut update-ref in */worktrees/*/refs/heads/*.lock"],
       ["a notification is written and not yet journaled", "append */outbox"],
@@ -43,7 +45,7 @@ describe.skipIf(unless(canPreload))(
       for (const kind of ["append", "rename", "rename", "unlink", "git", "git", "cut"]) {
         const those = points.filter(({ pattern }) => pattern.startsWith(kind));
         const point = those.sort((a, b) => a.pattern.localeCompare(b.pattern))[Math.floor(random() * those.length)];
-        const { reached, faults } = await crashAt(point);
+        const { reached, faults } = await crashAt(point, true);
         expect(faults, JSON.stringify(point)).toEqual([]);
         if (reached) kills.push(point);
       }
@@ -61,6 +63,8 @@ describe.skipIf(unless(canPreload))(
       git commit -qam Again --trailer Regulator-Unit:ask
       git commit -q --allow-empty -m Late --trailer Regulator-Unit:notify-clash0
       git branch unit/ask
+      touch src/taken; git add src/taken; git commit -qm mine
+      git update-ref -m 'regulator: land' refs/heads/side HEAD
       echo 1111111111111111111111111111111111111111 >.git/refs/tags/lost
       touch src/half .git/index.lock .regulator/landing.json
       sed -i '$p' .regulator/outbox
@@ -76,6 +80,9 @@ describe.skipIf(unless(canPreload))(
         "the checkout is not clean",
         "git fsck fails",
         "refs remain",
+        "a person's commit took in files",
+        "a landing moved another branch",
+        "a landing has no receipt",
         "git locks remain",
         "leases, journals or worktrees remain",
       ]);
@@ -120,14 +127,28 @@ describe.skipIf(unless(canPreload))("git dying with the harness", () => {
   test("in a landing loses none of the edits that a person makes before the next run", async () => {
     const world = await installed();
     world.scripts.a = () => finishing(write("src/a.txt", "a\n"), write("src/b.txt", "b\n"));
-    await cutAt(world, "cut merge in */repo: */src/b.txt", "run", world.contract("a"));
+    await cutAt(world, "cut read-tree in */repo: */src/b.txt", "run", world.contract("a"));
     expect([world.read("src/a.txt"), world.read("src/b.txt"), world.has(".git/index.lock")]).toEqual(["a\n", "", true]);
     world.put({ "src/b.txt": "mine\n", "src/double.sh": `# Mine.\n${RIGHT}`, "notes.txt": "mine\n" });
 
-    const { stderr } = await world.exits(0, "run");
+    await world.exits(3, "run");
+    expect(world.git("status", "--porcelain")).toBe("M src/double.sh\n?? notes.txt\n?? src/b.txt");
+    expect([world.read("src/b.txt"), world.has(".git/index.lock")]).toEqual(["mine\n", false]);
+    world.git("stash", "--include-untracked");
+    await world.exits(0, "run");
     expect(world.landed()).toEqual(["a"]);
-    expect(world.git("status", "--porcelain")).toBe("M src/double.sh\n?? notes.txt");
-    expect(readFileSync(/kept at (\S+b\.txt)/.exec(stderr)?.[1] ?? "", "utf8")).toBe("mine\n");
+  });
+
+  test.each([
+    ["before the branch has moved aborts it, and takes its files back", "rename */.git/index", 0, "aborted"],
+    ["after the branch has moved closes it", "unlink */.git/index.lock", 1, "closed"],
+  ])("an abort that follows a crash %s", async (_, pattern, code, status) => {
+    const world = await installed();
+    world.scripts.a = ownFile;
+    await cutAt(world, pattern, "run", world.contract("a"));
+    await world.exits(code, "unit", "abort", "a");
+    expect([(await world.show("a")).unit.status, world.has("src/a.txt")]).toEqual([status, status === "closed"]);
+    expect([world.git("status", "--porcelain"), world.has(".git/index.lock")]).toEqual(["", false]);
   });
 });
 
@@ -190,7 +211,8 @@ describe("a lease", () => {
     world.intercept = () => {};
     world.scripts.a = ownFile;
     await world.exits(0, "run");
-    const isRecord = ([path]: unknown[]) => !`${path}`.startsWith(".regulator/locks/");
+    // The trace says that the sleeper put the unit down. No decision reads it.
+    const isRecord = ([path]: unknown[]) => !/^\.regulator\/(locks\/|trace)/.test(`${path}`);
     const before = snapshot(world).filter(isRecord);
     world.scripts.a = () => [[call("notify_owner", { message: "Late." }), write("src/late.txt", "late\n")]];
     wake.resolve();
@@ -237,11 +259,11 @@ test("an editor's index.lock is never deleted: a long hold delays the landing, a
   expect((await world.exits(3, "run", world.contract("a"))).stdout).toContain("index.lock");
 
   const { done } = world.start("run");
-  // Each try takes ORIG_HEAD before it meets the lock.
-  for (const _try of [1, 2]) {
-    rmSync(join(world.dir, ".git/ORIG_HEAD"), { force: true });
-    await waitFor("a try", () => world.has(".git/ORIG_HEAD"));
-  }
+  await waitFor(
+    "a try",
+    () => world.lines("audit.ndjson").filter(({ type, stage }) => type === "verdict" && stage === "trial").length > 1,
+  );
+  await Bun.sleep(300);
   expect(world.read(".git/index.lock")).toBe("editor");
   rmSync(join(world.dir, ".git/index.lock"));
   expect((await done).code).toBe(0);

@@ -21,19 +21,32 @@ describe("a person", () => {
     expect(world.landed()).toEqual(["a"]);
   });
 
-  test("who drops a commit from the base is asked before a unit brings it back", async () => {
+  test("who drops a commit from the base does not get it back from a unit, and is not asked", async () => {
     const world = await installed();
     world.scripts.a = ownFile;
     world.commit({ "oops.txt": "1\n" });
     const dropped = world.head();
     world.intercept = ({ turn }) => turn === 0 && world.git("reset", "--hard", "HEAD~1");
-    await world.exits(3, "run", world.contract("a"));
-    const [owed] = await world.open();
-    expect(owed.detail).toContain(`rebase --onto main ${dropped.slice(0, 12)}`);
-    world.git("-C", ".regulator/worktrees/a", "rebase", "--onto", "main", dropped);
-    await world.exits(0, "obligation", "resolve", owed.id, "--disposition", "fixed");
-    await world.exits(0, "run");
+    await world.exits(0, "run", world.contract("a"));
     expect([world.has("src/a.txt"), world.has("oops.txt"), world.asked("a", 2)]).toEqual([true, false, []]);
+    expect(world.git("rev-list", "HEAD")).not.toContain(dropped);
+  });
+
+  test("who amends the lines that a unit changed gets a repair, on top of the amended commit", async () => {
+    const world = await installed();
+    world.commit({ "src/list.txt": "first\n", "oops.txt": "1\n" });
+    const dropped = world.head();
+    world.scripts.a = ({ attempt }) => finishing(bash("cat src/list.txt"), write("src/list.txt", `ours ${attempt}\n`));
+    world.intercept = ({ attempt, turn }) => {
+      if (attempt !== 1 || turn !== 0) return;
+      world.put({ "src/list.txt": "amended\n" });
+      world.git("rm", "--quiet", "oops.txt");
+      world.git("commit", "--amend", "--all", "--message=Reworded");
+    };
+    await world.exits(0, "run", world.contract("a"));
+    expect(world.results("a", 2)[0]).toMatch(/ours 1.*amended/s);
+    expect([world.read("src/list.txt"), world.has("oops.txt")]).toEqual(["ours 2\n", false]);
+    expect(world.git("rev-list", "HEAD")).not.toContain(dropped);
   });
 
   test("who switches branch while the landing waits for the index keeps that branch as it was", async () => {
@@ -43,7 +56,7 @@ describe("a person", () => {
     world.git("branch", "feature");
     world.put({ ".git/index.lock": "" });
     const { done } = world.start("run", world.contract("a"));
-    await waitFor("the landing to be tried", () => world.has(".git/ORIG_HEAD"));
+    await waitFor("the landing to be tried", () => world.lines("audit.ndjson").some(({ stage }) => stage === "trial"));
     world.git("symbolic-ref", "HEAD", "refs/heads/feature");
     await waitFor("the landing", () => world.landed("main").length > 0);
     rmSync(join(world.dir, ".git/index.lock"));

@@ -70,7 +70,11 @@ test("a repaired unit is one well-formed OTLP trace, by the GenAI conventions, a
   expect(JSON.stringify(exported)).not.toContain(SECRET);
 
   expect(named("decision retry")[0].has["regulator.cause"]).toEqual({ stringValue: "no-report" });
-  expect(named("check test").map(({ has }) => has["regulator.stage"].stringValue)).toEqual(["closeout", "trial"]);
+  expect(named("check test").map(({ has }) => has["regulator.stage"].stringValue)).toEqual([
+    "session",
+    "closeout",
+    "trial",
+  ]);
   expect(named("landing")[0].has["regulator.commit"]).toEqual({ stringValue: w.head() });
   expect((await w.exits(0, "spans")).stdout).toMatch(/^unit fix: closed.*\n├ ✗ invoke_agent .*\n│ ├ chat scripted/);
 });

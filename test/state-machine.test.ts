@@ -1,16 +1,17 @@
 // Random attempts and random decisions, against the real loop, stores, session gates and git. Only the agent is
 // scripted. The test keeps its own account of what people allowed, and compares after every step.
 // For more seeds, or one: REGULATOR_TEST_SEEDS=1-500 bun test test/state-machine.test.ts
+
 import { expect, test } from "bun:test";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { workFrom } from "../src/definition/contracts.ts";
-import { Project } from "../src/definition/project.ts";
 import { Attempt } from "../src/host/attempt.ts";
+import { TOOLS } from "../src/host/tools/index.ts";
+import type { Installation } from "../src/loop/context.ts";
 import { checkWork, contract } from "../src/loop/contracting.ts";
-import { withLandingLock } from "../src/loop/landing.ts";
 import { insistOnLease } from "../src/loop/lease.ts";
-import { openLoop } from "../src/loop/open.ts";
+import { openInstallation, openLoop } from "../src/loop/open.ts";
 import * as people from "../src/loop/people.ts";
 import { recover, Scheduler } from "../src/loop/scheduler.ts";
 import { standingOf } from "../src/loop/standing.ts";
@@ -58,21 +59,21 @@ class Episode {
   readonly random;
   readonly ceiling;
   calm = false;
-  project: Project;
+  parts: Installation;
 
   constructor(readonly seed: number) {
     this.random = seeded(seed);
     this.ceiling = 1 + this.random.below(3);
   }
 
-  unit = (id) => this.project.stores.units.of(id).unit();
-  open = () => this.project.stores.regulatory.open();
+  unit = (id) => this.parts.stores.units.of(id).unit();
+  open = () => this.parts.stores.regulatory.open();
   must = (holds, what) => holds || this.faults.push(what);
 
   /** The obligation that a unit's record says it waits on. */
   awaited(id) {
     const { obligation } = this.unit(id).next;
-    return obligation && this.project.stores.regulatory.latest(obligation);
+    return obligation && this.parts.stores.regulatory.latest(obligation);
   }
 
   async begin() {
@@ -92,7 +93,7 @@ class Episode {
     });
     for (const setting of ["user.name owner", "user.email owner@example.com", "commit.gpgsign false"])
       world.git("config", ...setting.split(" "));
-    this.project = await Project.open({ cwd: world.dir, warn: (message) => this.faults.push(message) });
+    this.parts = await openInstallation(world.dir, (message) => this.faults.push(message));
     this.watchStatuses();
     for (const [index, id] of UNITS.entries()) {
       const dependsOn = UNITS.slice(0, index).filter(() => random.chance(40));
@@ -103,7 +104,7 @@ class Episode {
   }
 
   watchStatuses() {
-    const { home } = this.project.stores;
+    const { home } = this.parts.stores;
     const write = home.write.bind(home);
     home.write = (schema, name, record) => {
       write(schema, name, record);
@@ -120,7 +121,7 @@ class Episode {
 
   async contract(id) {
     const draft = { ...this.drafts[id], version: this.drafts[id].version + 1 };
-    await contract(this.project, await checkWork(this.project, [workFrom(this.project, draft, id, "contract", id)]));
+    await contract(this.parts, await checkWork(this.parts, [workFrom(this.parts, draft, id, "contract", id)]));
     this.drafts[id] = draft;
     Object.assign(this.accounts[id], { counted: 0, free: false, rejected: false, replanning: false });
   }
@@ -132,14 +133,14 @@ class Episode {
     this.must(!veto || veto.holds === "dependents", `${id} started under a veto`);
     this.must(!account.rejected && !account.replanning, `${id} started against a person's decision`);
     const isWaived = (ahead) =>
-      this.project.stores.regulatory.of(id).some((o) => o.affectedUnits?.includes(ahead) && o.status === "resolved");
+      this.parts.stores.regulatory.of(id).some((o) => o.affectedUnits?.includes(ahead) && o.status === "resolved");
     for (const { id: ahead, status } of dependsOn.map(this.unit))
       this.must(status === "closed" || (status === "aborted" && isWaived(ahead)), `${id} started before ${ahead}`);
     this.must(!hint.includes("That is consent") || this.consents.has(`${id} ${version}`), `${id} was told of consent`);
     this.must(hint.includes(account.words ?? ""), `${id} was not told "${account.words}"`);
     account.words = undefined;
     if (attempt === account.attempt) return;
-    const repairsConflict = this.project.stores.units
+    const repairsConflict = this.parts.stores.units
       .of(id)
       .decisions()
       .some(
@@ -180,7 +181,7 @@ class Episode {
     this.must(mayPay === this.consents.has(`${id} ${version}`), `${id} ${mayPay ? "may" : "may not"} write pay/`);
 
     if (outcome === "conflict")
-      await withLandingLock(this.project, async () => this.world.commit({ [contested]: `Not ${key}\n` }));
+      await this.parts.base.exclusively(async () => this.world.commit({ [contested]: `Not ${key}\n` }));
     if (["pass", "cheat", "nothing", "conflict"].includes(outcome)) await report();
     if (outcome === "doubt") await report({ residualUncertainty: [{ subject: "It", reason: "So", impact: "high" }] });
     if (outcome === "refused") await report({ delegatedResults: [{ decisionId: "unheard-of", choice: "Mine" }] });
@@ -201,13 +202,13 @@ class Episode {
 
   /** Lends `use` a loop, and says whether it went undisturbed. */
   async withLoop(use) {
-    const loop = await openLoop(this.project, {
-      ...{ jobs: 1, alone: false, progress: { step() {}, spend() {}, note() {} } },
-      dispatcher: (verifier) => ({
+    const loop = await openLoop(this.parts, {
+      ...{ jobs: 1, alone: false, listen() {} },
+      dispatcher: (workshop) => ({
         describe: () => ({ host: "scripted", lacked: [] }),
         dispatch: (request) => {
           this.admit(request);
-          return new Attempt(verifier, request).conduct((attempt) => this.work(attempt, loop.stop));
+          return new Attempt(workshop, request, TOOLS).conduct((attempt) => this.work(attempt, loop.stop));
         },
       }),
     });
@@ -220,7 +221,7 @@ class Episode {
     }
   }
 
-  isRunnable = (id) => standingOf(this.project, this.unit(id)).is === "ready";
+  isRunnable = (id) => standingOf(this.parts.stores, this.unit(id)).is === "ready";
   /** Its landing was tried, and waits on a person. */
   isDelayed = (id) =>
     this.unit(id).next.step === "land" && this.awaited(id)?.closing === undefined && !!this.awaited(id);
@@ -229,14 +230,14 @@ class Episode {
     const state = () => JSON.stringify({ ...this.unit(id), updatedAt: "" });
     const [before, wasRunnable] = [state(), this.isRunnable(id)];
     const undisturbed = await this.withLoop((loop) =>
-      insistOnLease(this.project, id, (records, lost) => advance(loop, records, lost, stopAt)),
+      insistOnLease(this.parts, id, (records, lost) => advance(loop, records, lost, stopAt)),
     );
     return !wasRunnable || !undisturbed || state() !== before || this.isDelayed(id);
   }
 
   async run() {
-    await recover(this.project);
-    if (!(await this.withLoop((loop) => new Scheduler(loop, UNITS, loop.stop).run()))) return;
+    const runAll = (loop) => recover(loop).then(() => new Scheduler(loop, UNITS, loop.stop).run());
+    if (!(await this.withLoop(runAll))) return;
     for (const id of UNITS) this.must(!this.isRunnable(id) || this.isDelayed(id), `the run left ${id} runnable`);
   }
 
@@ -270,8 +271,8 @@ class Episode {
     const words = answer ?? `Advice ${this.history.length}.`;
     const act = () =>
       answer
-        ? people.answer(this.project, obligation, by, answer)
-        : people.resolve(this.project, obligation, { by, disposition, rationale: words });
+        ? people.answer(this.parts, obligation, by, answer)
+        : people.resolve(this.parts, obligation, { by, disposition, rationale: words });
     const taken = await this.decide(by, mayAct, act);
     this.must(taken === mayAct, `${by} could not resolve ${id}`);
     if (!taken) return;
@@ -285,7 +286,7 @@ class Episode {
   }
 
   async accept(id, by, criterion, accepted) {
-    const act = () => people.accept(this.project, id, criterion, accepted, by);
+    const act = () => people.accept(this.parts, id, criterion, accepted, by);
     if (!(await this.decide(by, by === "owner", act))) return;
     this.must(criterion !== "run_tests", "failing tests were accepted");
     const account = this.accounts[id];
@@ -294,7 +295,7 @@ class Episode {
   }
 
   async act() {
-    const { random, project } = this;
+    const { random, parts } = this;
     const [act, by] = [random.weighted(ACTS), random.weighted({ owner: 8, junior: 1, stranger: 1 })];
     const among = (fit) => random.pick(UNITS.filter(fit)) ?? random.pick(UNITS);
     const isAudited = (id) => this.unit(id).status === "blocked" && this.unit(id).revision;
@@ -320,11 +321,11 @@ class Episode {
       await this.resolve(obligation, by, answer === "yes" ? "accepted" : "rework", answer);
     } else if (act === "acknowledge" && obligation) {
       note(about);
-      await this.decide(by, by !== "stranger", () => people.acknowledge(project, obligation, by));
+      await this.decide(by, by !== "stranger", () => people.acknowledge(parts, obligation, by));
     } else if (act === "escalate" && obligation) {
       const [to, held] = [random.pick(["S3", "S5", "human"]), UNITS.filter((unit) => !this.isRunnable(unit))];
       note(about, to);
-      await this.decide(by, by !== "stranger", () => people.escalate(project, obligation, by, to));
+      await this.decide(by, by !== "stranger", () => people.escalate(parts, obligation, by, to));
       this.must(!held.some(this.isRunnable), "an escalation lifted a veto");
     } else if (act === "accept") {
       const [criterion, accepted] = [random.weighted({ looks: 4, changed: 1, run_tests: 1 }), random.chance(60)];
@@ -332,11 +333,11 @@ class Episode {
       await this.accept(id, by, criterion, accepted);
     } else if (act === "close") {
       note(id);
-      const again = () => insistOnLease(project, id, async (records) => people.auditAgain(project, records));
+      const again = () => insistOnLease(parts, id, async (records) => people.auditAgain(parts.stores, records));
       if (await this.decide("owner", true, again)) await this.step(id, people.needsAttempt);
     } else if (act === "abort") {
       note(id, by);
-      await this.decide(by, by === "owner", () => people.haltUnit(project, id, { is: "abort", by }));
+      await this.decide(by, by === "owner", () => people.haltUnit(parts, id, { is: "abort", by }));
     } else if (act === "replan") {
       note(id);
       await this.decide("owner", true, () => this.contract(id));
@@ -344,7 +345,7 @@ class Episode {
       const said = { kind: random.pick(MESSAGE_KINDS), severity: random.pick(SEVERITIES) };
       const unit = random.chance(75) ? id : undefined;
       note(said.kind, said.severity, unit);
-      project.stores.regulatory.send({
+      parts.stores.regulatory.send({
         ...said,
         id: `m${this.history.length}`,
         from: "outside",
@@ -362,8 +363,8 @@ class Episode {
     const delivered = this.world.lines("outbox").map((line) => line.obligation);
     const isOwed = (obligation) => this.open().includes(obligation) && delivered.includes(obligation.id);
     for (const id of UNITS) {
-      const [unit, records] = [this.unit(id), this.project.stores.units.of(id)];
-      const { is, by, units } = standingOf(this.project, unit);
+      const [unit, records] = [this.unit(id), this.parts.stores.units.of(id)];
+      const { is, by, units } = standingOf(this.parts.stores, unit);
       const isFinished = (other) => ["closed", "aborted"].includes(this.unit(other).status);
       this.must((is === "finished") === isFinished(id), `${id} is ${unit.status}, and stands as ${is}`);
       if (is === "held") this.must(isOwed(by), `${id} is held by what nobody was told of`);
@@ -416,7 +417,7 @@ test.each(Array.from({ length: LAST - FIRST + 1 }, (_, index) => FIRST + index))
       }
       await episode.finish();
     } finally {
-      episode.project?.stores.leases.retire();
+      episode.parts?.stores.leases.retire();
     }
   },
 );

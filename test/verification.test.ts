@@ -29,12 +29,28 @@ const declaring = (path, ...steps) => [
 ];
 
 describe("the suites", () => {
-  test("a pass that rests on an ignored file is contradicted by the clean checkout", async () => {
+  test("run in a clean checkout for the session too, so a pass cannot rest on an ignored file", async () => {
     const world = await installed({ ...doubler(WRONG), ".gitignore": "local/\n" });
-    const steps = finishing(write("local/double.sh", RIGHT), write("src/double.sh", ". ./local/double.sh\n"));
-    const { check, contradicted } = await stopped(world, "local", { run_tests: "fail" }, steps);
-    expect(world.results("local").at(-1)).toContain("2 passed");
+    const steps = [write("local/double.sh", RIGHT), write("src/double.sh", ". ./local/double.sh\n"), bash(SUITE)];
+    const { check } = await stopped(world, "local", { run_tests: "fail" }, [...steps, runTests, UNCITED], expecting());
+    expect(world.results("local").slice(2)).toEqual([
+      expect.not.stringContaining("not ok"),
+      expect.stringContaining("not ok"),
+    ]);
     expect(check.run_tests.detail).toContain("test/doubles.case");
+  });
+
+  test("a pass on a tree that has also failed is flaky, is run again, and contradicts the report if it fails", async () => {
+    const world = await installed();
+    const runs = tally(world);
+    const onlySecond = `test ! -e src/note.txt || { ${runs.mark}; test $(wc -l < ${runs.file}) = 2; }`;
+    world.configure({ test: `${SUITE} && { ${onlySecond}; }`, sandbox: runs.sandbox });
+    const { contradicted } = await stopped(world, "lucky", { run_tests: "fail" }, finishing(NOTE, runTests));
+    expect(evidenceOf(world, "lucky").map(({ result, flaky }) => [result, flaky])).toEqual([
+      ["fail", undefined],
+      ["pass", true],
+      ["fail", undefined],
+    ]);
     expect(contradicted).toEqual(["test: run_tests"]);
   });
 
@@ -291,16 +307,19 @@ describe("what a branch touches and adds", () => {
 });
 
 describe("reuse", () => {
-  test("on a quiet base the host runs the suite once for each unit, and twice if an inherited test changed", async () => {
+  test("on a quiet base the suite runs once for each unit, the session's run included, and twice if an inherited test changed", async () => {
     const world = await installed();
     const runs = tally(world);
     world.configure({ test: `${runs.mark}; ${SUITE}`, sandbox: runs.sandbox });
     await lands(world, "first", finishing(NOTE));
-    expect([runs.inSessions(), runs.onHost()]).toEqual([1, 2]);
+    expect([runs.inSessions(), runs.onHost()]).toEqual([0, 2]);
     await lands(world, "adds", finishing(write("test/more.case", "true\n")));
-    expect([runs.inSessions(), runs.onHost()]).toEqual([2, 3]);
-    const [closeout, trial] = evidenceOf(world, "adds");
-    expect([closeout.reused, trial.stage, trial.reused]).toEqual([undefined, "trial", closeout.id]);
+    expect([runs.inSessions(), runs.onHost()]).toEqual([0, 3]);
+    const [session, ...later] = evidenceOf(world, "adds");
+    expect(later.map(({ stage, reused }) => [stage, reused])).toEqual([
+      ["closeout", session.id],
+      ["trial", session.id],
+    ]);
     await lands(world, "edits", finishing(write("test/more.case", "true; true\n"), write("src/b.txt", "")));
     expect(runs.onHost()).toBe(5);
   });
@@ -352,13 +371,13 @@ describe("setup", () => {
 });
 
 describe("the harness's commits", () => {
-  test("what a test run leaves, or the grant forbids, is left out, named and kept under a ref", async () => {
-    const script = `echo x > src/coverage.out; echo x > src/table.gen; ${SUITE}`;
-    const world = await installed(doubler(), ["--test", script, "--writable", "src"]);
+  test("what setup leaves, or the grant forbids, is left out, named and kept under a ref", async () => {
+    const script = "echo x > src/coverage.out; echo x > src/table.gen";
+    const world = await installed(doubler(), ["--test", SUITE, "--setup", script, "--writable", "src"]);
     const include = call("commit", { message: "Add the table", paths: ["src/table.gen"] });
     await lands(world, "a", finishing(NOTE, bash("echo idea > stray.txt"), runTests, include));
     expect(world.git("diff", "--name-only", "HEAD^", "HEAD")).toBe("src/note.txt\nsrc/table.gen");
-    expect(world.results("a").at(-1)).toMatch(/left by setup or a test run.*src\/coverage.out/);
+    expect(world.results("a").at(-1)).toMatch(/left by setup.*src\/coverage.out/);
     expect(world.results("a").at(-1)).toContain("(outside the write grant): stray.txt");
     expect(world.git("diff", "--name-only", "HEAD", "refs/regulator/kept/a")).toBe("src/coverage.out\nstray.txt");
   });

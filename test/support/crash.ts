@@ -67,6 +67,7 @@ export function seeded(seed: number) {
 export class Scene {
   readonly dir: string;
   readonly env: Record<string, string>;
+  private person?: Bun.Subprocess;
 
   constructor(
     readonly root: string,
@@ -111,14 +112,35 @@ export class Scene {
     return open.length > 0;
   }
 
+  /** Has a person commit and switch branches in the checkout, until `conclude`. Their gits may meet our locks, and fail. */
+  addPerson() {
+    const steps = [
+      "commit -q --allow-empty -m mine",
+      "switch -q -C side",
+      "commit -qa --allow-empty -m mine",
+      "switch -q main",
+    ];
+    const round = [...steps, "switch -q side", "switch -q main"].map((step) => `git ${step}; sleep 0.$((15 + n % 23))`);
+    const script = `n=0; until test -e ../enough; do n=$((n + 7)); ${round.join("; ")}; done`;
+    this.person = Bun.spawn(["sh", "-c", script], { cwd: this.dir, env: this.env, stderr: "ignore" });
+  }
+
+  private async dismissPerson() {
+    fs.writeFileSync(join(this.root, "enough"), "");
+    await this.person?.exited;
+    if (this.person) await this.sh("git switch -q main");
+    this.person = undefined;
+  }
+
   /** Runs and answers until the backlog ends or the process is killed, and gives the last exit code. */
   async finish(variables = {}, patienceMs = 120_000) {
-    for (;;) {
+    for (let delays = 0; ; ) {
       const child = this.run(variables);
       const timer = setTimeout(() => child.kill("SIGABRT"), patienceMs);
       const code = await child.exited;
       clearTimeout(timer);
-      if (code !== 3 || !(await this.answer())) return code;
+      // A landing that meets a person's commit in the making waits for the next run.
+      if (code !== 3 || !((await this.answer()) || (this.person && ++delays < 10))) return code;
     }
   }
 
@@ -176,12 +198,30 @@ export class Scene {
 
     same("the checkout is not clean", await this.sh("git status --porcelain -uall"), "");
     same("git fsck fails", await this.sh("git fsck --no-dangling --no-progress"), "");
-    same("refs remain", await this.sh("git for-each-ref --format='%(refname)'"), "refs/heads/main");
-    same("git locks remain", await this.sh("find .git -name '*.lock' -o -name packed-refs.new"), "");
+    const refs = await this.sh("git for-each-ref --format='%(refname)' | grep -v /side$");
+    same("refs remain", refs, "refs/heads/main\nrefs/notes/regulator");
+    same(
+      "a person's commit took in files",
+      await this.sh("git log --walk-reflogs --all --grep=^mine --name-only --format="),
+      "",
+    );
+    const moves = await this.sh("git log --walk-reflogs --branches --format='%gD %gs'");
+    same(
+      "a landing moved another branch",
+      moves.split("\n").filter((line) => /^(?!(refs\/heads\/)?main@).* regulator: land/.test(line)),
+      [],
+    );
+    const receipts = await this.sh(`'${this.binary}' verify --json $(git rev-list --max-parents=0 HEAD)..HEAD`);
+    same("a landing has no receipt", receipts.match(/"verified"/g)?.length, ids.length);
+    same(
+      "git locks remain",
+      await this.sh("find .git -name '*.lock' -o -name packed-refs.new -o -name regulator-index"),
+      "",
+    );
     const left = [".git/worktrees", ...["leases", "worktrees", "staging", "locks"].map((name) => `.regulator/${name}`)]
       .flatMap((folder) => namesIn(join(this.dir, folder)).map((name) => `${folder}/${name}`))
       .filter((path) => !/locks\/(?!pid-)/.test(path));
-    left.push(...namesIn(join(this.dir, ".regulator")).filter((name) => /^landing\.(json|index)$/.test(name)));
+    left.push(...namesIn(join(this.dir, ".regulator")).filter((name) => name === "landing.json"));
     same("leases, journals or worktrees remain", left, []);
     return faults;
   }
@@ -189,10 +229,14 @@ export class Scene {
   /** Runs to the end, and checks. */
   async conclude() {
     const code = await this.finish();
+    await this.dismissPerson();
     return [...(code === 0 ? [] : [`run exited ${code}`]), ...(await this.faults())];
   }
 
-  remove = () => removeTree(this.root);
+  remove() {
+    this.person?.kill();
+    removeTree(this.root);
+  }
 }
 
 /** A scripted model, and an installed repository that each scene copies. */
@@ -238,8 +282,9 @@ export async function prepare(binary: string, backlog: Backlog, jobs: number) {
       return { place, points: pointsIn(join(place.root, "steps"), place.root) };
     },
     /** A point is not reached when this run happens to need fewer such steps than the survey did. */
-    async crashAt(point: Point) {
+    async crashAt(point: Point, withPerson = false) {
       const place = scene();
+      if (withPerson) place.addPerson();
       const code = await shimmed(place, point);
       const reached = code === 137;
       return { place, reached, faults: reached || code === 0 ? await place.conclude() : [`run exited ${code}`] };
