@@ -1,10 +1,10 @@
 // A person's checkout, while a landing holds git's lock on its index. No git of theirs can commit or switch meanwhile.
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
+import type { Change } from "../protocol/audit.ts";
 import { codeOf } from "../protocol/errors.ts";
 import { cannotWrite, namesIn, statOf } from "../system/files.ts";
 import { Git } from "../system/git.ts";
-import type { Change } from "../system/repo.ts";
 
 /** Git works on this copy of the index, because the real one is locked. */
 const DRAFT = "regulator-index";

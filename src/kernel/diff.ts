@@ -3,8 +3,9 @@ import { posix } from "node:path";
 import { arityOf } from "../checks/signature.ts";
 import { commentOn, wordsIn } from "../gates/glossary.ts";
 import { isManifest, scriptsRun, withInheritedSections } from "../gates/judge.ts";
+import type { Change } from "../protocol/audit.ts";
 import type { Secrets } from "../system/redact.ts";
-import type { Change, Repo } from "../system/repo.ts";
+import type { Repo } from "../system/repo.ts";
 import { acceptanceJobs, type Diff, type Given } from "./facts.ts";
 
 const PATCH = ["--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-prefix"];

@@ -1,10 +1,9 @@
 // All that a landing is decided on. It is plain data, so a receipt can hold it and anyone can ask again.
-import { CheckName, type Finding, Job, JobRun } from "../protocol/audit.ts";
+import { Change, CheckName, type Finding, Job, JobRun } from "../protocol/audit.ts";
 import { TestFiles } from "../protocol/config.ts";
 import { Expectation, UnitId } from "../protocol/contract.ts";
 import * as s from "../protocol/schema.ts";
 import { clip, sha256 } from "../protocol/text.ts";
-import { Change } from "../system/repo.ts";
 
 const paths = s.array(s.string);
 

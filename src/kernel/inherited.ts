@@ -4,9 +4,8 @@ import { isRunnerConfig, isTestPath, matchesAny, narrowJobs } from "../gates/jud
 import { isUnder } from "../gates/paths.ts";
 import { describeRuns } from "../gates/runs.ts";
 import { checkCounts } from "../gates/verdict.ts";
-import type { Counts, Finding, Job, JobRun } from "../protocol/audit.ts";
+import type { Change, Counts, Finding, Job, JobRun } from "../protocol/audit.ts";
 import { joined, listed } from "../protocol/text.ts";
-import type { Change } from "../system/repo.ts";
 import { acceptanceJobs, type Facts, findingOf, isTests, type Overlay, runsOn, testJobs } from "./facts.ts";
 
 const NAME = "inherited-tests";

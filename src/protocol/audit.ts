@@ -19,6 +19,16 @@ export type CheckName = s.Infer<typeof CheckName>;
 const Counts = s.object({ passed: s.integer(), failed: s.integer(), skipped: s.integer() });
 export type Counts = s.Infer<typeof Counts>;
 
+/** How one path differs between two trees. */
+export const Change = s.object({
+  status: s.oneOf("added", "deleted", "modified"),
+  path: s.string,
+  /** The mode and object id on each side, as `update-index` reads them. A mode of zero is no file. */
+  before: s.text,
+  after: s.text,
+});
+export type Change = s.Infer<typeof Change>;
+
 const job = {
   /** Which of the project's suites it is part of. A contract's criterion is part of none, whatever it is called. */
   suite: s.optional(s.oneOf(...SUITES)),

@@ -1,6 +1,7 @@
 // The repository's objects and refs. Nothing here touches a working tree.
+
+import type { Change } from "../protocol/audit.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
-import * as s from "../protocol/schema.ts";
 import { readIfThere, statOf } from "./files.ts";
 import { Git, gitFailed } from "./git.ts";
 
@@ -15,15 +16,6 @@ export const signingFailed = (stderr: string): Problem =>
     `Commit signing failed: ${stderr.trim() || `the signer did not answer in ${SIGNING_TIMEOUT_MS / 1000} s`}`,
     "Unlock the signing key so that it works without a prompt, or turn commit.gpgsign off.",
   );
-
-export const Change = s.object({
-  status: s.oneOf("added", "deleted", "modified"),
-  path: s.string,
-  /** The mode and object id on each side, as `update-index` reads them. A mode of zero is no file. */
-  before: s.text,
-  after: s.text,
-});
-export type Change = s.Infer<typeof Change>;
 
 export interface Tip {
   commit: string;
