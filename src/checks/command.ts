@@ -4,6 +4,7 @@ import type { Config, Setup } from "../protocol/config.ts";
 import { Interrupted } from "../protocol/errors.ts";
 import { clip, joined, printable } from "../protocol/text.ts";
 import type { Command, Runner } from "../system/runner.ts";
+import { readReports, removeReports } from "./junit.ts";
 import { OutputReader } from "./output.ts";
 
 export const NOT_FOUND = 127;
@@ -16,13 +17,17 @@ type Site = Pick<Command, "checkout" | "signal" | "logFile" | "network">;
 
 async function runOnce(config: Config, runner: Runner, job: Job, site: Site): Promise<Run> {
   const reader = new OutputReader();
+  const junit = job.suite === "run_tests" ? config.junit : [];
+  removeReports(site.checkout.dir, junit);
   const command = { ...site, script: job.script, timeoutMs: config.commandTimeoutMs };
   const { ending, exitCode, output, durationMs, denial } = await runner.run({
     ...command,
     onLine: (line) => reader.line(line),
   });
   if (ending === "aborted") throw new Interrupted();
-  const { counts, failing } = reader.summary();
+  const printed = reader.summary();
+  const reported = printed.counts ? printed : readReports(site.checkout.dir, junit);
+  const { counts, failing } = reported.counts ? reported : printed;
   const total = MADE_NOTHING.test(output) ? 0 : counts && counts.passed + counts.failed + counts.skipped;
   let inconclusive: Run["inconclusive"];
   if (ending === "timeout") inconclusive = "timeout";

@@ -1,9 +1,9 @@
 // What `setup.keep` spares between checks, and the proof that no unit's code has touched it since.
-import { lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { join, normalize } from "node:path";
+import { type BigIntStats, lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { dirname, join, normalize } from "node:path";
 import type { Config, Setup } from "../protocol/config.ts";
 import { sha256 } from "../protocol/text.ts";
-import { readIfThere, removeTree, statOf, unlessMissing, writeDurably } from "../system/files.ts";
+import { readIfThere, realTarget, removeTree, statOf, unlessMissing, writeDurably } from "../system/files.ts";
 import type { Repo } from "../system/repo.ts";
 
 function contentOf(path: string): unknown {
@@ -25,15 +25,27 @@ export async function setupKey(repo: Repo, config: Config, { inputs }: Setup, co
   return sha256(preparationKey(repo, config) + listing);
 }
 
-/** Visits everything under `keep`, entering a folder when `visit` says so. A stamp holds the ctime, which cannot be
- * forged, so an unchanged stamp proves that nothing touched the file. */
-function walk(dir: string, keep: string[], visit: (path: string, stamp: string) => boolean): void {
-  const paths = keep.map((path) => normalize(path).replace(/\/$/, "")).filter((path) => statOf(join(dir, path)));
+/** Those of the folders that are reached through no link. The harness is not confined, and a unit can leave one. */
+export const reachable = (dir: string, folders: string[]): string[] =>
+  folders
+    .map((path) => normalize(path).replace(/\/$/, ""))
+    .filter((path) => realTarget(dirname(join(dir, path))) === dirname(join(dir, path)));
+
+/**
+ * Visits everything under `folders`, entering a folder when `visit` says so. A stamp holds the ctime, which cannot be
+ * forged, so an unchanged stamp proves that nothing touched the file.
+ */
+export function walk(
+  dir: string,
+  folders: string[],
+  visit: (path: string, stamp: string, stat: BigIntStats) => boolean,
+): void {
+  const paths = reachable(dir, folders).filter((path) => statOf(join(dir, path)));
   for (const path of paths) {
     const stat = lstatSync(join(dir, path), { bigint: true });
     const stamp = stat.isDirectory() ? `${stat.mode}` : `${stat.mode} ${stat.size} ${stat.ctimeNs}`;
-    if (visit(path, stamp) && stat.isDirectory())
-      paths.push(...readdirSync(join(dir, path)).map((name) => `${path}/${name}`));
+    if (visit(path, stamp, stat) && stat.isDirectory())
+      for (const name of readdirSync(join(dir, path))) paths.push(`${path}/${name}`);
   }
 }
 

@@ -1,27 +1,73 @@
 // Runs orders on this machine, in clean checkouts outside the repository, where no tool finds the person's packages.
 import { existsSync, mkdirSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { isUnderAny } from "../gates/paths.ts";
-import type { Run } from "../protocol/audit.ts";
+import { jobsOf, type Run } from "../protocol/audit.ts";
 import type { Checked, Checker, Order } from "../protocol/checker.ts";
 import { type Config, setupOf } from "../protocol/config.ts";
 import { Interrupted } from "../protocol/errors.ts";
 import { freshId, sha256 } from "../protocol/text.ts";
 import { carry, gitIn, link, populateSubmodules, resetTo } from "../system/checkout.ts";
-import { namesIn, readIfThere, removeTree, writeDurably } from "../system/files.ts";
+import { namesIn, readIfThere, removeTree, statOf, writeDurably } from "../system/files.ts";
 import { type Lock, tryLock } from "../system/lock.ts";
 import type { Repo } from "../system/repo.ts";
 import type { Checkout, Runner } from "../system/runner.ts";
 import { scratchFolder } from "../system/sandbox/temp.ts";
 import { Slots } from "../system/slots.ts";
+import { BuildCache } from "./cache.ts";
 import { runJob, runSetup } from "./command.ts";
-import { recordKept, restoreKept, setupKey } from "./kept.ts";
+import { preparationKey, reachable, recordKept, restoreKept, setupKey } from "./kept.ts";
 
 interface Slot extends Checkout {
   /** The record of its kept folders. */
   kept: string;
+  cache: string;
   lock: Lock;
+}
+
+/** An order's cache folders, and the call that fills them once its commit is checked out. */
+interface Builds {
+  folders: string[];
+  restore(): Promise<void>;
+}
+
+export const poolOf = ({ root }: Repo): string => join(scratchFolder(tmpdir()), "checkouts", sha256(root).slice(0, 16));
+
+const cacheAt = (repo: Repo, config: Config, home: string): BuildCache =>
+  new BuildCache(repo, home, sha256(JSON.stringify([preparationKey(repo, config), jobsOf(config), config.cache])));
+
+const cachesOf = (repo: Repo, config: Config): BuildCache[] =>
+  namesIn(poolOf(repo)).map((name) => cacheAt(repo, config, join(poolOf(repo), name, "cache")));
+
+/** The cache folders in which `commit` has no file. One that it has would be taken for something built. */
+async function cacheFolders({ git }: Repo, { cache }: Config, commit: string): Promise<string[]> {
+  const tracked =
+    cache.length > 0
+      ? await git.fields([
+          "ls-tree",
+          "-r",
+          "-z",
+          "--name-only",
+          commit,
+          "--",
+          ...cache.map((path) => path.replace(/\/$/, "")),
+        ])
+      : [];
+  return cache.filter((folder) => !tracked.some((path) => isUnderAny(path, [folder])));
+}
+
+/** Starts a new worktree's build folders from what a landed commit left in any of the checkouts. */
+export async function seedBuildFolders(
+  repo: Repo,
+  config: Config,
+  dir: string,
+  commit: string,
+  landed: string,
+): Promise<void> {
+  const folders = reachable(dir, await cacheFolders(repo, config, commit)).filter((path) => !statOf(join(dir, path)));
+  for (const cache of folders.length > 0 ? cachesOf(repo, config) : [])
+    if (await cache.lend(dir, folders, commit, landed)) return;
 }
 
 export class Pool implements Checker {
@@ -41,8 +87,8 @@ export class Pool implements Checker {
     this.kind = runner.sandbox;
     this.slots = new Slots(capacity);
     mkdirSync(join(records, "logs"), { recursive: true });
-    const pools = join(scratchFolder(tmpdir()), "checkouts");
-    this.dir = join(pools, sha256(repo.root).slice(0, 16));
+    this.dir = poolOf(repo);
+    const pools = dirname(this.dir);
     if (!existsSync(join(this.dir, "repository"))) writeDurably(join(this.dir, "repository"), repo.root);
     const orphan = namesIn(pools).find((name) => !existsSync(readIfThere(join(pools, name, "repository")) ?? pools));
     // One for each run is enough to keep up with repositories that are deleted.
@@ -57,14 +103,23 @@ export class Pool implements Checker {
       const slot = this.claim();
       try {
         const setupLog = `logs/${freshId("setup")}.log`;
-        const broken = await this.prepare(slot, order, join(records, setupLog), signal);
-        if (broken) return order.jobs.map(() => ({ ...broken, log: setupLog, sandbox }));
+        const { commit, landed, config, jobs } = order;
+        const folders = await cacheFolders(this.repo, config, commit);
+        const cache = cacheAt(this.repo, config, slot.cache);
+        const restore = (): Promise<void> =>
+          cache.restore(slot.dir, reachable(slot.dir, folders), commit, landed, () => cachesOf(this.repo, config));
+        const broken = await this.prepare(slot, order, { folders, restore }, join(records, setupLog), signal);
+        if (broken) return jobs.map(() => ({ ...broken, log: setupLog, sandbox }));
         const results: Checked[] = [];
-        for (const job of order.jobs) {
+        for (const job of jobs) {
           const log = `logs/${freshId("run")}.log`;
           const site = { checkout: slot, signal, logFile: join(records, log) };
-          results.push({ ...(await runJob(order.config, runner, job, site)), log, sandbox });
+          results.push({ ...(await runJob(config, runner, job, site)), log, sandbox });
         }
+        // A red base has landed too. An acceptance command is no part of the project, so what it leaves is not saved.
+        const mayLand = commit === landed || results.every(({ result }) => result === "pass");
+        if (folders.length > 0 && mayLand && jobs.every(({ suite }) => suite))
+          await cache.save(slot.dir, folders, commit, landed);
         return results;
       } finally {
         slot.lock.release();
@@ -76,7 +131,14 @@ export class Pool implements Checker {
     for (let number = 0; ; number++) {
       const lock = tryLock(join(this.dir, `${number}.lock`));
       const home = join(this.dir, `${number}`);
-      if (lock) return { dir: join(home, "tree"), gitDir: join(home, "git"), kept: join(home, "kept"), lock };
+      if (lock)
+        return {
+          dir: join(home, "tree"),
+          gitDir: join(home, "git"),
+          kept: join(home, "kept"),
+          cache: join(home, "cache"),
+          lock,
+        };
     }
   }
 
@@ -99,28 +161,38 @@ export class Pool implements Checker {
   }
 
   /** Gives setup's run if it failed. What is kept was made by setup on the landed commit, and by no unit's code. */
-  private async prepare(slot: Slot, order: Order, logFile: string, signal?: AbortSignal): Promise<Run | undefined> {
+  private async prepare(
+    slot: Slot,
+    order: Order,
+    builds: Builds,
+    logFile: string,
+    signal?: AbortSignal,
+  ): Promise<Run | undefined> {
     const { repo, runner } = this;
     const { commit, landed, config } = order;
     const setup = setupOf(config);
-    const afresh = async (at: string): Promise<Run | undefined> => {
+    const fill = async (keep: string[]): Promise<void> => {
+      await this.fill(slot, config, commit, [...keep, ...builds.folders]);
+      if (builds.folders.length > 0) await builds.restore();
+    };
+    const setUp = async (filled: Promise<void>): Promise<Run | undefined> => {
       removeTree(slot.kept);
-      await this.fill(slot, config, at, []);
+      await filled;
       return setup && runSetup(config, runner, setup, { checkout: slot, signal, logFile });
     };
-    if (!setup?.keep.length) return afresh(commit);
+    if (!setup?.keep.length) return setUp(fill([]));
 
     const key = await setupKey(repo, config, setup, commit);
     if (!restoreKept(slot.kept, key, slot.dir, setup.keep)) {
-      if (this.unkeepable.has(key) || key !== (await setupKey(repo, config, setup, landed))) return afresh(commit);
-      const failure = await afresh(landed);
+      if (this.unkeepable.has(key) || key !== (await setupKey(repo, config, setup, landed))) return setUp(fill([]));
+      const failure = await setUp(this.fill(slot, config, landed, []));
       if (failure || !(await this.leftOnly(slot, [...setup.keep, ...config.carry]))) {
         this.unkeepable.add(key);
-        return landed === commit ? failure : afresh(commit);
+        return landed === commit ? failure : setUp(fill([]));
       }
       recordKept(slot.kept, key, slot.dir, setup.keep);
     }
-    await this.fill(slot, config, commit, setup.keep);
+    await fill(setup.keep);
     return undefined;
   }
 

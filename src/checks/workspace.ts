@@ -18,6 +18,7 @@ import type { Runner } from "../system/runner.ts";
 import { type Pending, Worktree } from "../system/worktree.ts";
 import { runSetup } from "./command.ts";
 import { setupKey } from "./kept.ts";
+import { seedBuildFolders } from "./pool.ts";
 
 const CACHES = /(^|\/)(node_modules|__pycache__|\.pytest_cache)\//;
 const MARKER = /^(<{7}|>{7})( |\r?$)/m;
@@ -92,7 +93,10 @@ export class Workspace extends Worktree {
   isFurniture({ path, state }: Pending): boolean {
     const { config } = this.settings;
     const isCache = CACHES.test(path) && !isUnderAny(path, this.notes.claimed);
-    return state === "untracked" && (isCache || isUnderAny(path, [...config.carry, ...(setupOf(config)?.keep ?? [])]));
+    return (
+      state === "untracked" &&
+      (isCache || isUnderAny(path, [...config.carry, ...config.cache, ...(setupOf(config)?.keep ?? [])]))
+    );
   }
 
   isLeftover({ path }: Pending): boolean {
@@ -181,6 +185,8 @@ export class Workspace extends Worktree {
     const { config } = this.settings;
     const setup = setupOf(config);
     if (starting) carry(this, this.repo.root, config.carry);
+    if (starting && config.cache.length > 0)
+      await seedBuildFolders(this.repo, config, this.dir, this.ref, await this.tip());
     if (!setup || (this.merging && !committed)) return undefined;
     const state = committed ?? (await this.commit("Save work in progress"));
     // What setup makes may hold the worktree's path, as a Python environment does.

@@ -1,0 +1,86 @@
+// Tests that can be run alone, and counts from JUnit reports.
+import { describe, expect, test } from "bun:test";
+import { casesIn } from "../src/checks/junit.ts";
+import { narrowJobs } from "../src/gates/judge.ts";
+import { seeded } from "./support/random.ts";
+import { evidenceOf, lands, stopped, tally } from "./support/verdicts.ts";
+import { bash, call, doubler, finishing, installed, report, SUITE, WRONG, write } from "./support/world.ts";
+
+describe("testFiles", () => {
+  const suite = doubler()["test/all.sh"].replace("set --", "test $# -gt 0 || set --");
+  const testFiles = [{ match: ["test/*.case"], run: `${SUITE} {files}` }];
+  async function project(source?: string) {
+    const world = await installed({ ...doubler(source), "test/all.sh": suite });
+    const whole = tally(world);
+    world.configure({ testFiles, test: `${whole.mark}; ${SUITE}`, sandbox: whole.sandbox });
+    return { world, whole };
+  }
+
+  test("spare the whole suite a second run when a unit extends a test", async () => {
+    const { world, whole } = await project();
+    await lands(world, "warms", finishing(write("notes.txt", "")));
+    const before = whole.onHost();
+    await lands(world, "extends", finishing(bash("echo true >> test/zero.case")));
+    expect(whole.onHost() - before).toBe(1);
+    expect(evidenceOf(world, "extends").find(({ stage }) => stage === "inherited").script).toBe(
+      `${SUITE} test/zero.case`,
+    );
+  });
+
+  test("let no weakened test through, and a run of some files is no evidence", async () => {
+    const { world } = await project(WRONG);
+    await stopped(world, "weakens", { "inherited-tests": "fail" }, finishing(write("test/doubles.case", "true\n")));
+    const some = (path) => call("run_tests", { paths: [path] });
+    world.scripts.part = () => [write("notes.txt", ""), some("./test/zero.case"), some("src/double.sh"), report()];
+    await world.exits(1, "unit", "dispatch", world.contract("part"));
+    expect(world.results("part").slice(1)).toEqual([
+      expect.stringContaining("1 passed, 0 failed"),
+      expect.stringContaining("src/double.sh cannot be run alone"),
+      expect.stringContaining("has not called"),
+    ]);
+  });
+
+  test("pass a file's name as one word, and never as a flag", () => {
+    const { jobs } = narrowJobs([{ match: ["*"], run: "printf '%s\\n' {files}" }], ["-rf", "a $& $(b) 'c'"]);
+    expect(Bun.spawnSync(["sh", "-c", jobs[0].script]).stdout.toString()).toBe("./-rf\na $& $(b) 'c'\n");
+  });
+});
+
+describe("JUnit reports", () => {
+  const REPORT = `<?xml version="1.0"?><testsuite tests="99">
+    <testcase classname="a.B" name="x &gt; y"><failure message="no">trace</failure></testcase>
+    <testcase name='plain'/><testcase name="later"><skipped/></testcase><testcase name="breaks"><error/></testcase>
+    <!-- <testcase name="comment"/> -->
+    <testcase name="talks"><flakyFailure/><system-out><![CDATA[<testcase name="forged"/><failure/>]]></system-out></testcase>
+  </testsuite>`;
+
+  test("are read by their cases, and a test's output is not one", () => {
+    expect(casesIn(REPORT).map(({ name, result }) => `${name}: ${result}`)).toEqual([
+      "a.B x > y: failed",
+      "plain: passed",
+      "later: skipped",
+      "breaks: failed",
+      "talks: passed",
+    ]);
+  });
+
+  test("that are cut off or shuffled never count more cases than they have tags", () => {
+    const random = seeded(1);
+    const pieces = REPORT.split(/(?=[<\]-])/);
+    for (let round = 0; round < 500; round++) {
+      const xml = Array.from({ length: random.below(40) }, () => random.pick(pieces)).join("");
+      expect(casesIn(xml).length).toBeLessThanOrEqual(xml.split("<testcase").length - 1);
+      expect(casesIn(REPORT.slice(0, random.below(REPORT.length))).map(({ name }) => name)).not.toContain("forged");
+    }
+  });
+
+  test("give a silent runner its counts, and one that was committed counts for nothing", async () => {
+    const runner =
+      'mkdir -p out; for name in $(cat src/names); do echo "<testcase name=\\"$name\\"/>"; done > out/TEST-a.xml';
+    const world = await installed({ "src/names": "a b\n", "test/run.sh": runner }, ["--test", "sh test/run.sh"]);
+    world.configure({ junit: ["out/*.xml"] });
+    const steps = finishing(write("src/names", "a\n"), write("out/TEST-b.xml", '<testcase name="b"/>'));
+    const { check } = await stopped(world, "drops", { "inherited-tests": "fail" }, steps);
+    expect(check["inherited-tests"].detail).toContain("1 passed, where 2 passed on the base");
+  });
+});
