@@ -12,7 +12,8 @@ async function detectIn(files) {
   for (const [path, content] of Object.entries(files)) {
     await Bun.write(join(root, path), typeof content === "string" ? content : JSON.stringify(content));
   }
-  return { root, ...(await detect(root, Object.keys(files))) };
+  const readAll = (paths) => Promise.all(paths.map((path) => Bun.file(join(root, path)).text()));
+  return { root, ...(await detect(Object.keys(files), readAll)) };
 }
 
 const app = { scripts: { test: "jest" }, devDependencies: { jest: "29" } };
@@ -29,7 +30,7 @@ describe("one project", () => {
     ["yarn", { "package.json": app, "yarn.lock": "" }, "yarn test", /--frozen-lockfile/],
     ["yarn", { "package.json": app, "yarn.lock": "", ".yarnrc.yml": "" }, "yarn test", /--immutable/],
     ["bun", { "package.json": app, "bun.lock": "" }, "bun run test", /^bun install --frozen/],
-    ["bun", { "package.json": {}, "bun.lock": "", "a.test.ts": "" }, "bun test", /^$/],
+    ["bun", { "package.json": {}, "bun.lock": "", "a.test.ts": "" }, "bun test", /^bun install/],
     ["pytest", { "pyproject.toml": "", "tests/test_a.py": PYTEST }, "python3 -m pytest", /^$/],
     ["pytest", { "test_a.py": PYTEST }, "python3 -m pytest", /^$/],
     ["unittest", { "tests/test_a.py": UNITTEST }, "python3 -m unittest discover -s tests", /^$/],
@@ -46,7 +47,7 @@ describe("one project", () => {
       "cargo test --workspace --no-fail-fast --offline",
       /^cargo fetch/,
     ],
-    ["cargo", { "Cargo.toml": "[dependencies]\n" }, "cargo test --workspace --no-fail-fast --offline", /^$/],
+    ["cargo", { "Cargo.toml": "[dependencies]\n" }, "cargo test --workspace --no-fail-fast --offline", /^cargo fetch/],
     ["go", { "go.mod": "require a v1.0.0" }, "go test -v ./...", /^go mod download/],
     ["go", { "go.mod": "require a v1.0.0", "vendor/modules.txt": "" }, "go test -v ./...", /^$/],
     ["make", { Makefile: "test := 1\nall check: a\n\t./a" }, "make check", /^$/],
@@ -97,7 +98,7 @@ describe("several projects", () => {
       "package-lock.json": "",
       "packages/a/package.json": app,
     });
-    expect(found.test).toBe("npm test --workspaces --if-present");
+    expect(found.test).toBe("npm --workspaces --if-present run test");
     expect(found.write).toEqual(["~/.npm"]);
     expect(found.setup).toMatchObject({
       inputs: ["package.json", "packages/a/package.json", "package-lock.json"],
@@ -148,5 +149,132 @@ describe("several projects", () => {
       go: "go test -v ./...",
       make: "make test",
     });
+  });
+});
+
+const CMAKE = "cmake_minimum_required(VERSION 3.10)\nproject(sums NONE)\nenable_testing()\n";
+const scripted = (scripts, more = {}) => ({ "package.json": { ...app, scripts, ...more } });
+
+describe("two builds of one project", () => {
+  test("CMake is preferred to a Makefile, and Maven to Gradle, and the other is named", async () => {
+    const c = await detectIn({ "CMakeLists.txt": CMAKE, "lib/CMakeLists.txt": "", Makefile: "test:\n\t./demo" });
+    expect([c.toolchains, c.notes]).toEqual([["cmake"], [expect.stringContaining("make test")]]);
+    const java = await detectIn({ "pom.xml": "", "build.gradle": "" });
+    expect([java.toolchains, java.junit, java.notes]).toEqual([["maven"], [], [expect.stringContaining("gradle")]]);
+  });
+
+  test("a CMake project with no CTest leaves the tests to its Makefile", async () => {
+    expect((await detectIn({ "CMakeLists.txt": "project(a)", Makefile: "test:\n\t./a" })).test).toBe("make test");
+  });
+
+  test.skipIf(!Bun.which("ctest"))("CMake's tests are switched on, and a failing one fails the command", async () => {
+    const lists = `${CMAKE}option(SUMS_BUILD_TESTS "Tests" OFF)\nif(SUMS_BUILD_TESTS)\nadd_test(NAME a COMMAND false)\nendif()\n`;
+    const found = await detectIn({ "CMakeLists.txt": lists, "build/notes.txt": "" });
+    const run = Bun.spawnSync(["sh", "-c", found.test], { cwd: found.root });
+    expect([run.success, `${run.stdout}`]).toEqual([false, expect.stringContaining("1 tests failed out of 1")]);
+    expect(found.test).toContain("-B cmake-build");
+  });
+});
+
+describe("a test script", () => {
+  test.each([
+    [{ test: "jest --watchAll" }, "npm run test -- --watchAll=false"],
+    [{ test: "npm run unit", unit: "jest --watch --coverage" }, "npm run unit -- --watch=false"],
+    [{ test: "react-scripts test" }, "CI=true npm test"],
+    [{ test: "vitest watch" }, '(PATH="$PWD/node_modules/.bin:$PATH"; vitest)'],
+    [{ test: "node --test --watch && tsc" }, '(PATH="$PWD/node_modules/.bin:$PATH"; node --test && tsc)'],
+    [{ test: "jest --watchAll=false --watchman" }, "npm test"],
+  ])("%j runs once", async (scripts, command) => {
+    expect((await detectIn(scripted(scripts))).test).toBe(command);
+  });
+
+  const compiled = { build: "tsc", test: "ava" };
+  test.each([
+    ["imports dist/", { ...scripted(compiled), "test/a.js": 'import a from "../dist/a.js"' }, true],
+    ["runs from dist/", scripted({ build: "tsc", test: "node --test dist/" }), true],
+    ["imports its entry point", { ...scripted(compiled, { main: "lib/a.js" }), "test.js": "require('.')" }, true],
+    [
+      "imports its name",
+      { ...scripted(compiled, { name: "a", exports: "./dist/a.js" }), "a.test.ts": "import 'a'" },
+      true,
+    ],
+    [
+      "only checks types",
+      { ...scripted({ ...compiled, pretest: "tsc --noEmit" }), "test.js": "import './dist/a'" },
+      true,
+    ],
+    [
+      "builds already",
+      { ...scripted({ ...compiled, pretest: "npm run build" }), "test.js": "import './dist/a'" },
+      false,
+    ],
+    ["imports source", { ...scripted(compiled, { main: "dist/a.js" }), "test/a.js": "import '../src/a'" }, false],
+    ["imports a committed lib/", { ...scripted(compiled), "lib/a.js": "", "test/a.js": "import '../lib/a'" }, false],
+    ["imports another's dist/", { ...scripted(compiled), "test/a.js": "import 'other/dist/a'" }, false],
+  ])("that %s", async (_, files, builds) => {
+    expect((await detectIn(files)).test).toBe(builds ? "npm run build && npm test" : "npm test");
+  });
+
+  test("workspaces that load each other's output are built first", async () => {
+    const found = await detectIn({
+      "package.json": { workspaces: ["a", "b"] },
+      "a/package.json": { name: "a", main: "dist/a.js", scripts: { build: "tsc" } },
+      "b/package.json": { ...app, dependencies: { a: "*" } },
+    });
+    expect(found.test).toMatch(/run build && .* run test$/);
+  });
+});
+
+describe("what else is written", () => {
+  test.each([
+    [{ "package.json": app, "package-lock.json": "" }, /^npm install --package-lock-only/, "package-lock.json"],
+    [{ "package.json": app, "pnpm-lock.yaml": "" }, /^pnpm install --lockfile-only/, "pnpm-lock.yaml"],
+    [{ "package.json": app, "yarn.lock": "" }, /^yarn install --ignore-scripts$/, "yarn.lock"],
+    [{ "package.json": app }, /^$/, "package.json"],
+    [{ "pyproject.toml": "", "uv.lock": "", "test_a.py": PYTEST }, /^uv lock$/, "uv.lock"],
+    [{ "Cargo.toml": "", "Cargo.lock": "" }, /^cargo fetch$/, "Cargo.lock"],
+    [{ "a/go.mod": "", "b/go.mod": "" }, /^\(cd a && go mod tidy\) && \(cd b /, "b/go.sum"],
+    [{ "pom.xml": "", "core/pom.xml": "" }, /^$/, "core/pom.xml"],
+  ])("setup.lock updates a lockfile that is among the inputs (case %#)", async (files, command, input) => {
+    const { lock = "", inputs } = (await detectIn(files)).setup;
+    expect(lock).toMatch(command);
+    expect(inputs).toContain(input);
+  });
+
+  test.each([
+    [{ "package.json": app }, "npm run test -- --runTestsByPath {files}"],
+    [{ ...scripted({ test: "vitest run" }), "pnpm-lock.yaml": "" }, "pnpm run test {files}"],
+    [scripted({ test: "node --test" }), "node --test {files}"],
+    [{ "tests/test_a.py": PYTEST }, "python3 -m pytest {files}"],
+    [scripted({ test: "jest" }, { jest: { coverageThreshold: {} } }), undefined],
+    [scripted({ test: "jest && tsc" }), undefined],
+    [scripted({ test: "jest", pretest: "node generate.js" }), undefined],
+    [scripted({ test: "mocha" }), undefined],
+    [{ "tests/test_a.py": PYTEST, "tests/conftest.py": "collect_ignore = []" }, undefined],
+    [{ "tests/test_a.py": PYTEST, ".coveragerc": "fail_under = 90" }, undefined],
+    [{ "web/package.json": app }, undefined],
+  ])(
+    "testFiles is only for a runner that judges a file alone as it does in the suite (case %#)",
+    async (files, run) => {
+      expect((await detectIn(files)).testFiles[0]?.run).toBe(run);
+    },
+  );
+
+  test("Go runs the packages of the files", async () => {
+    const [{ run }] = (await detectIn({ "go.mod": "" })).testFiles;
+    const script = `go() { echo "$@"; }; ${run.replace("{files}", "a_test.go b/c_test.go")}`;
+    expect(`${Bun.spawnSync(["sh", "-c", script]).stdout}`).toBe("test -v . ./b\n");
+  });
+
+  test("only cargo's build is cached, and not when it holds the checkout's path", async () => {
+    expect((await detectIn({ "core/Cargo.toml": "" })).cache).toEqual(["core/target/"]);
+    for (const files of [{ "Cargo.toml": "", "a.rs": 'env!("CARGO_MANIFEST_DIR")' }, { "pom.xml": "" }]) {
+      expect((await detectIn(files)).cache).toEqual([]);
+    }
+  });
+
+  test("Gradle's counts come from its reports", async () => {
+    const [glob] = (await detectIn({ "build.gradle": "" })).junit;
+    expect(new Bun.Glob(glob).match("build/test-results/test/TEST-a.xml")).toBe(true);
   });
 });

@@ -1,13 +1,15 @@
-import { existsSync, readFileSync } from "node:fs";
+// Proposes how to set up, test and check a repository, from its committed files. It runs nothing.
 import { basename, dirname, join } from "node:path";
-import type { Setup } from "../protocol/config.ts";
+import type { Config, Setup } from "../protocol/config.ts";
 import { quoted } from "../protocol/text.ts";
-import { type Folder, type Project, PYTHON, TOOLCHAINS, type Toolchain } from "./toolchains.ts";
+import { gradle, maven } from "./toolchains/jvm.ts";
+import { cargo, cmake, go, make } from "./toolchains/native.ts";
+import { node } from "./toolchains/node.ts";
+import { python } from "./toolchains/python.ts";
+import type { Folder, Recipe, Toolchain } from "./toolchains/toolchain.ts";
 
-type Detected = {
+type Detected = Pick<Config, "test" | "checks" | "testFiles" | "cache" | "junit" | "context"> & {
   toolchains: string[];
-  test?: string | Record<string, string>;
-  checks: Record<string, string>;
   setup?: Setup;
   /** For `sandbox.write`. */
   write: string[];
@@ -15,24 +17,69 @@ type Detected = {
 };
 
 /** `folder` is "" for the root, and otherwise ends with a slash. */
-type Found = Project & { folder: string; kind?: Toolchain };
+type Found = Recipe & { folder: string; kind?: Toolchain };
+
+const PYTHON: Toolchain = {
+  marker: /^(pyproject\.toml|setup\.py|setup\.cfg|pytest\.ini|tox\.ini|requirements[\w-]*\.txt)$/,
+  called: /\b(pytest|unittest|tox|nox)\b/i,
+  inspect: python,
+};
+
+const TOOLCHAINS: Toolchain[] = [
+  { marker: /^package\.json$/, called: /\b(p?npm|npx|yarn|bun|node|jest|vitest|mocha)\b/i, inspect: node },
+  PYTHON,
+  { marker: /^Cargo\.toml$/, called: /\bcargo\W+(test|nextest)/i, inspect: cargo },
+  { marker: /^go\.mod$/, called: /\bgo(cmd)?\W*test/i, inspect: go },
+  { marker: /^pom\.xml$/, called: /\bmvnw?\b/i, inspect: maven },
+  { marker: /^(build|settings)\.gradle(\.kts)?$/, called: /\bgradlew?\b/i, inspect: gradle },
+  { marker: /^CMakeLists\.txt$/, called: /\bc(make|test)\b/i, inspect: cmake },
+];
+
+/** Two builds of the same code in one folder: the second is used. */
+const GIVES_WAY: Record<string, string> = { make: "cmake", gradle: "maven" };
+
+const INSTRUCTIONS =
+  /^((AGENTS?|CLAUDE|GEMINI|CONVENTIONS|\.github\/copilot-instructions)\.md|\.(cursor|windsurf)rules)$/i;
 
 const NOT_A_PROJECT =
   /(^|\/)(\.[^/]+|_*(fixtures?|tests?)_*|testdata|examples?|samples?|demos?|templates?|docs?|bench(es|marks?)?|vendor|third[_-]party|node_modules)\//i;
 
-/** Proposes how to set up, test and check the repository. It reads committed paths and runs nothing. */
-export async function detect(root: string, tracked: string[]): Promise<Detected> {
-  const projects = TOOLCHAINS.flatMap((kind) => projectsOf(kind, root, tracked));
-  // Python needs no manifest to have tests.
-  if (!projects.some(({ kind }) => kind === PYTHON)) {
-    const nearRoot = tracked.filter((path) => /^(tests?\/)?[^/]+$|^src\//.test(path));
-    const loose = PYTHON.inspect(open(root, "", nearRoot));
-    if (loose) projects.push({ ...loose, folder: "", kind: PYTHON });
+/** `readAll` gives the text of committed files. They are read in batches, until a proposal needs no more of them. */
+export async function detect(files: string[], readAll: (paths: string[]) => Promise<string[]>): Promise<Detected> {
+  const tracked = new Set(files);
+  const texts = new Map<string, string>();
+  for (;;) {
+    const unread = new Set<string>();
+    const read = (path: string): string => {
+      if (tracked.has(path) && !texts.has(path)) unread.add(path);
+      return texts.get(path) ?? "";
+    };
+    const proposal = propose({ files, has: (path) => tracked.has(path), read });
+    if (unread.size === 0) return proposal;
+    const fetched = await readAll([...unread]);
+    for (const [index, path] of [...unread].entries()) texts.set(path, fetched[index] ?? "");
   }
-  projects.push(...make(open(root, "", tracked), projects));
+}
+
+function propose(root: Folder): Detected {
+  const seen = TOOLCHAINS.flatMap((kind) => projectsOf(kind, root));
+  // Python needs no manifest to have tests.
+  if (!seen.some(({ kind }) => kind === PYTHON)) {
+    const loose = python({ ...root, files: root.files.filter((path) => /^(tests?\/)?[^/]+$|^src\//.test(path)) });
+    if (loose) seen.push({ ...loose, folder: "", kind: PYTHON });
+  }
+  const makefile = make(root);
+  if (makefile) seen.push({ ...makefile, folder: "" });
+  const projects = seen.filter((project) => !seen.some((other) => replaces(other, project)));
+  const passedOver = seen
+    .filter((project) => !projects.includes(project))
+    .map(
+      (project) =>
+        `Also saw ${project.toolchain}, and left it out. Its tests would be: ${within(project, `${project.test}`)}`,
+    );
   const used = projects.filter(({ test, checks = {} }) => test || Object.keys(checks).length > 0);
   const delegated = projects
-    .find(({ folder }) => folder === "")
+    .find(({ folder, kind }) => folder === "" && kind)
     ?.script?.split(/[\s=;&|()]+/)
     .map((word) => join(word, "/"));
   const tests = used.flatMap((project) =>
@@ -52,45 +99,48 @@ export async function detect(root: string, tracked: string[]): Promise<Detected>
     test: tests.length > 1 ? Object.fromEntries(tests) : tests[0]?.[1],
     checks: Object.fromEntries(checks),
     setup: setupFor(projects.filter((project) => project.folder === "" || used.includes(project))),
+    // `{files}` are named from the root, and a rule must not take another project's files.
+    testFiles: used.length === 1 && used[0]?.folder === "" ? (used[0].testFiles ?? []) : [],
+    cache: used.flatMap(({ folder, cache = [] }) => cache.map((path) => folder + path)),
+    junit: [...new Set(used.flatMap(({ junit = [] }) => junit))],
+    context: instructionsIn(root),
     write: [...new Set(projects.flatMap(({ write = [] }) => write))],
-    notes: [...new Set(projects.flatMap(({ notes = [] }) => notes))],
+    notes: [...new Set(projects.flatMap(({ notes = [] }) => notes)), ...passedOver],
   };
 }
 
-function projectsOf(kind: Toolchain, root: string, tracked: string[]): Found[] {
-  const markers = tracked.filter((path) => kind.marker.test(basename(path)) && !NOT_A_PROJECT.test(path));
+/** A Makefile that calls another toolchain would run its tests twice, and may hide the counts. */
+function replaces(other: Found, project: Found): boolean {
+  if (other.folder === project.folder && other.toolchain === GIVES_WAY[project.toolchain]) return true;
+  return project.toolchain === "make" && Boolean(other.test && other.kind?.called.test(project.script ?? ""));
+}
+
+/** What the project tells coding agents. One such file is often a link to another, and is listed once. */
+function instructionsIn({ files, read }: Folder): string[] {
+  const found = files.filter((path) => INSTRUCTIONS.test(path) && read(path).trim());
+  return found.filter((path) => path === found.find((other) => read(other) === read(path)));
+}
+
+function projectsOf(kind: Toolchain, root: Folder): Found[] {
+  const markers = root.files.filter((path) => kind.marker.test(basename(path)) && !NOT_A_PROJECT.test(path));
   const folders = new Set(markers.map((path) => (path.includes("/") ? `${dirname(path)}/` : "")));
   const found: Found[] = [];
   for (const folder of [...folders].sort()) {
     const covered = found.some(
       (outer) => folder.startsWith(outer.folder) && (outer.covers?.(folder.slice(outer.folder.length, -1)) ?? true),
     );
-    const project = covered ? undefined : kind.inspect(open(root, folder, tracked));
+    const project = covered ? undefined : kind.inspect(open(root, folder));
     if (project) found.push({ ...project, folder, kind });
   }
   return found;
 }
 
-function open(root: string, folder: string, tracked: string[]): Folder {
-  const files = tracked.filter((path) => path.startsWith(folder)).map((path) => path.slice(folder.length));
-  const has = (path: string): boolean => files.includes(path);
-  const read = (path: string): string => {
-    const file = join(root, folder, path);
-    return has(path) && existsSync(file) ? new TextDecoder().decode(readFileSync(file)) : "";
+function open({ files, has, read }: Folder, folder: string): Folder {
+  return {
+    files: files.filter((path) => path.startsWith(folder)).map((path) => path.slice(folder.length)),
+    has: (path) => has(folder + path),
+    read: (path) => read(folder + path),
   };
-  return { files, has, read };
-}
-
-/** A Makefile that calls a toolchain already found would run its tests twice, and may hide the counts. */
-function make({ read, files }: Folder, others: Found[]): Found[] {
-  const text = read("GNUmakefile") || read("makefile") || read("Makefile");
-  const target = ["test", "check"].find((name) => RegExp(`^([\\w-]+ +)*${name}( +[\\w-]+)* *:(?!:?=)`, "m").test(text));
-  if (!target) return [];
-  const wraps = others.some(({ kind, test }) => test && kind?.called.test(text));
-  // Unless it is phony, a target with the name of a folder is up to date, and runs nothing.
-  const isShadowed =
-    files.some((path) => path.startsWith(`${target}/`)) && !RegExp(`^\\.PHONY.*\\b${target}\\b`, "m").test(text);
-  return wraps ? [] : [{ toolchain: "make", folder: "", test: `make ${isShadowed ? "-B " : ""}${target}` }];
 }
 
 /** The shortest name that no other project shares. */
@@ -112,11 +162,15 @@ function within({ folder }: Found, command: string): string {
 function setupFor(projects: Found[]): Setup | undefined {
   const steps = projects.flatMap(({ install, ...project }) => (install ? [{ ...project, ...install }] : []));
   if (steps.length === 0) return undefined;
-  const commands = steps.map((step) => within(step, step.run));
+  const script = (key: "run" | "lock"): string => {
+    const commands = steps.flatMap((step) => (step[key] ? within(step, step[key]) : []));
+    return commands.map((command) => (commands.length > 1 ? `(${command})` : command)).join(" && ");
+  };
   const paths = (key: "inputs" | "keep"): string[] =>
     steps.flatMap((step) => (step[key] ?? []).map((path) => step.folder + path));
   return {
-    run: commands.map((command) => (steps.length > 1 ? `(${command})` : command)).join(" && "),
+    run: script("run"),
+    lock: script("lock") || undefined,
     inputs: paths("inputs"),
     keep: steps.every(({ keep }) => keep) ? paths("keep") : [],
     network: true,

@@ -28,15 +28,24 @@ export interface Installed {
   notes: string[];
 }
 
-const asJson = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+/** As Prettier writes JSON by default, since a project's own lint reads these files: a list that fits is one line. */
+export function asJson(value: unknown): string {
+  const lists = /^(.*\[)\n((?: *"(?:[^"\\]|\\.)*",?\n)+) *(\],?)$/gm;
+  return `${JSON.stringify(value, null, 2)}\n`.replace(lists, (list, start: string, items: string, end: string) => {
+    const line = start + items.trim().replace(/\n */g, " ") + end;
+    return Bun.stringWidth(line) <= 80 ? line : list;
+  });
+}
 
 async function detectedConfig(repo: Repo, choices: Choices, notes: string[]): Promise<Record<string, unknown>> {
   const branch = await repo.git.attempt(["symbolic-ref", "--quiet", "HEAD"]);
   const base = choices.base ?? branch.stdout.toString().trim().replace("refs/heads/", "");
   if (!base)
     throw badInput("HEAD is detached, so there is no branch to land on.", "Switch to one, or pass --base BRANCH.");
-  const tracked = await repo.git.fields(["ls-files", "-z"]);
-  const { toolchains, test, checks, setup, write, notes: remarks } = await detect(repo.root, tracked);
+  // From git, because a sparse checkout lacks files.
+  const tracked = await repo.git.fields(["ls-tree", "-r", "-z", "--name-only", "HEAD"]);
+  const detected = await detect(tracked, (paths) => repo.textsAt("HEAD", paths));
+  const { toolchains, test, checks, setup, write, notes: remarks, ...lists } = detected;
   if (toolchains.length > 0) notes.push(`Found: ${toolchains.join(", ")}.`, ...remarks);
   const vendored = tracked.some((path) => path.startsWith("vendor/")) ? ["vendor/"] : [];
   const closed = [...new Set([...vendored, ...(choices.protected ?? [])])];
@@ -46,22 +55,27 @@ async function detectedConfig(repo: Repo, choices: Choices, notes: string[]): Pr
     test,
     checks,
     setup,
+    ...Object.fromEntries(Object.entries(lists).filter(([, list]) => list.length > 0)),
     protected: closed,
     models: [],
     sandbox: { mode: "auto", network: false, write },
   };
 }
 
-function chosenConfig({ endpoint, by: _by, ...chosen }: Choices, known: unknown): Record<string, unknown> {
+function withChoices(known: unknown, { endpoint, by: _by, ...chosen }: Choices): unknown {
   const provider = chosen.models?.[0]?.split("/")[0];
   if (endpoint !== undefined && !provider) throw badInput("--endpoint needs a model.", "Add one: --model local/NAME");
-  const closed = isObject(known) && Array.isArray(known.protected) ? known.protected : [];
-  return {
+  const kept = isObject(known) ? { ...known } : {};
+  // These belong to the command that is being replaced.
+  if (chosen.test && chosen.test !== kept.test) kept.testFiles = undefined;
+  if (chosen.setup) kept.setup = undefined;
+  const closed = Array.isArray(kept.protected) ? kept.protected : [];
+  return merge(kept, {
     ...chosen,
     protected: chosen.protected && [...new Set([...closed, ...chosen.protected])],
     providers:
       provider && endpoint !== undefined ? { [provider]: { baseUrl: endpoint, api: "openai-completions" } } : undefined,
-  };
+  });
 }
 
 async function checkBase({ git }: Repo, base: string): Promise<void> {
@@ -99,7 +113,7 @@ export async function install(repo: Repo, seeds: Source, choices: Choices): Prom
     ? parseJson(existing.files["config.json"] ?? "", source)
     : await detectedConfig(repo, choices, notes);
   if (existing) readConfig(known, source);
-  const json: unknown = JSON.parse(asJson(merge(known, chosenConfig(choices, known))));
+  const json: unknown = JSON.parse(asJson(withChoices(known, choices)));
   const config = parse(Config, json, "init", "Correct that flag: regulator init --help");
   await checkBase(repo, config.base);
   if (config.remote) assertRemote(repo, config.remote);

@@ -125,10 +125,8 @@ export async function systemPrompt(
   grant: Grant,
 ): Promise<string> {
   const { context } = settings.config;
-  const blobs = await repo.blobs(context.map((path) => `HEAD:${path}`));
-  const files = await Promise.all(
-    blobs.map(async (blob, index) => blob && `# ${context[index]}\n${clip(await blob.text(), LONGEST_CONTEXT_FILE)}`),
-  );
+  const texts = await repo.textsAt("HEAD", context);
+  const files = texts.map((text, index) => text && `# ${context[index]}\n${clip(text, LONGEST_CONTEXT_FILE)}`);
   // What units share comes first, so that a provider's cache serves them all.
   return joined(
     "\n\n",

@@ -53,8 +53,14 @@ export function shelter(home: Home, commonDir: string): void {
   writeDurably(home.path(".git", "HEAD"), "ref: refs/heads/none\n");
 }
 
+/** Prettier reads no `.gitignore` but the root's. It leaves alone what it takes for YAML that lacks its pragma. */
+const NOT_FOR_PRETTIER = {
+  overrides: [{ files: "**", excludeFiles: "worktrees/**", options: { parser: "yaml", requirePragma: true } }],
+};
+
 function openManifest(home: Home, createdBy: string, definition: string): Manifest {
   if (!statOf(home.path(".gitignore"))) writeDurably(home.path(".gitignore"), "*\n");
+  if (!statOf(home.path(".prettierrc"))) writeDurably(home.path(".prettierrc"), JSON.stringify(NOT_FOR_PRETTIER));
   refuseNewerFormat(home.read(anyObject, "instance.json"), home.path("instance.json"));
   const stored = home.read(Manifest, "instance.json");
   if (stored) return stored;

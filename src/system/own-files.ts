@@ -17,7 +17,7 @@ export async function commitFiles(repo: Repo, files: Record<string, string>, mes
       mkdirSync(dirname(join(repo.root, path)), { recursive: true });
       writeFileSync(join(repo.root, path), content);
     }
-    await repo.git.run(["add", "--force", "--", ...paths]);
+    await repo.git.run(["add", "--force", "--sparse", "--", ...paths]);
     const args = ["commit", "--quiet", "--only", "--allow-empty", "--cleanup=whitespace", "--file=-", "--", ...paths];
     const { code, stderr } = await repo.git.attempt(args, { input: message, timeoutMs: SIGNING_TIMEOUT_MS });
     if (code !== 0) throw repo.isOn("commit.gpgsign") ? signingFailed(stderr) : gitFailed(args, stderr);

@@ -109,18 +109,24 @@ export class Repo {
   }
 
   /** The contents of objects such as `HEAD:a.txt`, in order; nothing for one that is not a file. */
-  async blobs(names: string[]): Promise<(Blob | undefined)[]> {
+  async blobs(names: string[], flags: string[] = []): Promise<(Blob | undefined)[]> {
     if (names.length === 0) return [];
     const input = names.map((name) => `${name.includes("\n") ? "-" : name}\n`).join("");
-    const { code, stdout, stderr } = await this.git.attempt(["cat-file", "--batch"], { input });
+    const { code, stdout, stderr } = await this.git.attempt(["cat-file", "--batch", ...flags], { input });
     if (code !== 0) throw gitFailed(["cat-file"], stderr);
     let at = 0;
     return names.map(() => {
       const start = stdout.indexOf("\n", at) + 1;
-      const [, type, size] = /^\w+ (\w+) (\d+)\n$/.exec(stdout.toString("utf8", at, start)) ?? [];
+      const [, type, size] = /^(?:\w+ )?(\w+) (\d+)\n$/.exec(stdout.toString("utf8", at, start)) ?? [];
       at = size ? start + Number(size) + 1 : start;
       return type === "blob" ? new Blob([stdout.subarray(start, at - 1)]) : undefined;
     });
+  }
+
+  /** The text of each file, through links that stay inside the commit; "" for anything else. */
+  async textsAt(commit: string, paths: string[]): Promise<string[]> {
+    const names = paths.map((path) => `${commit}:${path}`);
+    return Promise.all((await this.blobs(names, ["--follow-symlinks"])).map((blob) => blob?.text() ?? ""));
   }
 
   async read(commit: string, path: string): Promise<string | undefined> {

@@ -1,0 +1,62 @@
+// Rust, Go, C and C++.
+import { type Folder, type Recipe, sample } from "./toolchain.ts";
+
+export function cargo(folder: Folder): Recipe {
+  const inputs = folder.files.filter((file) => /(^|\/)Cargo\.(toml|lock)$/.test(file));
+  // Cargo compiles these paths into a test, and does not build it again when the checkout is elsewhere.
+  const isTiedToPath = /CARGO_(MANIFEST_(DIR|PATH)|BIN_EXE|TARGET_TMPDIR)/.test(sample(folder, /\.rs$/));
+  return {
+    toolchain: "cargo",
+    test: "cargo test --workspace --no-fail-fast --offline",
+    install: { run: "cargo fetch", lock: folder.has("Cargo.lock") ? "cargo fetch" : undefined, inputs, keep: [] },
+    cache: isTiedToPath ? [] : ["target/"],
+    write: ["~/.cargo/registry", "~/.cargo/git"],
+  };
+}
+
+export function go({ files, has }: Folder): Recipe {
+  const fetches = !has("vendor/modules.txt");
+  const install = { run: "go mod download", lock: "go mod tidy", inputs: ["go.mod", "go.sum"], keep: [] };
+  // A test file cannot be compiled without the rest of its package.
+  const run = 'go test -v $(for file in {files}; do dirname "./$file"; done)';
+  const hasOtherTests = files.some((file) => /\/go\.mod$|(^|\/)(testdata|_[^/]*)\/.*_test\.go$/.test(file));
+  return {
+    toolchain: "go",
+    test: "go test -v ./...",
+    testFiles: hasOtherTests ? [] : [{ match: ["**/*_test.go"], run }],
+    install: fetches ? install : undefined,
+    write: ["~/.cache/go-build", ...(fetches ? ["~/go/pkg/mod", "~/go/pkg/sumdb"] : [])],
+    covers: () => false,
+  };
+}
+
+export function cmake(folder: Folder): Recipe | undefined {
+  const lists = sample(folder, /(^|\/)CMakeLists\.txt$|\.cmake$/);
+  const top = folder.read("CMakeLists.txt");
+  if (!/^\s*project\s*\(/im.test(top) || !/^\s*(enable_testing\s*\(|include\s*\(\s*CTest\b)/im.test(lists))
+    return undefined;
+  const build = folder.files.some((file) => /^build(\/|$)/.test(file)) ? "cmake-build" : "build";
+  const switches = top.matchAll(
+    /^\s*option\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?)\s[^\n]*\bOFF\s*\)/gim,
+  );
+  const configure = [`cmake -S . -B ${build}`, ...[...switches].map(([, name]) => `-D${name}=ON`)].join(" ");
+  const compile = `cmake --build ${build} --parallel "$(getconf _NPROCESSORS_ONLN)"`;
+  // Configuring is what downloads, so setup does it first, with the network.
+  const fetches = /FetchContent_Declare|CPMAddPackage/i.test(lists);
+  const offline = fetches ? " -DFETCHCONTENT_UPDATES_DISCONNECTED=ON" : "";
+  return {
+    toolchain: "cmake",
+    test: `${configure}${offline} && ${compile} && cd ${build} && ctest --output-on-failure`,
+    install: fetches ? { run: configure, inputs: ["CMakeLists.txt"] } : undefined,
+  };
+}
+
+export function make({ read, files }: Folder): Recipe | undefined {
+  const text = read("GNUmakefile") || read("makefile") || read("Makefile");
+  const target = ["test", "check"].find((name) => RegExp(`^([\\w-]+ +)*${name}( +[\\w-]+)* *:(?!:?=)`, "m").test(text));
+  if (!target) return undefined;
+  // Unless it is phony, a target with the name of a folder is up to date, and runs nothing.
+  const isShadowed =
+    files.some((path) => path.startsWith(`${target}/`)) && !RegExp(`^\\.PHONY.*\\b${target}\\b`, "m").test(text);
+  return { toolchain: "make", test: `make ${isShadowed ? "-B " : ""}${target}`, script: text };
+}

@@ -1,0 +1,133 @@
+import { quoted } from "../../protocol/text.ts";
+import { BERRY, managerOf, type PackageManager } from "./package-managers.ts";
+import { type Folder, parse, type Recipe, sample } from "./toolchain.ts";
+
+type Scripts = Record<string, string>;
+type Package = {
+  name?: string;
+  main?: string;
+  exports?: unknown;
+  scripts?: Scripts;
+  packageManager?: string;
+  workspaces?: string[] | { packages?: string[] };
+};
+
+const INSTALL_SETTINGS = /^(\.npmrc|\.yarnrc(\.yml)?|\.pnpmfile\.cjs|pnpm-workspace\.yaml|bunfig\.toml|patches\/.*)$/;
+const TESTS = /((^|\/)(tests?|__tests__)(\/.*)?|[._](test|spec))\.[cm]?[jt]sx?$/;
+const WATCH = / --watch(All)?(=true)?(?![\w=-])|(?<=\bvitest) (watch|dev)\b/g;
+const BUILDS = /\b(tsc(?![^;&|]*--noEmit)|tsup|tsdown|unbuild|rollup|turbo|nx)\b|\s(build|compile)(?![\w/.-])/;
+
+export function node(folder: Folder): Recipe {
+  const { files, has, read } = folder;
+  const root = parse<Package>(JSON, read("package.json"));
+  const manager = managerOf(folder, `${root.packageManager}`);
+  const { tool } = manager;
+  const scripts = root.scripts ?? {};
+
+  const declared = parse<{ packages?: string[] }>(Bun.YAML, read("pnpm-workspace.yaml")).packages ?? root.workspaces;
+  const globs = (Array.isArray(declared) ? declared : (declared?.packages ?? [])).filter((glob) => glob[0] !== "!");
+  const members = globs.map((glob) => new Bun.Glob(`${glob.replace(/^\.\/|\/$/g, "")}/package.json`));
+  const manifests = files.filter((file) => file === "package.json" || members.some((glob) => glob.match(file)));
+  const packages = manifests.map((file) => parse<Package>(JSON, read(file)));
+
+  let test: string | undefined;
+  if (hasTests(root)) test = runOnce(manager, scripts);
+  else if (packages.some(hasTests)) test = `${manager.each} test`;
+  else if (tool === "bun" && files.some((file) => /[._](test|spec)\.[jt]sx?$/.test(file))) test = "bun test";
+  const buildsFirst = test && needsBuild(folder, root, packages);
+  if (buildsFirst) test = `${scripts.build ? `${tool} run` : manager.each} build && ${test}`;
+
+  const checks: Record<string, string> = {};
+  const notes: string[] = [];
+  for (const name of ["lint", "typecheck", "type-check"].filter((name) => scripts[name])) {
+    const rewrites = /--(fix|write|apply(-unsafe)?)(?![\w-])|prettier.* -w\b/.test(expand(scripts, name));
+    if (rewrites) notes.push(`The ${name} script rewrites files, so it is not a check.`);
+    else checks[name] = `${tool} run ${name}`;
+  }
+
+  const lockfile = files.find((file) => manager.lockfile.test(file));
+  const text = JSON.stringify(packages);
+  const builds = packages.some(({ scripts }) =>
+    Object.keys(scripts ?? {}).some((name) => /^((pre|post)?(install|prepare)|prepublish)$/.test(name)),
+  );
+  // A `file:` dependency may be copied into node_modules, and Yarn 2+ installs outside it.
+  const reusable = !builds && manager !== BERRY && !has("binding.gyp") && !text.includes('"file:');
+  const install = {
+    run: lockfile ? manager.locked : manager.unlocked,
+    lock: lockfile && manager.lock,
+    inputs: [...manifests, ...files.filter((file) => file === lockfile || INSTALL_SETTINGS.test(file))],
+    keep: reusable ? manifests.map((file) => file.replace(/package\.json$/, "node_modules/")) : undefined,
+  };
+  const installs = builds || lockfile || manager === BERRY || manifests.length > 1 || /ependencies":\{"/.test(text);
+  return {
+    toolchain: tool,
+    test,
+    script: scripts.test,
+    testFiles: buildsFirst || scripts.pretest || scripts.posttest ? [] : narrowRuns(folder, tool, `${scripts.test}`),
+    checks,
+    notes,
+    covers: (subfolder) => manifests.includes(`${subfolder}/package.json`),
+    ...(installs && { install, write: manager.write }),
+  };
+}
+
+const hasTests = ({ scripts }: Package): boolean => !/^$|no test specified/.test(scripts?.test ?? "");
+
+/** A script, with its `pre` script and every script that it calls, one to a line. */
+function expand(scripts: Scripts, name: string): string {
+  const { [name]: script = "", ...others } = scripts;
+  const words = `pre${name} ${script}`.split(/[\s"';&|]+/).map((word) => word.replace(/^npm:/, ""));
+  const called = (other: string): boolean =>
+    words.some((word) => word === other || (word.endsWith(":*") && other.startsWith(word.slice(0, -1))));
+  const inner = Object.keys(others).filter(called);
+  return [script, ...inner.map((other) => expand(others, other))].join("\n");
+}
+
+/** The test script, in a form that ends instead of watching for changes. */
+function runOnce(manager: PackageManager, scripts: Scripts): string {
+  const { tool } = manager;
+  const plain = tool === "bun" ? "bun run test" : `${tool} test`;
+  if (/\b(react-scripts|craco|react-app-rewired) test\b/.test(expand(scripts, "test"))) return `CI=true ${plain}`;
+  // `test` may only name the script that watches.
+  const [, alias = "test"] = /^(?:p?npm|yarn|bun)(?: run)? (\S+)$/.exec(`${scripts.test}`) ?? [];
+  const script = `${scripts[alias] ?? scripts.test}`;
+  const [flag] = script.match(WATCH) ?? [];
+  if (!flag) return plain;
+  if (/^[^;&|]*\bjest [^;&|]*$/.test(script))
+    return `${tool} run ${alias}${tool === "npm" ? " --" : ""}${flag.replace("=true", "")}=false`;
+  // Not every runner has a flag that undoes this one, so the script is run without it.
+  const once = `${scripts.pretest ? `${tool} run pretest && ` : ""}${script.replace(WATCH, "")}`;
+  return manager === BERRY ? `yarn exec ${quoted(once)}` : `(PATH="$PWD/node_modules/.bin:$PATH"; ${once})`;
+}
+
+/** Whether the tests load what `build` makes, by its path or through a package's entry point, and do not build it. */
+function needsBuild(folder: Folder, root: Package, packages: Package[]): boolean {
+  const testing = (hasTests(root) ? [root] : packages).map(({ scripts = {} }) => expand(scripts, "test")).join("\n");
+  if (!packages.some(({ scripts }) => scripts?.build) || BUILDS.test(testing)) return false;
+  // A committed lib/ is source. A committed dist/ would be stale.
+  const generated = ["build", "lib", "out"].filter(
+    (name) => !folder.files.some((file) => file.split("/").includes(name)),
+  );
+  const output = RegExp(`(^|[\\s"'./])(${["dist", ...generated].join("|")})(/|["']|$)`, "m");
+  const imports = sample(folder, TESTS).matchAll(/\b(?:from|import|require)[\s(]*["']([^"'\n]+)/g);
+  const specifiers = [...imports].map(([, specifier = ""]) => specifier);
+  const built = packages.filter(({ main, exports }) => output.test(JSON.stringify([main, exports])));
+  const loadsOutput = (specifier: string): boolean =>
+    (specifier.startsWith(".") && output.test(specifier)) ||
+    built.some(({ name }) => /^[./]+$/.test(specifier) || `${specifier}/`.startsWith(`${name}/`));
+  // One workspace's code may load another's output, whatever the tests import.
+  const isDependedOn = ({ name }: Package): boolean => JSON.stringify(packages).includes(`"${name}":`);
+  return output.test(testing) || specifiers.some(loadsOutput) || (packages.length > 1 && built.some(isDependedOn));
+}
+
+/** Only for a script that is one runner with its default choice of files, where each file runs apart from the rest. */
+function narrowRuns(folder: Folder, tool: string, script: string): Recipe["testFiles"] {
+  if (script === "node --test") return [{ match: ["**/*.test.{js,cjs,mjs}"], run: "node --test {files}" }];
+  const [, runner] = /^(jest|vitest)(?: run)?(?: --(?:run|ci|coverage|verbose|silent|runInBand))*$/.exec(script) ?? [];
+  const settings = sample(folder, /^(package\.json|(jest|vite|vitest)\.(config|workspace)\.\w+)$/);
+  const isCustom =
+    /threshold|test(Match|Regex|PathIgnore)|\b(roots|rootDir|(in|ex)clude|projects|isolate|defineWorkspace)\b/i;
+  if (!runner || isCustom.test(settings)) return [];
+  const run = `${tool} run test${tool === "npm" ? " --" : ""}${runner === "jest" ? " --runTestsByPath" : ""} {files}`;
+  return [{ match: ["**/*.{test,spec}.{js,jsx,ts,tsx}"], run }];
+}

@@ -1,0 +1,43 @@
+// What each toolchain is asked, and what it answers.
+import type { Config, Setup } from "../../protocol/config.ts";
+
+/** One folder of the repository. Paths are relative to it, and `read` gives "" for a file that is not committed. */
+export type Folder = { files: string[]; has(path: string): boolean; read(path: string): string };
+
+/** How to test one project, from its own folder. */
+export type Recipe = Partial<Pick<Config, "checks" | "testFiles" | "cache" | "junit">> & {
+  toolchain: string;
+  test?: string;
+  /** What `test` stands for, where that is a script that may call other projects. */
+  script?: string;
+  /** `keep` is absent when the install builds the project's own code, and so must run every time. */
+  install?: Pick<Setup, "run" | "inputs" | "lock"> & { keep?: string[] };
+  /** Caches, at their default places. The sandbox follows the variables that move them. */
+  write?: string[];
+  notes?: string[];
+  /** Whether it already tests a project of the same kind in this subfolder. Absent: it does. */
+  covers?(subfolder: string): boolean;
+};
+
+export type Toolchain = {
+  /** A file that makes its folder a project. */
+  marker: RegExp;
+  /** How a Makefile would call it. */
+  called: RegExp;
+  inspect(folder: Folder): Recipe | undefined;
+};
+
+/** The text of the files whose paths match. A sample is enough to learn a project's habits. */
+export function sample({ files, read }: Folder, paths: RegExp): string {
+  const matching = files.filter((file) => paths.test(file));
+  return matching.slice(0, 500).map(read).join("\n");
+}
+
+/** A manifest that does not parse says nothing here; its own tool will explain when `doctor` runs it. */
+export function parse<T>(format: { parse(text: string): unknown }, text: string): Partial<T> {
+  try {
+    return Object(format.parse(text));
+  } catch {
+    return {};
+  }
+}
