@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "bun:test";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Capture } from "../src/system/capture.ts";
 import { put, removeWorlds, sleeper, testUnder, world } from "./support/runner.ts";
@@ -74,7 +74,7 @@ for (const mode of ["bubblewrap", "landlock", "off"]) {
     await harness.exited;
     await ended();
     await w.runner("off");
-    expect(readdirSync(join(temp, ".."))).toEqual([]);
+    expect([temp, `${temp}.lock`].filter(existsSync)).toEqual([]);
   });
 
   test("each command has a new temp folder, removed even if it was made read-only", async () => {
@@ -82,7 +82,7 @@ for (const mode of ["bubblewrap", "landlock", "off"]) {
     const script = 'cd "$TMPDIR" && mkdir a && touch a/b && chmod 500 a && pwd';
     const results = await Promise.all([sh(script), sh(script)]);
     expect(results.map(({ exitCode }) => exitCode)).toEqual([0, 0]);
-    expect(readdirSync(join(results[0].output.trim(), ".."))).toEqual([]);
+    expect(results.flatMap(({ output }) => [output.trim(), `${output.trim()}.lock`]).filter(existsSync)).toEqual([]);
   });
 
   test("a command that cannot start gets a result that says why", async () => {

@@ -19,7 +19,7 @@ async function runOnce(config: Config, runner: Runner, job: Job, site: Site): Pr
   const reader = new OutputReader();
   const junit = job.suite === "run_tests" ? config.junit : [];
   removeReports(site.checkout.dir, junit);
-  const command = { ...site, script: job.script, timeoutMs: config.commandTimeoutMs };
+  const command = { ...site, script: job.script, timeoutMs: config.commandTimeoutMs, apart: true };
   const { ending, exitCode, output, durationMs, denial } = await runner.run({
     ...command,
     onLine: (line) => reader.line(line),

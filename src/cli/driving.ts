@@ -118,8 +118,8 @@ export async function driving(
       listen: (event) => display.take(event),
       signal: interrupt.signal,
     });
-    if (loop.runner.sandbox === "none" && loop.settings.config.sandbox.mode === "auto") {
-      call.tell("warning: no sandbox works on this machine, so commands run unconfined. See: regulator doctor");
+    if (loop.runner.shortfall && ["auto", "required"].includes(loop.settings.config.sandbox.mode)) {
+      call.tell(`warning: ${loop.runner.shortfall.message} See: regulator doctor`);
     }
     await recover(loop);
     await loop.team?.begin();

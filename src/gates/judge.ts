@@ -14,6 +14,8 @@ const RUNNER_CONFIG = [
   // Relaxing a linter is to a check what skipping is to a test.
   "**/{eslint.config.*,.eslintrc,.eslintrc.*,.eslintignore,biome.json,biome.jsonc,.golangci.*}",
   "**/{ruff.toml,.ruff.toml,.flake8,mypy.ini,.pylintrc,clippy.toml}",
+  // mise sets the PATH and variables of the commands.
+  "**/{mise,.mise}{.toml,.*.toml,/config.toml}",
   // `python -m` prefers a module in the current folder to the real runner.
   "{pytest,unittest}.py",
 ];

@@ -7,13 +7,14 @@ import type { Config } from "../protocol/config.ts";
 import { Problem } from "../protocol/errors.ts";
 import { listed } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
+import type { Git } from "../system/git.ts";
 import type { Repo } from "../system/repo.ts";
 import type { Using } from "./context.ts";
 
 /** The first git whose `merge-tree` writes trees. */
 const OLDEST_GIT = "2.38";
 
-async function gitVersion({ git }: Repo): Promise<Fault[]> {
+export async function gitVersion(git: Git): Promise<Fault[]> {
   const version = /\d+\.\d+/.exec(await git.run(["version"]))?.[0] ?? "0.0";
   if (Bun.semver.order(`${version}.0`, `${OLDEST_GIT}.0`) >= 0) return [];
   return [{ message: `git is version ${version}, and regulator needs ${OLDEST_GIT}.`, remedy: "Install a newer git." }];
@@ -69,7 +70,7 @@ async function baseBranch(repo: Repo, base: string): Promise<Fault[]> {
 export async function readinessFaults({ repo, settings, team }: Using<"repo" | "settings" | "team">): Promise<Fault[]> {
   const { definition, folder, config } = settings;
   const found = await Promise.all([
-    gitVersion(repo),
+    gitVersion(repo.git),
     gitIdentity(repo),
     filters(repo),
     signer(repo),

@@ -119,6 +119,13 @@ export class Git {
     if (code !== 0 && /No space left|Out of diskspace/.test(stderr)) {
       throw new StoreProblem(`git ${args[0]} failed: ${stderr.trim()}`, "Free some disk space, then run it again.");
     }
+    if (code !== 0 && stderr.includes("from promisor remote")) {
+      const remedy = "Reconnect, and run it again. To work offline, first: git fetch --refetch --no-filter";
+      throw new StoreProblem(
+        "This is a partial clone, and files that it lacks cannot be fetched from its remote.",
+        remedy,
+      );
+    }
     return { code, stdout: Buffer.from(stdout), stderr };
   }
 

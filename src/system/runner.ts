@@ -3,13 +3,17 @@ import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import type { SandboxName, SandboxSettings } from "../protocol/config.ts";
 import { messageOf, Problem } from "../protocol/errors.ts";
+import { joined } from "../protocol/text.ts";
 import { Capture } from "./capture.ts";
+import { namesIn } from "./files.ts";
 import { stateFolder } from "./places.ts";
-import { accessTo, credentialPaths, expandHome, type Rules, real, type Variables } from "./sandbox/access.ts";
-import { chooseSandbox } from "./sandbox/choose.ts";
+import { accessTo, credentialPaths, expandHome, isWithin, type Rules, real, type Variables } from "./sandbox/access.ts";
+import { redirected, toolFolders } from "./sandbox/apart.ts";
+import { placesOf } from "./sandbox/caches.ts";
+import { chooseSandbox, type Shortfall } from "./sandbox/choose.ts";
 import { explainDenial } from "./sandbox/denial.ts";
 import { allowedVariables } from "./sandbox/environment.ts";
-import { scratchFolder, sweepTempFolders, withTempFolder } from "./sandbox/temp.ts";
+import { scratchFolder, shortScratchFolder, sweepTempFolders, withTempFolder } from "./sandbox/temp.ts";
 import { type Outcome, supervise } from "./supervise.ts";
 
 /** A working tree, and the git directory that the harness knows to be its own. */
@@ -34,6 +38,8 @@ export interface Command {
   read?: string[];
   /** Whether the checkout itself is closed to writes. */
   readOnly?: boolean;
+  /** Keeps it from the person's checkout, as a check must be. */
+  apart?: boolean;
   /** Sees each line of output, redacted. Of a flood it sees the start and the end. */
   onLine?: (line: string) => void;
   /** Where to keep the whole output, redacted. */
@@ -53,6 +59,7 @@ export interface CommandResult {
 
 export interface Runner {
   readonly sandbox: SandboxName;
+  readonly shortfall?: Shortfall;
   run(command: Command): Promise<CommandResult>;
   /** Whether a unit working in `checkout` may read `path`, which is absolute and has no symlinks. */
   canRead(path: string, checkout: Checkout): boolean;
@@ -97,22 +104,28 @@ export async function createRunner(options: RunnerOptions): Promise<Runner> {
   const locate = (path: string): string => real(expandHome(path, home));
   const variables = allowedVariables(env, settings.env, options.secrets);
   const scratch = scratchFolder(env.TMPDIR || tmpdir());
-  const needed = [root, commonDir, process.execPath, ...Object.values(variables).flatMap((value) => value.split(":"))];
-  const [sandbox] = await Promise.all([
-    chooseSandbox(settings.mode, env.PATH ?? "", needed),
-    sweepTempFolders(scratch),
-  ]);
+  const temps = shortScratchFolder(env.TMPDIR || tmpdir());
+  const named = Object.values(variables).flatMap((value) => value.split(":"));
+  const needed = [root, commonDir, process.execPath, ...named];
+  const [sandbox] = await Promise.all([chooseSandbox(settings.mode, env.PATH ?? "", needed), sweepTempFolders(temps)]);
 
-  const writable = settings.write.map(locate);
+  const writable = settings.write.flatMap((path) => placesOf(path, variables)).map(locate);
   const shared: Rules = new Map();
   for (const path of credentialPaths(home, env)) shared.set(path, "none");
   for (const path of writable) shared.set(path, "write");
   // These hold even inside a folder that `sandbox.write` opens.
   for (const path of [root, commonDir]) shared.set(real(path), "read");
-  for (const path of [join(root, ".regulator"), scratch, stateFolder(root, env)]) shared.set(real(path), "none");
+  for (const path of [join(root, ".regulator"), scratch, temps, stateFolder(root, env)]) shared.set(real(path), "none");
+  const base = real(root);
+  // A home inside the repository holds tools as well.
+  const tools = [...toolFolders(base, named), ...writable, real(home)].filter((path) => isWithin(path, base));
 
-  function rulesFor({ checkout, readOnly, write = [], read = [] }: Omit<Command, "script">): Rules {
+  function rulesFor({ checkout, readOnly, apart, write = [], read = [] }: Omit<Command, "script">): Rules {
     const rules = new Map(shared);
+    if (apart) {
+      rules.set(base, "none");
+      for (const path of tools) rules.set(path, accessTo(path, shared));
+    }
     for (const path of write) rules.set(locate(path), "write");
     rules.set(real(checkout.dir), readOnly ? "read" : "write").set(real(checkout.gitDir), "read");
     for (const path of read.map(locate)) if (accessTo(path, rules) !== "write") rules.set(path, "read");
@@ -126,20 +139,29 @@ export async function createRunner(options: RunnerOptions): Promise<Runner> {
       return { ending: "exited", exitCode: 126 };
     }
     if (sandbox.name !== "none") [...writable, ...(command.write ?? []).map(locate)].forEach(ensureExists);
-    return withTempFolder(scratch, async (temp) => {
+    return withTempFolder(temps, async (temp) => {
       if (command.signal?.aborted) return { ending: "aborted", exitCode: 137 };
+      const cwd = real(command.checkout.dir);
+      // Tools in a worktree under the person's checkout look in the folders above it, and fail if they are refused.
+      const apart = command.apart && !isWithin(cwd, join(base, ".regulator"));
+      const inherited = apart ? redirected(variables, base, cwd, tools) : variables;
+      // mise trusts a configuration by its path, and every checkout has a new one.
+      const MISE_TRUSTED_CONFIG_PATHS = joined(":", variables.MISE_TRUSTED_CONFIG_PATHS, cwd);
+      // What points into the person's checkout, as an editable install does, then finds the code being checked.
+      const links = new Map((apart ? namesIn(cwd) : []).map((name) => [join(base, name), join(cwd, name)]));
       const plain = {
         argv: [command.shell ?? "/bin/sh", "-c", "--", command.script],
-        cwd: real(command.checkout.dir),
-        env: { ...variables, TMPDIR: temp, ...command.env },
+        cwd,
+        env: { ...inherited, MISE_TRUSTED_CONFIG_PATHS, TMPDIR: temp, ...command.env },
       };
-      const launch = sandbox.wrap(plain, rulesFor(command).set(temp, "write"), network);
+      const launch = sandbox.wrap(plain, rulesFor({ ...command, apart }).set(temp, "write"), network, links);
       return supervise(launch, command, (chunk) => capture.write(chunk));
     });
   }
 
   return {
     sandbox: sandbox.name,
+    shortfall: sandbox.shortfall,
     async run(command: Command): Promise<CommandResult> {
       const started = performance.now();
       const network = command.network ?? settings.network;

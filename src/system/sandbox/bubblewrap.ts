@@ -2,6 +2,9 @@ import { existsSync, lstatSync, readlinkSync, statSync } from "node:fs";
 import type { Launch } from "../supervise.ts";
 import { accessTo, isWithin, type Rules, real } from "./access.ts";
 
+/** Links to make inside a hidden folder, each to its target. */
+export type Links = Map<string, string>;
+
 /** Root keeps its say over files and users, and loses the rest: with it, it could undo the mounts. */
 const ROOT_KEEPS = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID", "NET_BIND_SERVICE"];
 
@@ -35,7 +38,7 @@ function entriesOfTmp(paths: string[]): string[] {
 }
 
 /** Mounts that give each path its access, parents first. Each costs time, so one that changes nothing is left out. */
-function mounts(rules: Rules): string[] {
+function mounts(rules: Rules, links: Links): string[] {
   const made: Rules = new Map([["/tmp", "none"]]);
   const args: string[] = [];
   const seals: string[] = [];
@@ -50,25 +53,31 @@ function mounts(rules: Rules): string[] {
       seals.push("--remount-ro", path);
     }
   }
+  const isFree = (link: string): boolean =>
+    accessTo(link, made) === "none" && ![...made.keys()].some((path) => isWithin(path, link));
+  for (const [link, target] of links) if (isFree(link)) args.push("--symlink", target, link);
   return [...args, ...seals];
 }
 
 /** `needed` are paths that commands may depend on, such as the home and toolchains. */
-export function bubblewrap(bwrap: string, needed: string[]): (plain: Launch, rules: Rules, network: boolean) => Launch {
+export function bubblewrap(
+  bwrap: string,
+  needed: string[],
+): (plain: Launch, rules: Rules, network: boolean, links: Links) => Launch {
   const own: Rules = new Map();
-  const links: string[] = [];
+  const linksInTmp: string[] = [];
   for (const path of serviceSockets()) if (existsSync(path)) own.set(real(path), "none");
   for (const path of entriesOfTmp(needed)) {
     // Binding a link would show its target a second time, with nothing hidden.
-    if (lstatSync(path).isSymbolicLink()) links.push("--symlink", readlinkSync(path), path);
+    if (lstatSync(path).isSymbolicLink()) linksInTmp.push("--symlink", readlinkSync(path), path);
     else own.set(path, "read");
   }
-  return ({ argv, cwd, env }, rules, network) => ({
+  return ({ argv, cwd, env }, rules, network, links) => ({
     argv: [
       bwrap,
       ...isolation(network),
-      ...links,
-      ...mounts(new Map([...own, ...rules])),
+      ...linksInTmp,
+      ...mounts(new Map([...own, ...rules]), links),
       "--chdir",
       cwd,
       "--",

@@ -2,38 +2,72 @@ import type { SandboxName, SandboxSettings } from "../../protocol/config.ts";
 import { Problem } from "../../protocol/errors.ts";
 import type { Launch } from "../supervise.ts";
 import type { Rules } from "./access.ts";
-import { bubblewrap, probeBubblewrap } from "./bubblewrap.ts";
+import { bubblewrap, type Links, probeBubblewrap } from "./bubblewrap.ts";
 import { landlock, landlockAbi } from "./ruleset.ts";
+
+/** What the sandbox leaves open, why there is no stronger one, and how to get one. */
+export type Shortfall = Pick<Problem, "message" | "remedy">;
 
 export interface Sandbox {
   name: SandboxName;
-  wrap(plain: Launch, rules: Rules, network: boolean): Launch;
+  /** Absent under bubblewrap, which is the strongest. */
+  shortfall?: Shortfall;
+  wrap(plain: Launch, rules: Rules, network: boolean, links: Links): Launch;
 }
 
-const REMEDIES = {
-  bubblewrap: "Install bubblewrap and allow user namespaces",
-  landlock: "Use Linux 5.13 or later with Landlock enabled",
-  required: "Install bubblewrap, or use Linux 5.13 or later with Landlock enabled",
+const WEAKNESSES = {
+  none: "No sandbox confines commands, so tests can reach your own checkout, and the harness guards against mistakes, not malice.",
+  landlock: "The sandbox is Landlock, which is weaker than bubblewrap: it does not close the network.",
 };
 
+/** What bwrap says when AppArmor lets it make a user namespace, and denies it every capability there. */
+const APPARMOR = /setting up uid map: Permission denied|loopback: Failed RTM_NEW\w+|apparmor/i;
+
+function bubblewrapShortfall(bwrap: string, said: string): Shortfall {
+  if (!APPARMOR.test(said)) {
+    const remedy = "Allow unprivileged user namespaces. A container must be started with that right.";
+    return { message: `bubblewrap is installed, and does not work here (${said}).`, remedy };
+  }
+  const profile = `abi <abi/4.0>, profile bwrap ${bwrap} flags=(unconfined) { userns, }`;
+  return {
+    message: `bubblewrap is installed, and AppArmor seems to forbid it, as on Ubuntu 24.04 (${said}).`,
+    remedy: `Have an administrator put "${profile}" in /etc/apparmor.d/bwrap, and reload AppArmor.`,
+  };
+}
+
 /** The strongest sandbox that `mode` permits and that works here. */
-export async function chooseSandbox(mode: SandboxSettings["mode"], PATH: string, needed: string[]): Promise<Sandbox> {
+export async function chooseSandbox(
+  mode: SandboxSettings["mode"],
+  PATH: string,
+  needed: string[],
+  landlockVersion: () => number = landlockAbi,
+): Promise<Sandbox> {
+  let shortfall = { message: `sandbox.mode is "${mode}".`, remedy: 'Set it to "auto" in config.json.' };
+  const weaker = (name: keyof typeof WEAKNESSES, wrap: Sandbox["wrap"]): Sandbox => {
+    return { name, wrap, shortfall: { ...shortfall, message: `${WEAKNESSES[name]} ${shortfall.message}` } };
+  };
   const linux = process.platform === "linux";
-  const causes = linux ? [] : ["it needs Linux"];
+  if (!linux) shortfall = { message: "A sandbox needs Linux.", remedy: "Run regulator on Linux." };
   if (linux && mode !== "off" && mode !== "landlock") {
     const bwrap = Bun.which("bwrap", { PATH });
-    const cause = bwrap ? await probeBubblewrap(bwrap) : "bwrap is not on the PATH";
-    if (cause) causes.push(cause);
-    else if (bwrap) return { name: "bubblewrap", wrap: bubblewrap(bwrap, needed) };
+    const said = bwrap && (await probeBubblewrap(bwrap));
+    if (!bwrap) shortfall = { message: "bwrap is not on the PATH.", remedy: "Install bubblewrap." };
+    else if (said) shortfall = bubblewrapShortfall(bwrap, said);
+    else return { name: "bubblewrap", wrap: bubblewrap(bwrap, needed) };
   }
   if (linux && mode !== "off" && mode !== "bubblewrap") {
-    const abi = landlockAbi();
-    if (abi >= 1) return { name: "landlock", wrap: landlock(abi) };
-    causes.push("the kernel does not offer Landlock");
+    const version = landlockVersion();
+    if (version >= (mode === "auto" ? 2 : 1)) return weaker("landlock", landlock(version));
+    shortfall.message +=
+      version === 1
+        ? " This kernel has Landlock's first version (Linux 5.13 to 5.18), which forbids moving a file between folders, and so breaks cargo and others."
+        : " This kernel does not offer Landlock.";
   }
-  if (mode === "auto" || mode === "off") return { name: "none", wrap: (plain) => plain };
+  if (mode === "auto" || mode === "off") return weaker("none", (plain) => plain);
   throw new Problem(
-    `sandbox.mode is "${mode}", but that sandbox does not work here: ${causes.join("; ")}.`,
-    `${REMEDIES[mode]}, or set sandbox.mode to "auto" in config.json.`,
+    `The sandbox that sandbox.mode asks for does not work here. ${shortfall.message}`,
+    mode === "landlock"
+      ? 'Set sandbox.mode to "auto" in config.json.'
+      : `${shortfall.remedy} Or set sandbox.mode to "auto".`,
   );
 }

@@ -1,6 +1,7 @@
 import type { SandboxName } from "../../protocol/config.ts";
 
-const REFUSED = /Read-only file system|EROFS|Permission denied|EACCES|insufficient permission/i;
+/** Node reports a folder that it may not make as missing. */
+const REFUSED = /Read-only file system|EROFS|ENOENT: [^,]+, mkdir|Permission denied|EACCES|insufficient permission/i;
 const GIT = /\.git\/|(index|HEAD)\.lock|cannot lock ref|could not lock config|repository database/;
 const CONNECTION =
   /ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED|Network is unreachable|Connection refused|name resolution|(Could not|Couldn't|Failed to) (resolve (host|proxy)|connect)/i;

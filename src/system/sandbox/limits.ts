@@ -1,7 +1,7 @@
 import type { SandboxName } from "../../protocol/config.ts";
 
 const CONFINED = [
-  "A command can read any file of yours that is not hidden, including the base checkout, its .env files, git's configuration and package managers' credentials such as ~/.npmrc.",
+  "A command can read any file of yours that is not hidden, including git's configuration and package managers' credentials such as ~/.npmrc. The agent's shell can read the base checkout and its .env files too.",
   "Folders in sandbox.write are shared: one unit can leave something there for another unit, or for you, to run.",
 ];
 const BY_GROUP = "A process that leaves its process group, as a daemon does, outlives the command.";

@@ -1,4 +1,4 @@
-import { lstatSync, mkdirSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { accessSync, constants, lstatSync, mkdirSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Problem } from "../../protocol/errors.ts";
@@ -11,6 +11,17 @@ export function scratchFolder(tmp: string): string {
   mkdirSync(path, { recursive: true, mode: 0o700 });
   if (lstatSync(path).uid === uid) return realpathSync(path);
   throw new Problem(`${path} belongs to another user.`, "Remove it, or set TMPDIR to another folder.");
+}
+
+/** A Unix socket's path may have only 104 bytes, and tests make theirs under $TMPDIR. So a long one is passed over. */
+export function shortScratchFolder(tmp: string): string {
+  if (Buffer.byteLength(realpathSync(tmp)) <= 20) return scratchFolder(tmp);
+  try {
+    accessSync("/tmp", constants.W_OK);
+    return scratchFolder("/tmp");
+  } catch {
+    return scratchFolder(tmp);
+  }
 }
 
 async function remove(folder: string): Promise<void> {
@@ -29,7 +40,7 @@ async function remove(folder: string): Promise<void> {
 
 /** Lends a new folder, locked for as long as it is in use. Its name is short because socket paths must be. */
 export async function withTempFolder<T>(scratch: string, use: (folder: string) => Promise<T>): Promise<T> {
-  const folder = join(scratch, "tmp", crypto.randomUUID().slice(-12));
+  const folder = join(scratch, "tmp", crypto.randomUUID().slice(-8));
   const lock = await acquireLock(`${folder}.lock`);
   try {
     mkdirSync(folder, { mode: 0o700 });

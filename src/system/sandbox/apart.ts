@@ -1,0 +1,36 @@
+// A check must pass on the unit's code, so it is kept from the person's checkout, except for the tools installed there.
+import { existsSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { namesIn } from "../files.ts";
+import { isWithin, real } from "./access.ts";
+
+const isEnvironment = (folder: string): boolean =>
+  ["pyvenv.cfg", "conda-meta"].some((marker) => existsSync(join(folder, marker)));
+
+function* foldersUpTo(root: string, path: string): Generator<string> {
+  for (let folder = path; folder !== root && isWithin(folder, root); folder = dirname(folder)) yield folder;
+}
+
+/** The Python environments in `root`, and each hidden folder, such as `.tools`, that one of `paths` leads into. */
+export function toolFolders(root: string, paths: string[]): string[] {
+  const named = paths.filter((path) => path.startsWith("/")).flatMap((path) => [...foldersUpTo(root, real(path))]);
+  const hidden = named.filter((folder) => basename(folder).startsWith(".") && basename(folder) !== ".bin");
+  return [...hidden, ...[...named, ...namesIn(root).map((name) => join(root, name))].filter(isEnvironment).map(real)];
+}
+
+/** The variables, with each path into `root` leading into `checkout` instead, unless it is among `tools`. */
+export function redirected(
+  variables: Record<string, string>,
+  root: string,
+  checkout: string,
+  tools: string[],
+): Record<string, string> {
+  const redirect = (entry: string): string => {
+    if (!entry.startsWith("/")) return entry;
+    const path = real(entry);
+    const stays = !isWithin(path, root) || tools.some((folder) => isWithin(path, folder));
+    return stays ? entry : join(checkout, relative(root, path));
+  };
+  const entries = Object.entries(variables).map(([name, value]) => [name, value.split(":").map(redirect).join(":")]);
+  return Object.fromEntries(entries);
+}
