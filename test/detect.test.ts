@@ -266,9 +266,10 @@ describe("what else is written", () => {
     expect(`${Bun.spawnSync(["sh", "-c", script]).stdout}`).toBe("test -v . ./b\n");
   });
 
-  test("only cargo's build is cached, and not when it holds the checkout's path", async () => {
+  test("a build is cached only where its tool knows all that it depends on", async () => {
     expect((await detectIn({ "core/Cargo.toml": "" })).cache).toEqual(["core/target/"]);
-    for (const files of [{ "Cargo.toml": "", "a.rs": 'env!("CARGO_MANIFEST_DIR")' }, { "pom.xml": "" }]) {
+    expect((await detectIn({ "CMakeLists.txt": CMAKE })).cache).toEqual(["build/"]);
+    for (const files of [{ "CMakeLists.txt": `${CMAKE}add_custom_command(OUTPUT a COMMAND b)` }, { "pom.xml": "" }]) {
       expect((await detectIn(files)).cache).toEqual([]);
     }
   });

@@ -3,13 +3,11 @@ import { type Folder, type Recipe, sample } from "./toolchain.ts";
 
 export function cargo(folder: Folder): Recipe {
   const inputs = folder.files.filter((file) => /(^|\/)Cargo\.(toml|lock)$/.test(file));
-  // Cargo compiles these paths into a test, and does not build it again when the checkout is elsewhere.
-  const isTiedToPath = /CARGO_(MANIFEST_(DIR|PATH)|BIN_EXE|TARGET_TMPDIR)/.test(sample(folder, /\.rs$/));
   return {
     toolchain: "cargo",
     test: "cargo test --workspace --no-fail-fast --offline",
     install: { run: "cargo fetch", lock: folder.has("Cargo.lock") ? "cargo fetch" : undefined, inputs, keep: [] },
-    cache: isTiedToPath ? [] : ["target/"],
+    cache: ["target/"],
     write: ["~/.cargo/registry", "~/.cargo/git"],
   };
 }
@@ -48,6 +46,8 @@ export function cmake(folder: Folder): Recipe | undefined {
     toolchain: "cmake",
     test: `${configure}${offline} && ${compile} && cd ${build} && ctest --output-on-failure`,
     install: fetches ? { run: configure, inputs: ["CMakeLists.txt"] } : undefined,
+    // CMake follows what the compiler reads, but not what these read.
+    cache: fetches || /add_custom_command|try_(compile|run)|ExternalProject/i.test(lists) ? [] : [`${build}/`],
   };
 }
 
