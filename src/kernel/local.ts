@@ -2,6 +2,7 @@
 // branch, writes the files and the index, moves the branch, and only then lets go. All three locks are git's own.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import type { Change } from "../protocol/audit.ts";
 import { badInput, messageOf } from "../protocol/errors.ts";
 import type { Obstacle } from "../protocol/regulatory.ts";
 import * as s from "../protocol/schema.ts";
@@ -11,7 +12,7 @@ import { clearDeadLocks, sharedLocks } from "../system/dead-locks.ts";
 import { namesIn, readIfThere, StoreProblem, statOf } from "../system/files.ts";
 import { GitProblem } from "../system/git.ts";
 import { acquireLock } from "../system/lock.ts";
-import { type Change, Repo, type Tip } from "../system/repo.ts";
+import { Repo, type Tip } from "../system/repo.ts";
 import type { Receipt } from "./admit.ts";
 import type { Advance, Base, Delay } from "./base.ts";
 import { PersonsCheckout } from "./checkout.ts";
