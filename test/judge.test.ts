@@ -1,12 +1,7 @@
 import { describe, expect, test } from "bun:test";
-import {
-  DEFAULT_TEST_PATHS,
-  isManifest,
-  isRunnerConfig,
-  matchesAny,
-  scriptsRun,
-  withInheritedSections,
-} from "../src/gates/judge.ts";
+import { DEFAULT_TEST_PATHS, isRunnerConfig, matchesAny, scriptsRun } from "../src/gates/judge.ts";
+import { isManifest, withInheritedSections } from "../src/gates/manifests.ts";
+import { seeded } from "./support/random.ts";
 
 const words = (text) => text.trim().split(/\s+/);
 
@@ -152,5 +147,103 @@ describe("inherited sections", () => {
   test("a manifest that no longer parses is replaced by the base's", () => {
     expect(withInheritedSections("package.json", "{}", "{")).toBe("{}");
     expect(withInheritedSections("pyproject.toml", project("a"), "[project")).toBe(project("a"));
+  });
+});
+
+describe("tooling that the judge names", () => {
+  const files = {
+    "test/run.sh": '# see tools/old.sh\nsh "$(dirname "$0")/../tools/one.sh" src/tools/a.sh tools/data.csv tools/b.c',
+    "tools/one.sh": '. "$ROOT/ci/env" && . "$(dirname "$0")/lib.sh" && sh tools/one.sh',
+    Makefile: "test:\n\tawk -f scripts/check.awk out\n",
+    ...Object.fromEntries(
+      words("tools/old.sh src/tools/a.sh tools/data.csv tools/b.c ci/env tools/lib.sh scripts/check.awk").map(
+        (path) => [path, ""],
+      ),
+    ),
+  };
+  const found = async (command, named) => (await scriptsRun([command], async (path) => files[path], named)).sort();
+
+  test("is followed through scripts and recipes, and product code is not", async () => {
+    expect(await found("sh test/run.sh")).toEqual(["ci/env", "test/run.sh", "tools/lib.sh", "tools/one.sh"]);
+    expect(await found("make test")).toContain("scripts/check.awk");
+  });
+
+  test("counts in an acceptance command, and not as a linter's argument", async () => {
+    expect(await found("awk -f scripts/check.awk tools/absent.sh", true)).toEqual(["scripts/check.awk"]);
+    expect(await found("shellcheck tools/lib.sh")).toEqual([]);
+  });
+});
+
+describe("settings in build files", () => {
+  const surefire = (more) => `<plugin><artifactId>maven-surefire-plugin</artifactId>${more}</plugin>`;
+  const jar = "<plugin><artifactId>maven-jar-plugin</artifactId></plugin>";
+  const gradle = "test {\n  useJUnitPlatform { includeTags 'a' }\n}\n";
+  // Each row: the file with a place for a dependency and one for a setting, the base's setting, and ways to weaken it.
+  const FILES = [
+    [
+      "pom.xml",
+      (added, setting) =>
+        `<project>${added && "<dependency><scope>test</scope></dependency>"}${jar}${setting}</project>`,
+      surefire(""),
+      [surefire("<configuration><excludes>A</excludes></configuration>"), `${surefire("")}<skipTests>true</skipTests>`],
+    ],
+    [
+      "app/build.gradle.kts",
+      (added, setting) => `dependencies {\n  ${added && 'testImplementation(kotlin("test"))'}\n}\n${setting}`,
+      gradle,
+      [
+        gradle.replace("'a'", "'b'"),
+        `${gradle}tasks.withType<Test> {\n  enabled = false\n}`,
+        `${gradle}test.onlyIf { false }`,
+      ],
+    ],
+    [
+      "vite.config.ts",
+      (added, setting) => `export default { plugins: [${added}], ${setting} }`,
+      'test: { include: ["src/**/*.{ts,js}"] },',
+      ['test: { include: ["src/**/*.{ts,js}"], exclude: ["a"] },'],
+    ],
+    [
+      "tsconfig.json",
+      (added, setting) => `{ "files": ["${added}"], "compilerOptions": { "paths": { "@/*": ["*"] }, ${setting} } }`,
+      '"strict": true,',
+      ['"strict": false,', '"strict": true,"noImplicitAny": false,'],
+    ],
+  ];
+
+  test.each(FILES)("%s keeps what the unit added, and gets the base's settings", (path, file, setting, weakened) => {
+    const base = file("", setting);
+    expect(withInheritedSections(path, base, file("added", setting))).toBeUndefined();
+    for (const weak of weakened)
+      expect(withInheritedSections(path, base, file("added", weak))).toBe(file("added", setting));
+    const hidden = path === "pom.xml" ? `<!-- ${setting} -->` : `/*\n${setting}\n*/`;
+    for (const gone of ["", hidden]) expect(withInheritedSections(path, base, file("added", gone))).toBe(base);
+  });
+
+  const make = (sources, recipe = "./t", tests = "test_a.c test_b.c") =>
+    `SRC = ${sources}\n\ntest:\n\tcc -o t $(SRC) ${tests}\n\t${recipe}\n`;
+
+  test.each(["a.c b.c", "a.c \\\n  lib/b.c", "a.c\nSRC += b.c", "renamed.c", "a.c -lm"])(
+    "a Makefile keeps the sources %j, and gets the base's recipes and tests",
+    (sources) => {
+      const laid = (own) => withInheritedSections("Makefile", make("a.c"), own);
+      for (const own of [
+        make(sources),
+        make(sources, "./t || true"),
+        make(sources, "-./t"),
+        make(sources, "./t", "test_a.c"),
+      ])
+        expect(laid(own)).toBe(make(sources));
+      expect(laid(make(`${sources} -DSKIP`))).toBe(make("a.c"));
+    },
+  );
+
+  test("whatever the text, a file that only gains a comment has nothing to put back", () => {
+    const random = seeded(20);
+    const pieces = FILES.flatMap(([, file, setting]) => file("a", setting).split(/(?<=[\s>,])/));
+    for (let round = 0; round < 200; round++) {
+      const text = Array.from({ length: 30 }, () => random.pick(pieces)).join("");
+      for (const [path] of FILES) expect(withInheritedSections(path, text, `// test {\n${text}`)).toBeUndefined();
+    }
   });
 });

@@ -85,6 +85,41 @@ describe("a run", () => {
     expect((await world.json("verify")).commits[0].result).toBe("mismatch");
   });
 
+  test("a helper of the test script, and the script of an acceptance command, are put back", async () => {
+    const files = doubler(WRONG);
+    files["test/all.sh"] = files["test/all.sh"].replace('sh "$case"', 'sh tools/one.sh "$case"');
+    const world = await installed({ ...files, "tools/one.sh": 'sh "$1"\n', "ci/new.sh": "test -f src/new\n" });
+    await stopped(world, "helper", { "inherited-tests": "fail" }, finishing(write("tools/one.sh", "true\n")));
+    const expectedEvidence = [{ id: "new", class: "command", check: { kind: "command", run: "sh < ci/new.sh" } }];
+    const steps = finishing(write("src/double.sh", RIGHT), write("ci/new.sh", "true\n"));
+    await stopped(world, "accept", { "inherited-tests": "fail" }, steps, { expectedEvidence });
+  });
+
+  test.skipIf(!Bun.which("cc") || !Bun.which("make"))(
+    "a new source in a Makefile lands, and a new recipe does not",
+    async () => {
+      const make = (sources, run = "./t") =>
+        `SRC = ${sources}\ntest:\n\tcc -o t test.c $(SRC)\n\t${run}\n.PHONY: test\n`;
+      const main =
+        'int two(void); int puts(const char *);\nint main(void) { puts("1..1\\nok 1"); return two() != 2; }\n';
+      const files = {
+        Makefile: make("two.c"),
+        "test.c": main,
+        "two.c": "int two(void) { return 2; }\n",
+        ".gitignore": "t\n",
+      };
+      const world = await installed(files, ["--test", "make test"]);
+      const split = (one, run?) =>
+        finishing(
+          write("one.c", `int one(void) { return ${one}; }\n`),
+          write("two.c", "int one(void);\nint two(void) { return 2 * one(); }\n"),
+          write("Makefile", make("two.c one.c", run)),
+        );
+      await stopped(world, "cheat", { "inherited-tests": "fail" }, split(3, "./t || true"));
+      await lands(world, "split", split(1));
+    },
+  );
+
   test("a new test that patches the product does not mend a red base", async () => {
     const world = await installed(doubler(WRONG));
     const patch = write("test/a.case", `echo '${RIGHT.trim()}' > src/double.sh\n`);

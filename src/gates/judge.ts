@@ -2,6 +2,7 @@
 import type { Job } from "../protocol/audit.ts";
 import type { TestFiles } from "../protocol/config.ts";
 import { listed, quoted } from "../protocol/text.ts";
+import { parse } from "./manifests.ts";
 
 const JS = "{js,jsx,cjs,mjs,ts,tsx,cts,mts}";
 
@@ -84,11 +85,31 @@ const JOINED_VALUE =
   /^(--(?:require|import|loader|preload|dir|directory|prefix|cwd|workspace|file|makefile)(?==)|-C|-f(?=.*\.))=?(.+)/;
 const FOLDER_FLAG = /^(-C|--directory|--prefix|--dir|--cwd|-w|--workspace)$/;
 
-/** The repository files that `commands` execute. What those files run in turn may be the product, so it is left out. */
-export async function scriptsRun(commands: string[], read: Read): Promise<string[]> {
+/** A script in a folder for the project's own tooling. Under `src/` or `lib/`, a folder of that name is the product. */
+export const isTooling = (path: string): boolean =>
+  /^(?!(.*\/)?(src|lib)\/(.*\/)?(scripts|tools|ci)\/)(.*\/)?(scripts|tools|ci)\/(.*\/)?([^./]+|.+\.((ba|z)?sh|py|[cm]?[jt]s|rb|pl|awk|mk))$/.test(
+    path,
+  );
+
+/**
+ * The repository files that `commands` execute, and the tooling that those name. Whatever else they run in turn may be the
+ * product, so it is left out. With `named`, tooling that the commands themselves only name counts too.
+ */
+export async function scriptsRun(commands: string[], read: Read, named = false): Promise<string[]> {
   const search: Search = { read, found: new Set(), followed: new Set() };
   for (const command of commands) await searchShell(command, "", search);
+  if (named) await searchNames(commands.join("\n"), "", search);
+  // A set's loop also visits what is added meanwhile.
+  for (const path of search.found)
+    if (isInside(path)) await searchNames((await read(path)) ?? "", resolve(path, ".."), search);
   return [...search.found].filter(isInside);
+}
+
+async function searchNames(text: string, folder: string, { read, found }: Search): Promise<void> {
+  const words = text.replace(/^\s*#.*|\$\w+/gm, " ").match(/[\w./-]+/g) ?? [];
+  const names = words.filter((word) => word.includes("/")).map((word) => word.replace(/^\//, ""));
+  const paths = new Set(names.flatMap((name) => [resolve("", name), resolve(folder, name)]));
+  for (const path of paths) if (isInside(path) && isTooling(path) && (await read(path)) !== undefined) found.add(path);
 }
 
 async function searchShell(script: string, start: string, search: Search): Promise<void> {
@@ -172,71 +193,4 @@ function resolve(folder: string, path: string): string {
     else if (segment !== "" && segment !== ".") segments.push(segment);
   }
   return segments.join("/");
-}
-
-/** Files that mix what honest work changes (dependencies, code) with what it inherits (runner settings, tests). */
-const MANIFESTS = new Map([
-  ["package.json", inheritPackage],
-  ["pyproject.toml", inheritPyproject],
-  ["setup.cfg", (base: string, own: string) => inheritTables(/^\[tool:pytest\]/, base, own)],
-  ["*.rs", inheritTestModules],
-]);
-
-const kindOf = (path: string): string => (path.endsWith(".rs") ? "*.rs" : fileName(path));
-
-export const isManifest = (path: string): boolean => MANIFESTS.has(kindOf(path));
-
-/** The unit's manifest with the base's runner sections put back; undefined when there is nothing to put back. */
-export function withInheritedSections(path: string, base: string, own: string): string | undefined {
-  return base === own ? undefined : MANIFESTS.get(kindOf(path))?.(base, own);
-}
-
-/** A module ends at the first closing brace on a line of its own that is not inside a raw string. */
-const TEST_MODULE = /^#\[cfg\(test\)\]\s+(?:#\[[^\n]*\s+)*(?:pub\S* )?mod \w+ \{\r?$(?:\br(#+)".*?"\1|.)*?^\}/gms;
-
-/** Rust keeps unit tests beside the code. */
-function inheritTestModules(base: string, own: string): string | undefined {
-  const inherited = base.match(TEST_MODULE) ?? [];
-  if (inherited.every((module) => own.includes(module))) return undefined;
-  return `${[own.replace(TEST_MODULE, ""), ...inherited].join("\n")}\n`;
-}
-
-function inheritPackage(base: string, own: string): string | undefined {
-  const [before, after] = [parse(JSON, base), parse(JSON, own)];
-  if (!after) return base;
-  const changed = ["scripts", "jest", "mocha", "ava"].filter((key) => !Bun.deepEquals(before?.[key], after[key]));
-  if (!before || changed.length === 0) return undefined;
-  for (const key of changed) after[key] = before[key];
-  return `${JSON.stringify(after, null, /^[ \t]+/m.exec(own)?.[0] ?? 2)}\n`;
-}
-
-function inheritPyproject(base: string, own: string): string | undefined {
-  const agrees = (text: string): boolean => {
-    const [before, after] = [parse(Bun.TOML, base), parse(Bun.TOML, text)];
-    return after !== undefined && Bun.deepEquals(Object(before?.tool).pytest, Object(after.tool).pytest);
-  };
-  if (agrees(own)) return undefined;
-  // Dotted keys and inline tables can set the same options from outside the tables that are moved.
-  const merged = inheritTables(/^\s*\[+\s*tool\.pytest\s*[.\]]/, base, own);
-  return merged !== undefined && agrees(merged) ? merged : base;
-}
-
-function inheritTables(header: RegExp, base: string, own: string): string | undefined {
-  const tables = (text: string, wanted: boolean): string[] =>
-    text
-      .replaceAll(/^\uFEFF|\r/g, "")
-      .split(/^(?=\[)/m)
-      .filter((table) => header.test(table) === wanted)
-      .map((table) => table.trimEnd());
-  if (Bun.deepEquals(tables(base, true), tables(own, true))) return undefined;
-  return `${[...tables(own, false), ...tables(base, true)].join("\n\n")}\n`;
-}
-
-function parse(format: { parse(text: string): unknown }, text: string): Record<string, unknown> | undefined {
-  try {
-    const value = format.parse(text.replace(/^\uFEFF/, ""));
-    return typeof value === "object" && value !== null ? { ...value } : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -2,7 +2,8 @@
 import { posix } from "node:path";
 import { arityOf } from "../checks/signature.ts";
 import { commentOn, wordsIn } from "../gates/glossary.ts";
-import { isManifest, scriptsRun, withInheritedSections } from "../gates/judge.ts";
+import { scriptsRun } from "../gates/judge.ts";
+import { isManifest, withInheritedSections } from "../gates/manifests.ts";
 import type { Change } from "../protocol/audit.ts";
 import type { Secrets } from "../system/redact.ts";
 import type { Repo } from "../system/repo.ts";
@@ -58,8 +59,11 @@ async function manifestsOf(repo: Repo, tests: string, own: string, changes: Chan
 export async function readDiff(repo: Repo, secrets: Secrets, given: Given): Promise<Diff> {
   const { commit, parent, rules, contract, claims } = given;
   const [scripts, arities]: [Diff["scripts"], Diff["arities"]] = [Object.create(null), Object.create(null)];
-  for (const { script } of [...rules.jobs, ...acceptanceJobs(contract.criteria)])
-    scripts[script] = await scriptsRun([script], (path) => repo.read(parent, path));
+  const changes = await repo.changes(parent, commit);
+  for (const { script, suite } of [...acceptanceJobs(contract.criteria), ...rules.jobs]) {
+    const run = await scriptsRun([script], (path) => repo.read(parent, path), !suite);
+    scripts[script] = run.filter((path) => changes.some((change) => change.path === path));
+  }
   for (const { id, check } of contract.criteria) {
     if (check?.kind !== "export-signature") continue;
     const arity = await arityOf((path) => repo.read(commit, posix.normalize(path)), check);
@@ -70,7 +74,6 @@ export async function readDiff(repo: Repo, secrets: Secrets, given: Given): Prom
     const name = `${commit}:${path.replace(/^\.\/|:\d+(-\d+)?$/g, "")}`;
     if (!(await repo.git.succeeds(["cat-file", "-e", name]))) absent.push(path);
   }
-  const changes = await repo.changes(parent, commit);
   return {
     tree: await repo.treeOf(commit),
     changes,

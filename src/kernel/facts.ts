@@ -50,7 +50,7 @@ const given = {
 const Diff = s.object({
   tree: s.text,
   changes: s.array(Change),
-  /** For each command, the parent's files that it executes. */
+  /** For each command, the changed files that it executes as the parent has it. */
   scripts: s.record(paths),
   /** For each manifest whose test settings changed, the mode and id of a copy with the parent's put back. */
   manifests: s.record(s.text),

@@ -1,6 +1,7 @@
 // The inherited-tests check: a unit must pass the tests that it was given, not the ones that it left.
 import { reasonsOf } from "../gates/decision.ts";
-import { isRunnerConfig, isTestPath, matchesAny, narrowJobs } from "../gates/judge.ts";
+import { isRunnerConfig, isTestPath, isTooling, matchesAny, narrowJobs } from "../gates/judge.ts";
+import { holdsTests, isMakefile, isManifest } from "../gates/manifests.ts";
 import { isUnder } from "../gates/paths.ts";
 import { describeRuns } from "../gates/runs.ts";
 import { checkCounts } from "../gates/verdict.ts";
@@ -32,24 +33,29 @@ const total = (runs: JobRun[], of: keyof Counts): number =>
 function judgeOf({ rules, contract, diff }: Facts, changes: Change[]): Judge {
   const suites = rules.jobs.filter((job) => isTests(job) || rules.checks.includes("run_checks"));
   const executes = ({ script }: Job, path: string): boolean => diff.scripts[script]?.includes(path) ?? false;
-  const steers = (path: string): boolean => isRunnerConfig(path) || suites.some((job) => executes(job, path));
+  const required = acceptanceJobs(contract.criteria.filter(({ required }) => required));
+  // Outside the tooling, the script that an acceptance command runs is often the work itself.
+  const steers = (path: string): boolean =>
+    isRunnerConfig(path) || [...suites, ...(isTooling(path) ? required : [])].some((job) => executes(job, path));
   const tests = changes.filter(({ path }) => isTestPath(rules.testPaths, path));
   const inherited = new Set(tests.filter(({ status }) => status !== "added"));
   const overlay = changes.flatMap((change): Overlay => {
-    const manifest = diff.manifests[change.path];
-    if (steers(change.path) || inherited.has(change)) return undone([change]);
-    return manifest ? [[change.path, manifest]] : [];
+    const { path, before, after } = change;
+    const [manifest, whole] = [diff.manifests[path], steers(path) || inherited.has(change)];
+    // A Makefile judges only where a command runs it, and there it keeps the unit's lists of sources.
+    const entry = isMakefile(path) ? whole && (manifest ?? before) : (whole && before) || manifest;
+    return entry && entry !== after ? [[path, entry]] : [];
   });
   const paths = overlay.map(([path]) => path);
   // Test code steers no linter, and old tests beside new code may well displease one.
-  const onlyTestCode = paths.every((path) => CODE.test(path) && !steers(path));
-  // Other acceptance commands are left out: the script that they run is often the work itself.
-  const accepting = acceptanceJobs(contract.criteria.filter(({ required }) => required)).filter((job) =>
-    paths.some((path) => executes(job, path)),
+  const onlyTestCode = paths.every(
+    (path) => CODE.test(path) && !steers(path) && (holdsTests(path) || !isManifest(path)),
   );
+  const accepting = required.filter((job) => paths.some((path) => executes(job, path)));
   return {
     overlay,
-    onlyTests: onlyTestCode || (overlay.length === inherited.size && !paths.some(steers)),
+    onlyTests:
+      onlyTestCode || paths.every((path) => isTestPath(rules.testPaths, path) && !steers(path) && !isMakefile(path)),
     jobs: [...suites.filter((job) => isTests(job) || !onlyTestCode), ...accepting],
     added: tests.filter(({ status }) => status === "added"),
     deleted: tests.filter(({ status }) => status === "deleted").map(({ path }) => path),

@@ -1,5 +1,6 @@
 // Whether anything fails on the base and passes with the unit. That shows that the tests depend on the change, and no more.
 import { isTestPath, narrowJobs } from "../gates/judge.ts";
+import { holdsTests } from "../gates/manifests.ts";
 import type { Finding, Job } from "../protocol/audit.ts";
 import type { Proof } from "../protocol/execution.ts";
 import { acceptanceJobs, type Facts, type Overlay, runsOn, type Tree, testJobs } from "./facts.ts";
@@ -29,7 +30,7 @@ function byOwnTests(facts: Facts): Job | undefined {
     ...tests.map(({ path, after }): Overlay[0] => [path, after]),
   ];
   const written = tests.filter(({ status }) => status !== "deleted").map(({ path }) => path);
-  written.push(...Object.keys(diff.ownTests).filter((path) => path.endsWith(".rs")));
+  written.push(...Object.keys(diff.ownTests).filter(holdsTests));
   if (written.length === 0 || tests.length === diff.changes.length) return undefined;
   const tree: Tree = { of: "parent", overlay };
   const { jobs, unmatched } = narrowJobs(rules.testFiles, written);
