@@ -50,6 +50,7 @@ export class World {
   readonly home = join(this.root, "home");
   readonly dir: string;
   readonly env: Record<string, string>;
+  binary = BINARY;
   /** The steps of the attempt being asked about, by unit id or under "*". */
   scripts: Record<string, (asked: Asked) => Step[]> = {};
   /** Runs before each reply. It may wait, or return a Response to send instead. */
@@ -141,7 +142,7 @@ export class World {
   /** Starts the binary in its own process group. `output` fills as it prints. */
   start(...args: string[]) {
     const options = { cwd: this.dir, env: this.env, detached: true };
-    const child = Bun.spawn([BINARY, ...args], { ...options, stdio: ["ignore", "pipe", "pipe"] });
+    const child = Bun.spawn([this.binary, ...args], { ...options, stdio: ["ignore", "pipe", "pipe"] });
     this.children.add(child);
     const output = { stdout: "", stderr: "" };
     const collect = async (name: "stdout" | "stderr") => {

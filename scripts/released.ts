@@ -1,0 +1,20 @@
+// Builds the last released commit from this repository's history, for the upgrade test and the benchmark.
+import { mkdirSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { ROOT } from "./build.ts";
+
+/** It wrote format 1. */
+export const RELEASED = "1a0daf7";
+
+/** Gives the binary's path, under `folder`. */
+export function buildReleased(folder: string): string {
+  const [source, binary] = [join(folder, "released"), join(folder, "regulator-released")];
+  mkdirSync(source);
+  symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
+  const script = `git -C "$1" archive ${RELEASED} | tar -x && "$2" scripts/build.ts --outfile "$3"`;
+  const { success, stderr } = Bun.spawnSync(["sh", "-c", script, "sh", ROOT, process.execPath, binary], {
+    cwd: source,
+  });
+  if (!success) throw new Error(`Cannot build ${RELEASED}. A shallow clone does not have it.\n${stderr}`);
+  return binary;
+}
