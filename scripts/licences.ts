@@ -20,9 +20,13 @@ function packageSection(folder: string): string {
   return section(`${name} ${version} (${declared ?? "see below"})`, text);
 }
 
+/** The folder of each package that one of these modules came from. */
+export const packagesOf = (modules: string[]): string[] => [
+  ...new Set(modules.flatMap((path) => path.match(/^.*\/node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? [])),
+];
+
 export function licencesOf(modules: string[]): string {
-  const folders = modules.flatMap((path) => path.match(/^.*\/node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []);
-  const packages = new Set([...new Set(folders)].map(packageSection));
+  const packages = new Set(packagesOf(modules).map(packageSection));
   // Bun's statement of its own licence, and of the libraries linked into it, ships with its type definitions.
   const types = dirname(Bun.resolveSync("bun-types/package.json", import.meta.dir));
   const source = `From bun-types ${JSON.parse(readFileSync(join(types, "package.json"), "utf8")).version}:`;

@@ -1,4 +1,4 @@
-// Builds every platform's binary, with checksums and licences: bun scripts/release.ts [--outdir DIR]
+// Builds every platform's binary, with checksums, licences and a parts list: bun scripts/release.ts [--outdir DIR]
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -7,6 +7,7 @@ import { $ } from "bun";
 import lock from "../package-lock.json";
 import { build, ROOT } from "./build.ts";
 import { licencesOf } from "./licences.ts";
+import { sbomOf } from "./sbom.ts";
 
 const RUNTIMES = {
   "linux-x64": "@oven/bun-linux-x64",
@@ -17,6 +18,7 @@ const RUNTIMES = {
 type Platform = keyof typeof RUNTIMES;
 
 const LICENCES = "THIRD-PARTY-LICENCES.txt";
+const SBOM = "regulator.cdx.json";
 
 /** Unpacks a platform's Bun into `folder`, once it is known to be the one that the lockfile names. */
 async function fetchRuntime(platform: Platform, folder: string): Promise<string> {
@@ -44,9 +46,10 @@ async function release(outdir: string): Promise<void> {
     }
   }
   await Bun.write(join(outdir, LICENCES), licencesOf(modules));
+  await Bun.write(join(outdir, SBOM), sbomOf(modules));
 
   let sums = "";
-  for (const name of [...files, LICENCES]) {
+  for (const name of [...files, LICENCES, SBOM]) {
     sums += `${Bun.CryptoHasher.hash("sha256", await Bun.file(join(outdir, name)).bytes(), "hex")}  ${name}\n`;
   }
   await Bun.write(join(outdir, "SHA256SUMS"), sums);

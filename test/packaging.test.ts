@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { version } from "../package.json";
 import { licencesOf } from "../scripts/licences.ts";
 import { applyPatches } from "../scripts/pi-patches.ts";
+import { sbomOf } from "../scripts/sbom.ts";
 import { embedded } from "../src/definition/embed.ts";
 import { BINARY } from "./support/binary.ts";
 import { emptyWorld } from "./support/world.ts";
@@ -109,7 +110,7 @@ test("the build fails when a patch to Pi no longer applies", () => {
   expect(() => applyPatches("a();", [patch])).toThrow("config.js no longer holds old()");
 });
 
-test("the licence file covers Bun and exactly the packages whose modules are bundled", async () => {
+test("the licence file and the parts list cover Bun and exactly the packages whose modules are bundled", async () => {
   const modules = join(emptyWorld().dir, "node_modules");
   const nested = join(modules, "outer/node_modules/@scope/inner");
   await Bun.write(join(modules, "outer/package.json"), JSON.stringify({ name: "outer", version: "1.0.0" }));
@@ -118,5 +119,9 @@ test("the licence file covers Bun and exactly the packages whose modules are bun
   const text = licencesOf([join(nested, "a.js"), join(nested, "lib/b.js"), join(ROOT, "src/main.ts")]);
   expect(text.match(/(?<=^={80}\n).+(?=\n={80})/gm)).toEqual([expect.stringMatching(/^Bun /), "inner 2.0.0 (ISC)"]);
   expect(text).toContain("The inner terms.");
+  const { components } = JSON.parse(
+    sbomOf([join(nested, "a.js"), join(nested, "lib/b.js"), join(ROOT, "src/main.ts")]),
+  );
+  expect(components.map(({ purl }) => purl)).toEqual([`pkg:npm/bun@${Bun.version}`, "pkg:npm/inner@2.0.0"]);
   expect(() => licencesOf([join(modules, "outer/index.js")])).toThrow("outer is bundled but states no licence");
 });
