@@ -1,48 +1,10 @@
 // Each measure takes its baseline in the same run.
+
 import { appendFileSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { amount, type Measure, medians, ratio } from "./figures.ts";
+import { python, rust } from "./projects.ts";
 import { median, Scene, TURNS, timed } from "./scene.ts";
-
-export interface Figure {
-  what: string;
-  measured: string;
-  baseline: string;
-  /** What is held against `limit`: a ratio, unless `unit` says otherwise. */
-  value: number;
-  limit: number;
-  unit?: string;
-}
-
-type Measure = (binary: string) => Promise<Figure[]>;
-
-const duration = (ms: number): string =>
-  ms < 1000 ? `${ms.toFixed(ms < 20 ? 1 : 0)} ms` : `${(ms / 1000).toFixed(2)} s`;
-
-const ratio = (what: string, ms: number, baselineMs: number, limit: number): Figure => ({
-  what,
-  measured: duration(ms),
-  baseline: duration(baselineMs),
-  value: ms / baselineMs,
-  limit,
-});
-
-const amount = (what: string, value: number, limit: number, unit: string): Figure => ({
-  what,
-  measured: "",
-  baseline: "",
-  value,
-  limit,
-  unit,
-});
-
-/** The median of each, with the runs interleaved so that a busy moment falls on all alike. */
-async function medians(rounds: number, ...runs: (() => Promise<number>)[]): Promise<number[]> {
-  const samples = runs.map((): number[] => []);
-  for (let round = 0; round < rounds; round++) {
-    for (const [index, run] of runs.entries()) samples[index]?.push(await run());
-  }
-  return samples.map(median);
-}
 
 function suiteRuns({ dir }: Scene): number {
   const audit = Bun.JSONL.parse(readFileSync(join(dir, ".regulator/audit.ndjson"), "utf8")) as Record<
@@ -72,7 +34,7 @@ const throughput =
         (units / jobs) * modelMs,
         1.15,
       ),
-      amount("Host suite runs per unit, in that queue", runs, 2, " runs"),
+      amount("Suite runs per unit, in that queue", runs, 2, " runs"),
     ];
   };
 
@@ -80,7 +42,7 @@ const quiet: Measure = async (binary) => {
   using scene = await Scene.create(binary);
   for (let unit = 0; unit < 5; unit++) await scene.runUnits(1, 1);
   return [
-    amount("Host suite runs per unit, on a quiet base", (suiteRuns(scene) - 1) / 5, 1, " runs"),
+    amount("Suite runs per unit, on a quiet base", (suiteRuns(scene) - 1) / 5, 1, " runs"),
     amount("The first model request, tools included", scene.firstRequestBytes / 1000, 12, " KB"),
   ];
 };
@@ -152,6 +114,40 @@ const history: Measure = async (binary) => {
   ];
 };
 
+/** Puts that many landings on the base, each a merge with its trailers and a note. */
+async function withLandings(binary: string, count: number): Promise<Scene> {
+  const scene = await Scene.create(binary);
+  const commit = (ref: string, mark: number, message: string): string =>
+    `commit ${ref}\nmark :${mark}\ncommitter bench <bench@example.com> ${1_700_000_000 + mark} +0000\ndata <<END\n${message}\nEND\n`;
+  const numbers = Array.from({ length: count }, (_, index) => index + 1);
+  const landings = numbers.map((n) => {
+    const from = `from ${n > 1 ? `:${2 * n - 2}` : "refs/heads/main^0"}\n`;
+    const change = `M 100644 inline count\ndata <<END\n${n}\nEND\n`;
+    const trailers = `Land\n\nRegulator-Unit: old${n}\nRegulator-Contract: tc v1\nRegulator-Objective: ${n}`;
+    const work = commit("refs/heads/main", 2 * n - 1, "Work") + from + change;
+    return `${work}${commit("refs/heads/main", 2 * n, trailers)}${from}merge :${2 * n - 1}\n${change}`;
+  });
+  const notes = numbers.map((n) => `N inline :${2 * n}\ndata <<END\n${n}\nEND\n`);
+  scene.put("stream", landings.join("") + commit("refs/notes/regulator", 2 * count + 1, "Notes") + notes.join(""));
+  await scene.shell("git fast-import --quiet < ../stream; git reset -q --hard; sync");
+  return scene;
+}
+
+const landings: Measure = async (binary) => {
+  using none = await withLandings(binary, 0);
+  using many = await withLandings(binary, 10_000);
+  const [first, firstOfNone] = [await many.runUnits(1, 1), await none.runUnits(1, 1)];
+  const [long = 0, short = 0] = await medians(
+    7,
+    () => many.runUnits(1, 1),
+    () => none.runUnits(1, 1),
+  );
+  return [
+    ratio("One unit on a base with 10,000 landings, against one with none", long, short, 1.5),
+    ratio("The same in a new clone, which reads the whole history once", first, firstOfNone, 1.5),
+  ];
+};
+
 const startup: Measure = async (binary) => {
   const dir = dirname(binary);
   const [source, empty] = [join(dir, "empty.ts"), join(dir, "empty")];
@@ -190,6 +186,9 @@ export const MEASURES: Record<string, Measure> = {
   small: overhead(100, 30, 3),
   large: overhead(20_000, 10, 1),
   history,
+  landings,
+  python,
+  rust,
   startup,
   ...(process.platform === "linux" && { sandbox }),
 };

@@ -1,8 +1,8 @@
 // A repository with the compiled binary installed, and a scripted model that gives every unit the same small job.
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { homedir, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { startScriptedModel } from "../src/evals/scripted-model.ts";
+import { type Step, startScriptedModel } from "../src/evals/scripted-model.ts";
 import { removeTree } from "../src/system/files.ts";
 
 export const TURNS = 3;
@@ -27,16 +27,20 @@ export class Scene {
     HOME: this.root,
     TMPDIR: join(this.root, "tmp"),
     GIT_CONFIG_NOSYSTEM: "1",
+    RUSTUP_HOME: process.env.RUSTUP_HOME ?? join(homedir(), ".rustup"),
+    PYENV_ROOT: process.env.PYENV_ROOT ?? "",
   };
   /** How long the model takes over each reply. */
   turnMs = 0;
   firstRequestBytes = 0;
+  /** The unit's one change. */
+  change = (unit: string): Step => ({ tool: "write", args: { path: `notes/${unit}.txt`, content: `${unit}\n` } });
   private made = 0;
   private readonly model = startScriptedModel(async ({ unit, turn, body }) => {
     this.firstRequestBytes ||= Buffer.byteLength(body);
     if (this.turnMs > 0) await Bun.sleep(this.turnMs);
     return [
-      { tool: "write", args: { path: `notes/${unit}.txt`, content: `${unit}\n` } },
+      this.change(unit),
       { tool: "run_tests" },
       { tool: "report_result", args: { summary: "Added a note.", evidence: [{ class: "test", ref: "run_tests" }] } },
     ][turn];
@@ -44,23 +48,20 @@ export class Scene {
 
   private constructor(private readonly binary: string) {}
 
-  static async create(binary: string, files = 100): Promise<Scene> {
+  /** A project of that many files, whose suite does nothing. */
+  static create(binary: string, count = 100): Promise<Scene> {
+    const files: Record<string, string> = { "test/run.sh": 'echo "1..1"; echo "ok 1 - trivial"\n' };
+    for (let file = 1; file < count; file++) files[`src/${file % 100}/${file}.txt`] = `file ${file}\n`.repeat(20);
+    return Scene.of(binary, files, ["--test", "sh test/run.sh"]);
+  }
+
+  static async of(binary: string, files: Record<string, string>, flags: string[] = []): Promise<Scene> {
     const scene = new Scene(binary);
     scene.put("tmp/.keep", "");
     scene.put(".gitconfig", "[user]\nname = bench\nemail = bench@example.com\n[gc]\nauto = 0\n");
-    scene.put("repo/test/run.sh", 'echo "1..1"; echo "ok 1 - trivial"\n');
-    for (let file = 1; file < files; file++)
-      scene.put(`repo/src/${file % 100}/${file}.txt`, `file ${file}\n`.repeat(20));
+    for (const [path, content] of Object.entries(files)) scene.put(`repo/${path}`, content);
     await scene.shell("git init -qb main && git add -A && git commit -qm Start && git gc -q");
-    await scene.regulator(
-      "init",
-      "--test",
-      "sh test/run.sh",
-      "--model",
-      "local/scripted",
-      "--endpoint",
-      scene.model.url,
-    );
+    await scene.regulator("init", ...flags, "--model", "local/scripted", "--endpoint", scene.model.url);
     return scene;
   }
 
