@@ -209,7 +209,7 @@ describe("a task file", () => {
 
 describe("issues", () => {
   test.each([
-    ["gh", { id: "I_kw", number: 7, body: "It\r\nfails.", state: "OPEN" }, "CLOSED"],
+    ["gh", { id: "I_kw", number: 7, body: "It \r\nfails.", state: "OPEN" }, "CLOSED"],
     ["glab", { id: 9001, iid: 7, description: "It\nfails.", state: "opened", issue_type: "issue" }, "closed"],
     ["tea", { index: "7", body: "It\nfails.", state: "open" }, "closed"],
   ])("from %s", (_, fields, closed) => {
@@ -293,7 +293,7 @@ test("Beads keeps only blocking links, and an epic stands for its children", () 
   });
   const tasks = json([
     { _type: "memory", key: "k" },
-    bead("last", 0, { epic: "blocks", gone: "blocks", shut: "blocks" }),
+    bead("last", 0, { epic: "Blocks", gone: "blocks", shut: "blocks" }),
     bead("epic", 1, { first: "blocks", one: "blocks" }, { issue_type: "epic" }),
     bead("one", 2, { epic: "parent-child" }, { acceptance_criteria: "quick" }),
     bead("two", 1, { epic: "parent-child", last: "related" }),

@@ -43,7 +43,7 @@ test("- is standard input, in any format", async () => {
   expect(check("[]\n")).toEqual([]);
   expect(check('{"id":"x-1"}\n{"id":\n')).toStartWith("2 regulator: -:2 is not valid JSON");
   expect(check('{"objetive": "Work."}')).toMatch(/^2 .*needs an objective.*objetive/);
-  expect(check("")).toStartWith("2 ");
+  expect(check("")).toStartWith("2 regulator: Standard input is empty.");
   expect(check("x".repeat(6 << 20))).toMatch(/^2 .*larger than 5 MB/);
 });
 

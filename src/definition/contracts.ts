@@ -96,9 +96,10 @@ const readers = () => import("./backlogs/index.ts");
 
 async function readFile(around: Surroundings, input: Input): Promise<(Work | Task)[]> {
   const { text, name } = input;
+  if (name === "-" && !text.trim()) throw badInput("Standard input is empty.", "Check the command that feeds it.");
   const looksLikeJson = /^\s*(\{|\/[/*]|\[\s*(\{|\]\s*$))/.test(text);
   if (!isJson(name) && (isMarkdown(name) || !looksLikeJson)) return (await readers()).tasksInMarkdown(input);
-  const isLines = /\.jsonl$/i.test(name) || /^\{.*\}\n+\{"/.test(text);
+  const isLines = (/\.jsonl$/i.test(name) && !text.startsWith("[")) || /^\{.*\}\n+\{"/.test(text);
   const lines = isLines ? [...text.split("\n").entries()].filter(([, line]) => line.trim()) : [];
   const json = isLines ? lines.map(([at, line]) => parseJson(line, `${name}:${at + 1}`)) : parseJson(text, name);
   if (isObject(json) && "objective" in json) return [workFrom(around, json, name, "contract", parsePath(name).name)];

@@ -18,7 +18,8 @@ export const recordsIn = (value: unknown): Fields[] => listOf(value).map(fieldsO
 /** A field as text, and a list as bullets. */
 export function said(value: unknown): string {
   if (Array.isArray(value)) return value.map((entry) => (Array.isArray(entry) ? "" : `- ${said(entry)}`)).join("\n");
-  return typeof value === "string" || typeof value === "number" ? printable(`${value}`).trim() : "";
+  const text = typeof value === "string" || typeof value === "number" ? printable(`${value}`) : "";
+  return text.replace(/.+/g, (line) => line.trimEnd()).trim();
 }
 
 export const part = (label: string, value: unknown): string => said(value) && `${label}:\n${said(value)}`;

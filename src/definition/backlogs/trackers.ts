@@ -4,7 +4,7 @@ import { clip, joined, oneLine } from "../../protocol/text.ts";
 import { DONE, MOST_PROSE, passedOver, type Task } from "../backlog.ts";
 import { byPriority, type Fields, fieldsOf, listOf, part, recordsIn, said, skipFor, taskOf } from "./fields.ts";
 
-const BLOCKS = /^(blocks|conditional-blocks|waits-for)$/;
+const BLOCKS = /^(blocks|conditional-blocks|waits-for)$/i;
 const brief = (shared: unknown): string => (typeof shared === "string" ? said(clip(shared, MOST_PROSE)) : "");
 
 /** gh gives `number` and `body`, glab `iid` and `description`, and tea `index`, as a string. */
@@ -53,7 +53,7 @@ const linksOf = ({ dependencies }: Fields, types: RegExp): string[] =>
 function readBeads(json: unknown, name: string): Task[] {
   const beads = byPriority(json, name).filter(([{ _type = "issue" }]) => _type === "issue");
   const byId = new Map(beads.map(([bead]) => [said(bead.id), bead]));
-  const parentOf = new Map(beads.map(([bead]) => [bead, byId.get(linksOf(bead, /^parent-child$/)[0] ?? "")]));
+  const parentOf = new Map(beads.map(([bead]) => [bead, byId.get(linksOf(bead, /^parent-child$/i)[0] ?? "")]));
   const children = Map.groupBy(parentOf.keys(), (bead) => parentOf.get(bead));
   return beads.map(([bead, source]) => {
     const details = [part("Design", bead.design), part("Acceptance criteria", bead.acceptance_criteria)];
