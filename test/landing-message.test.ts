@@ -1,6 +1,7 @@
 // What a landing says: the project's rules for it, and what a forge will make of it.
 import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
+import { checkSubject, subjectOf } from "../src/gates/report.ts";
 import { defused } from "../src/protocol/text.ts";
 import { seeded } from "./support/random.ts";
 import { bash, call, installed, ownFile, report, runTests, write } from "./support/world.ts";
@@ -108,6 +109,15 @@ describe("a project's rules for landings", () => {
     world.configure({ landing });
     await world.exits(0, "run");
     expect(world.git("log", "-1", "--format=%s")).toBe("fix: a");
+  });
+
+  test("hold for a program, whose title is its objective's first line", () => {
+    const [good, bad] = [{ objective: "fix: totals\nMore." }, { objective: "Totals\nfix: more" }];
+    expect(subjectOf(good, { author: "program" }, landing.subject)).toBe("fix: totals");
+    const allowed = [good, bad].map(
+      (contract) => checkSubject(contract, { author: "program" }, landing.subject).allowed,
+    );
+    expect(allowed).toEqual([true, false]);
   });
 
   test("cannot forge a trailer of ours", async () => {

@@ -29,7 +29,7 @@ test("a task becomes one merge commit on the base, and leaves nothing behind", a
   expect([world.head("HEAD^1"), world.read("src/double.sh")]).toEqual([before, RIGHT]);
   expect(world.git("diff", "--name-only", before, "HEAD^2")).toBe("src/double.sh");
   expect(world.git("log", "-1", "--format=%B")).toMatch(
-    /^Land.*: Fix the doubling\n\nMultiply by two\.\n\nRegulator-Unit: fix\nRegulator-Contract: \S+ v1\nRegulator-Objective: [0-9a-f]{16}$/,
+    /^Land.*: Fix the doubling\n\nMultiply by two\.\n\nAssisted-by: \S+\nRegulator-Unit: fix\nRegulator-Contract: \S+ v1\nRegulator-Objective: [0-9a-f]{16}$/,
   );
   expect([world.git("status", "--porcelain"), world.git("branch", "--format=%(refname:short)")]).toEqual(["", "main"]);
   expect(world.git("worktree", "list").split("\n")).toHaveLength(1);
