@@ -15,9 +15,11 @@ import type { Repo } from "../system/repo.ts";
 import type { Checkout, Runner } from "../system/runner.ts";
 import { scratchFolder } from "../system/sandbox/temp.ts";
 import { Slots } from "../system/slots.ts";
+import { statusIn } from "../system/status.ts";
 import { BuildCache } from "./cache.ts";
 import { runJob, runSetup } from "./command.ts";
 import { preparationKey, reachable, recordKept, restoreKept, setupKey } from "./kept.ts";
+import { watchLeft } from "./left.ts";
 
 interface Slot extends Checkout {
   /** The record of its kept folders. */
@@ -111,10 +113,12 @@ export class Pool implements Checker {
         const broken = await this.prepare(slot, order, { folders, restore }, join(records, setupLog), signal);
         if (broken) return jobs.map(() => ({ ...broken, log: setupLog, sandbox }));
         const results: Checked[] = [];
+        const left = await watchLeft(this.repo, slot, order);
         for (const job of jobs) {
           const log = `logs/${freshId("run")}.log`;
           const site = { checkout: slot, signal, logFile: join(records, log) };
-          results.push({ ...(await runJob(config, runner, job, site)), log, sandbox });
+          const run = await runJob(config, runner, job, site);
+          results.push({ ...run, log, sandbox, left: job.suite && (await left()) });
         }
         // A red base has landed too. An acceptance command is no part of the project, so what it leaves is not saved.
         const mayLand = commit === landed || results.every(({ result }) => result === "pass");
@@ -197,7 +201,8 @@ export class Pool implements Checker {
   }
 
   private async leftOnly(slot: Slot, allowed: string[]): Promise<boolean> {
-    const left = await gitIn(slot).fields(["ls-files", "-z", "--others", "--modified"]);
+    const edits = (await statusIn(gitIn(slot), ["-uno"])).pending.map(({ path }) => path);
+    const left = [...edits, ...(await gitIn(slot).fields(["ls-files", "-z", "--others"]))];
     return left.every((path) => isUnderAny(path, allowed));
   }
 }

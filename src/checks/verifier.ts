@@ -33,13 +33,22 @@ export class Verifier {
     private readonly landed: () => Promise<string>,
   ) {}
 
+  private async keysAt(commit: string): Promise<(job: Job) => string> {
+    const shared = [await this.repo.treeOf(commit), preparationKey(this.repo, this.settings.config), this.checker.kind];
+    return ({ suite, script }) => sha256(JSON.stringify([...shared, script, suite === "run_tests"]));
+  }
+
+  /** The files that these jobs left when they last ran on the base. It runs nothing. */
+  async leftOnBase(jobs: Job[]): Promise<string[]> {
+    const keyOf = await this.keysAt(await this.landed());
+    return jobs.flatMap((job) => this.last(keyOf(job))?.left ?? []);
+  }
+
   /** One piece of evidence for each job, in order. */
   async run(jobs: Job[], occasion: Occasion): Promise<Evidence[]> {
     const { config } = this.settings;
     const { revision: commit, signal } = occasion;
-    const shared = [await this.repo.treeOf(commit), preparationKey(this.repo, config), this.checker.kind];
-    const keyOf = ({ suite, script }: Job): string =>
-      sha256(JSON.stringify([...shared, script, suite === "run_tests"]));
+    const keyOf = await this.keysAt(commit);
     const busy = (): Promise<unknown> | undefined => jobs.map((job) => this.underWay.get(keyOf(job))).find(Boolean);
     for (let other = busy(); other; other = busy()) await other;
 

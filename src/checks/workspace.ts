@@ -2,9 +2,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../definition/settings.ts";
+import { LITTER } from "../gates/litter.ts";
 import { checkUnprotected, type Grant, isUnderAny } from "../gates/paths.ts";
 import type { Run } from "../protocol/audit.ts";
-import { setupOf } from "../protocol/config.ts";
+import { type Config, setupOf } from "../protocol/config.ts";
 import { Contract } from "../protocol/contract.ts";
 import { Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
@@ -15,14 +16,16 @@ import { copyTree, moved, readIfThere, removeTree, statOf, writeDurably } from "
 import { gitDirOf } from "../system/places.ts";
 import type { Repo } from "../system/repo.ts";
 import type { Runner } from "../system/runner.ts";
-import { type Pending, Worktree } from "../system/worktree.ts";
+import type { Pending } from "../system/status.ts";
 import { runSetup } from "./command.ts";
 import { setupKey } from "./kept.ts";
 import { seedBuildFolders } from "./pool.ts";
+import { TracedWorktree } from "./traced.ts";
 
-const CACHES = /(^|\/)(node_modules|__pycache__|\.pytest_cache)\//;
 const MARKER = /^(<{7}|>{7})( |\r?$)/m;
-const LARGEST_HASHED = 8 << 20;
+/** Which of setup's inputs a tool writes, such as `package-lock.json`, `uv.lock` or `go.sum`. */
+const LOCKFILE = /[.-](lock|lockb|lockfile|sum|shrinkwrap)(\.\w+)?$/;
+const NESTED = "a nested repository; the unit cannot close until you remove its .git, or all of it";
 /** Beside the worktree's index, so that a branch can be taken up even if the records are deleted. */
 const CONTRACT_COPY = "regulator-contract.json";
 
@@ -32,27 +35,15 @@ export function contractLeftBy(repo: Repo, unitId: string): Contract | undefined
   return json ? s.parse(Contract, JSON.parse(json), file) : undefined;
 }
 
-/** Kept in the worktree's git directory, which a confined unit cannot write. */
-const Notes = s.object({
-  /** What setup left: a new file for good, and a tracked one while it has this content. */
-  leftovers: s.defaulted(s.record(s.string), {}),
-  /** While such a run is under way, what was pending before it. */
-  before: s.optional(s.array(s.string)),
-  setupKey: s.optional(s.string),
-  conflicted: s.list(s.string),
-  /** Paths that look like a cache and are the unit's work, such as a test's fixture. */
-  claimed: s.list(s.string),
-});
-
 export interface Committed {
   head: string;
   paths: string[];
   leftOut: { path: string; why: string }[];
+  /** What to say of a lock command that failed. */
+  lockFailure?: string;
 }
 
-export class Workspace extends Worktree {
-  private notes = s.parse(Notes, {}, "notes");
-
+export class Workspace extends TracedWorktree {
   constructor(
     repo: Repo,
     tip: () => Promise<string>,
@@ -67,65 +58,54 @@ export class Workspace extends Worktree {
     return this.settings.grantOf(this.contract, this.stores.regulatory);
   }
 
-  private note(changes: Partial<typeof this.notes>): void {
-    this.notes = { ...this.notes, ...changes };
-    writeDurably(join(this.gitDir, "regulator.json"), JSON.stringify(this.notes), "emptied");
+  protected get config(): Config {
+    return this.settings.config;
   }
 
   override async open(): Promise<void> {
     await super.open();
     const [copy, contract] = [join(this.gitDir, CONTRACT_COPY), JSON.stringify(this.contract)];
     if (readIfThere(copy) !== contract) writeDurably(copy, contract, "emptied");
-    const file = join(this.gitDir, "regulator.json");
-    this.notes = s.parse(Notes, JSON.parse(readIfThere(file) || "{}"), file);
-    if (this.notes.before) await this.noteLeftovers();
-  }
-
-  contentOf(path: string): string {
-    const stat = statOf(join(this.dir, path));
-    if (!stat?.isFile()) return "none";
-    return stat.size > LARGEST_HASHED
-      ? `${stat.size} ${stat.mtimeMs}`
-      : `${Bun.hash(readFileSync(join(this.dir, path)))}`;
-  }
-
-  /** Installed packages, caches and carried files are nobody's work: they are neither committed nor kept. */
-  isFurniture({ path, state }: Pending): boolean {
-    const { config } = this.settings;
-    const isCache = CACHES.test(path) && !isUnderAny(path, this.notes.claimed);
-    return (
-      state === "untracked" &&
-      (isCache || isUnderAny(path, [...config.carry, ...config.cache, ...(setupOf(config)?.keep ?? [])]))
-    );
-  }
-
-  isLeftover({ path }: Pending): boolean {
-    const content = this.notes.leftovers[path];
-    return content === "" || (content !== undefined && content === this.contentOf(path));
-  }
-
-  /** The unit takes these paths as its own work. */
-  claim(paths: string[]): void {
-    const entries = Object.entries(this.notes.leftovers);
-    const rest = entries.filter(([path]) => !isUnderAny(path, paths));
-    const claimed = paths.filter((path) => CACHES.test(`${path}/`));
-    if (rest.length === entries.length && claimed.length === 0) return;
-    const leftovers = Object.assign(Object.create(null), Object.fromEntries(rest));
-    this.note({ leftovers, claimed: [...new Set([...this.notes.claimed, ...claimed])] });
   }
 
   private whyLeftOut(entry: Pending, grant: Grant): string | undefined {
-    if (this.isFurniture(entry))
-      return isUnderAny(entry.path, this.settings.config.carry) ? "a carried file" : "a cache";
-    if (entry.path.endsWith("/")) return "a nested repository";
-    if (entry.state !== "conflicted" && !this.settings.gates.commit(entry.path, grant).allowed)
+    if (this.isFurniture(entry)) return isUnderAny(entry.path, this.config.carry) ? "a carried file" : "a cache";
+    if (
+      entry.state !== "conflicted" &&
+      !entry.path.endsWith("/") &&
+      !this.settings.gates.commit(entry.path, grant).allowed
+    )
       return checkUnprotected(entry.path, grant).allowed ? "outside the write grant" : "protected";
-    return this.isLeftover(entry) ? "left by setup; name it in commit's paths to include it" : undefined;
+    if (this.isLeftover(entry)) return "left by setup";
+    return entry.path.endsWith("/") ? NESTED : undefined;
+  }
+
+  /** Parts what is pending into what a commit takes, and what it leaves out. */
+  private async sort(
+    pending: Pending[],
+  ): Promise<{ taken: Pending[]; unstage: Pending[] } & Pick<Committed, "leftOut">> {
+    const { grant } = this;
+    const litter = await this.litterIn(pending);
+    const judged = pending.map((entry) => {
+      const { kind, named = entry.path } = (entry.state !== "deleted" && litter.get(entry.path)) || {};
+      const why = kind ? LITTER[kind] : this.whyLeftOut(entry, grant);
+      return { ...entry, named, why };
+    });
+    const taken = judged.filter(({ why }) => !why);
+    const leftOut = [...new Map(judged.flatMap(({ named, why }) => (why ? [[named, why] as const] : [])))];
+    const nested = leftOut.filter(([, why]) => why === NESTED).map(([path]) => path);
+    const ignored = await this.noteStranded(
+      taken.map(({ path }) => path),
+      nested,
+    );
+    leftOut.push(...ignored.map((path): [string, string] => [path, "ignored by git"]));
+    const unstage = judged.filter(({ why, staged }) => why && staged && !this.merging);
+    return { taken, unstage, leftOut: leftOut.map(([path, why]) => ({ path, why })) };
   }
 
   /** Commits what is pending and allowed. It throws while a conflicted path still has markers. */
   async commit(message: string): Promise<Committed> {
-    const { repo, merging, grant } = this;
+    const { repo, merging } = this;
     const { head, pending } = await this.status();
     const conflicted = [
       ...(merging ? this.notes.conflicted : []),
@@ -137,16 +117,9 @@ export class Workspace extends Worktree {
     if (marked.length > 0) throw new Problem(`Conflict markers remain in ${listed(marked)}.`, "Resolve them first.");
 
     // What a merge staged is the base's own work, protected or not.
-    const judged = pending
-      .filter(({ dirty }) => dirty || !merging)
-      .map((entry) => ({ ...entry, why: this.whyLeftOut(entry, grant) }));
-    const taken = judged.filter(({ why }) => !why);
-    const leftOut = judged.flatMap(({ path, why }) => (why ? [{ path, why }] : []));
+    const { taken, unstage, leftOut } = await this.sort(pending.filter(({ dirty }) => dirty || !merging));
     if (taken.length === 0 && !merging) return { head, paths: [], leftOut };
-    await this.onPaths(
-      ["reset", "--quiet"],
-      judged.filter(({ why, staged }) => why && staged && !merging),
-    );
+    await this.onPaths(["reset", "--quiet"], unstage);
     const tree = await this.stage(taken);
     if (!merging && tree === (await repo.treeOf(head))) return { head, paths: [], leftOut };
     const commit = await repo.commit(
@@ -159,25 +132,22 @@ export class Workspace extends Worktree {
     return { head: commit, paths: taken.map(({ path }) => path), leftOut };
   }
 
-  /** Runs setup on a worktree that was just committed, and notes what it leaves behind. */
-  private async noting<T>({ leftOut }: Committed, run: () => Promise<T>): Promise<T> {
-    this.note({ before: leftOut.filter(({ path }) => !CACHES.test(path)).map(({ path }) => path) });
-    try {
-      return await run();
-    } finally {
-      await this.noteLeftovers();
-    }
-  }
-
-  private async noteLeftovers(): Promise<void> {
-    const { leftovers } = this.notes;
-    const before = new Set(this.notes.before);
-    for (const entry of (await this.status()).pending) {
-      const isNew = !before.has(entry.path) || entry.path in leftovers;
-      if (isNew && entry.dirty && !this.isFurniture(entry))
-        leftovers[entry.path] = entry.state === "untracked" ? "" : this.contentOf(entry.path);
-    }
-    this.note({ leftovers, before: undefined });
+  /** Commits, and if the unit has changed setup's inputs, brings the lockfile up to date and commits that too. */
+  async save(message: string, runner: Runner, signal: AbortSignal): Promise<Committed> {
+    const { repo, config } = this;
+    const [setup, first] = [setupOf(config), await this.commit(message)];
+    if (!setup?.lock) return first;
+    const keyAt = (commit: string): Promise<string> => setupKey(repo, config, setup, commit);
+    const key = await keyAt(first.head);
+    if (key === this.notes.lockKey || key === (await keyAt(await this.forkOf(await this.tip(), first.head))))
+      return first;
+    const lock = { ...setup, run: setup.lock };
+    const failure = await this.noting(() => runSetup(config, runner, lock, { checkout: this, signal }));
+    if (failure) return { ...first, lockFailure: `The lockfile could not be brought up to date.\n${failure.output}` };
+    this.claim(Object.keys(this.notes.leftovers).filter((path) => isUnderAny(path, setup.inputs)));
+    const second = await this.commit("Bring the lockfile up to date");
+    this.note({ lockKey: await keyAt(second.head) });
+    return { ...second, paths: [...new Set([...first.paths, ...second.paths])] };
   }
 
   /** Carries files in and runs setup, unless it has run on the same inputs. Gives the run if it failed. */
@@ -188,11 +158,11 @@ export class Workspace extends Worktree {
     if (starting && config.cache.length > 0)
       await seedBuildFolders(this.repo, config, this.dir, this.ref, await this.tip());
     if (!setup || (this.merging && !committed)) return undefined;
-    const state = committed ?? (await this.commit("Save work in progress"));
+    const state = committed ?? (await this.save("Save work in progress", runner, signal));
     // What setup makes may hold the worktree's path, as a Python environment does.
     const key = this.dir + (await setupKey(this.repo, config, setup, state.head));
     if (key === this.notes.setupKey && !(starting && setup.inputs.length === 0)) return undefined;
-    const failure = await this.noting(state, () => runSetup(config, runner, setup, { checkout: this, signal }));
+    const failure = await this.noting(() => runSetup(config, runner, setup, { checkout: this, signal }));
     this.note({ setupKey: failure ? undefined : key });
     return failure;
   }
@@ -202,18 +172,18 @@ export class Workspace extends Worktree {
     const { head, pending } = await this.status();
     const rest = pending.filter((entry) => !this.isFurniture(entry));
     const nested = rest.filter(({ path }) => path.endsWith("/"));
-    for (const { path } of nested) this.setAside(path);
+    for (const path of new Set([...nested.map(({ path }) => path), ...this.stranded])) this.setAside(path);
     if (rest.length === nested.length && head === landed) return false;
     await this.keep(head, rest);
     return true;
   }
 
-  /** No ref can hold the files of another repository, so they are moved to where a person will find them. */
+  /** No ref can hold another repository, and none should hold what git ignores, so these go where a person will find them. */
   private setAside(path: string): void {
     const { home } = this.stores;
     const aside = home.path("set-aside", `${this.unitId}-${Date.now()}`, path);
     if (!moved(join(this.dir, path), aside)) copyTree(join(this.dir, path), aside);
-    home.warn(`${this.unitId} changed ${path}, a repository of its own, which cannot land. It is kept at ${aside}.`);
+    home.warn(`${this.unitId} changed ${path}, which cannot land. It is kept at ${aside}.`);
   }
 
   override async discard(): Promise<void> {
@@ -239,34 +209,54 @@ export class Workspace extends Worktree {
     );
   }
 
+  private async takeFrom(base: string, paths: string[]): Promise<void> {
+    if (paths.length === 0) return;
+    await this.onPaths(
+      ["reset", "--quiet", base],
+      paths.map((path) => ({ path })),
+    );
+    await this.restore((await this.status()).pending.filter(({ path, dirty }) => dirty && paths.includes(path)));
+  }
+
   /** A rename on the base, or a change of settings, can put the unit's earlier work where it may no longer write. */
   private async putBackForbidden(base: string): Promise<string[]> {
     const { grant } = this;
     const changed = await this.git.fields(["diff-index", "--cached", "--name-only", "--no-renames", "-z", base]);
     const forbidden = changed.filter((path) => !this.settings.gates.commit(path, grant).allowed);
-    await this.onPaths(
-      ["reset", "--quiet", base],
-      forbidden.map((path) => ({ path })),
-    );
-    await this.restore((await this.status()).pending.filter(({ path, dirty }) => dirty && forbidden.includes(path)));
+    await this.takeFrom(base, forbidden);
     return forbidden;
+  }
+
+  /** A lockfile with a conflict is taken from the base, and `save` locks it again. Gives the conflicts that remain. */
+  private async settleLockfiles(base: string): Promise<string[]> {
+    const setup = setupOf(this.config);
+    const conflicted = (await this.status()).pending
+      .filter(({ state }) => state === "conflicted")
+      .map(({ path }) => path);
+    const locks = conflicted.filter((path) => setup?.lock && isUnderAny(path, setup.inputs) && LOCKFILE.test(path));
+    await this.takeFrom(base, locks);
+    return conflicted.filter((path) => !locks.includes(path));
   }
 
   /** Merges the base in. Gives the paths that are left with conflicts, and those put back as the base has them. */
   async mergeIn(): Promise<{ conflicted: string[]; putBack: string[] }> {
     if (this.merging) return { conflicted: this.notes.conflicted, putBack: [] };
-    const { head, leftOut } = await this.commit("Save work in progress");
+    const { head } = await this.commit("Save work in progress");
     const base = await this.graft(await this.tip(), head);
     if (await this.repo.contains(head, base)) return { conflicted: [], putBack: [] };
-    if (leftOut.length > 0) {
-      await this.keepRest(head);
-      await this.restore((await this.status()).pending.filter((entry) => !this.isFurniture(entry)));
-    }
+    // Of what the commit left out, new files stay unless the merge adds something in their place.
+    const added = (await this.repo.changes(head, base)).filter(({ status }) => status === "added");
+    const isTaken = (file: string): boolean =>
+      added.some(({ path }) => `${path}/`.startsWith(`${file}/`) || file.startsWith(`${path}/`));
+    const leftOut = (await this.status()).pending.filter(
+      (entry) =>
+        entry.state !== "untracked" || (!entry.path.endsWith("/") && !this.isFurniture(entry) && isTaken(entry.path)),
+    );
+    if (leftOut.length > 0) await this.keep(head, leftOut);
+    await this.restore(leftOut);
     await this.startMerge(base);
     const putBack = await this.putBackForbidden(base);
-    const conflicted = (await this.status()).pending
-      .filter(({ state }) => state === "conflicted")
-      .map(({ path }) => path);
+    const conflicted = await this.settleLockfiles(base);
     this.note({ conflicted, setupKey: leftOut.length > 0 ? undefined : this.notes.setupKey });
     if (conflicted.length === 0) await this.commit(`Merge ${this.settings.config.base}`);
     await populateSubmodules(this, this.repo.root);

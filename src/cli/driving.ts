@@ -11,6 +11,7 @@ import { standingOf } from "../loop/standing.ts";
 import type { Contract } from "../protocol/contract.ts";
 import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
 import type { Usage } from "../protocol/execution.ts";
+import { listed } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { isByHand } from "../stores/leases.ts";
 import type { Secrets } from "../system/redact.ts";
@@ -148,6 +149,11 @@ export function exitCodeFor(stores: Stores, ids: string[]): ExitCode {
 
 export function summarise(call: Call, stores: Stores, ids: string[], usage: Usage): ExitCode {
   const overview = overviewOf(stores, ids);
-  call.show({ ...overview, usage }, () => overviewText(overview, usage));
+  const stranded = overview.units.flatMap(({ id, stranded = [] }) =>
+    stranded.length > 0
+      ? `${id} wrote what cannot land (ignored by git, or a nested repository): ${listed(stranded)}`
+      : [],
+  );
+  call.show({ ...overview, usage }, () => [...stranded, overviewText(overview, usage)].join("\n\n"));
   return exitCodeFor(stores, ids);
 }

@@ -16,7 +16,7 @@ import { advance } from "../loop/unit.ts";
 import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
 import type { Usage } from "../protocol/execution.ts";
 import { Claims } from "../protocol/report.ts";
-import { joined, listed } from "../protocol/text.ts";
+import { joined } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { statOf } from "../system/files.ts";
@@ -125,8 +125,8 @@ export async function finish(call: Call): Promise<ExitCode> {
   const usage = await driving(call, parts, 1, {}, (loop) =>
     inHand(call, parts, id, async (records, lost) => {
       if (!isHandedIn) {
-        const leftOut = await handIn(records, await takeInHand(loop, records, LACKED), claims);
-        if (leftOut.length > 0) call.tell(`Not committed: ${listed(leftOut)}`);
+        const notice = await handIn(loop, records, await takeInHand(loop, records, LACKED), claims);
+        if (notice) call.tell(notice);
       }
       await settle(call, loop, records, lost);
     }),

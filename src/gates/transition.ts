@@ -13,7 +13,7 @@ export type UnitEvent =
   | { is: "interrupted" }
   /** Its session is over, or its branch is to be audited as it stands. */
   | { is: "handed-in"; reason?: string }
-  | { is: "audited"; revision: string }
+  | { is: "audited"; revision: string; stranded?: string[] }
   | { is: "judged"; proof: Proof }
   | { is: "verified" }
   | { is: "failed"; failure: Failure }
@@ -92,8 +92,10 @@ function changesOf(unit: Unit, event: UnitEvent): Partial<Unit> {
       return { next: { step: "dispatch", briefing: briefingOf(unit), resume: true }, reason: "interrupted" };
     case "handed-in":
       return { next: { step: "verify" }, reason: event.reason ?? unit.reason };
-    case "audited":
-      return { revision: event.revision, accepted: event.revision === unit.revision ? accepted : [] };
+    case "audited": {
+      const { revision, stranded } = event;
+      return { revision, stranded, accepted: revision === unit.revision ? accepted : [] };
+    }
     case "judged":
       return { proof: event.proof };
     case "verified":

@@ -60,8 +60,6 @@ export class Attempt implements Session {
   readonly workspace: Workspace;
   readonly watch: Watch;
   readonly runs = new Map<Suite, SessionRun>();
-  /** What the file tools have written since the last commit. */
-  readonly uncommitted = new Set<string>();
   readonly tools: Tool[];
   readonly signal: AbortSignal;
   systemPrompt = "";
@@ -242,7 +240,6 @@ export class Attempt implements Session {
       .catch((error) => Promise.reject(notice ? new Error(`${messageOf(error)}\n${notice}`) : error));
     this.workspace.claim(this.written);
     this.watch.afterWrites(this.written);
-    for (const path of this.written) this.uncommitted.add(path);
     return joined("\n", text, notice);
   }
 

@@ -28,7 +28,10 @@ export async function runProgram(attempt: Attempt, script: string): Promise<void
       joined("\n", `${script} exited with ${exitCode}.`, said, denial),
     );
   }
-  const committed = await workspace.commit(titleOf(contract));
+  // A program cannot be told what was left out, and what it is for may well be an image or an archive.
+  const litter = await workspace.litterIn((await workspace.status()).pending);
+  workspace.claim([...litter].filter(([, { kind }]) => kind === "binary").map(([path]) => path));
+  const committed = await workspace.save(titleOf(contract), attempt.workshop.runner, attempt.signal);
   const evidence = [{ class: "command", ref: script, observation: "exit 0" }];
   const summary = joined("\n", said || titleOf(contract), describeLeftOut(committed));
   attempt.submit(parse(Claims, { summary, evidence }, "report"), committed.head, "program");

@@ -4,7 +4,7 @@ import type { Settings } from "../definition/settings.ts";
 import type { Grant } from "../gates/paths.ts";
 import { requiredClasses, SUITE_OF } from "../gates/report.ts";
 import { jobsOf } from "../protocol/audit.ts";
-import type { Config } from "../protocol/config.ts";
+import { type Config, setupOf } from "../protocol/config.ts";
 import type { Contract, Expectation } from "../protocol/contract.ts";
 import { clip, joined } from "../protocol/text.ts";
 import type { Memory } from "../stores/memory.ts";
@@ -40,6 +40,9 @@ function rules(settings: Settings, contract: Contract, grant: Grant): string | f
     describeGrant(grant),
     !grant.readOnly && "The harness commits your changes. Use git only to read.",
     offline && "Expect no network in the shell.",
+    !grant.readOnly &&
+      setupOf(settings.config)?.lock !== undefined &&
+      "To add a dependency, edit the manifest. run_tests locks and installs it.",
     runnable.length > 0 &&
       `After your last edit, call ${runnable.join(" and ")}. Running tests in the shell is no evidence.`,
     runnable.length > 0 &&

@@ -30,7 +30,9 @@ export class Watch {
       (entry) => (entry.dirty || !workspace.merging) && !workspace.isFurniture(entry) && !workspace.isLeftover(entry),
     );
     const trespass = own.filter(({ path }) => !settings.gates.shell(path, grant).allowed);
-    this.afterWrites([...Object.keys(this.churn.files), ...own.map(({ path }) => path)]);
+    const litter = await workspace.litterIn(pending, true);
+    const written = own.map(({ path }) => path).filter((path) => !litter.has(path));
+    this.afterWrites([...Object.keys(this.churn.files), ...written]);
     if (trespass.length === 0) return undefined;
     await workspace.keep(head, trespass);
     await workspace.restore(trespass);

@@ -5,14 +5,14 @@ import type { Change } from "../protocol/audit.ts";
 import { codeOf } from "../protocol/errors.ts";
 import { cannotWrite, namesIn, statOf } from "../system/files.ts";
 import { Git } from "../system/git.ts";
+import { statusIn, without } from "../system/status.ts";
 
 /** Git works on this copy of the index, because the real one is locked. */
 const DRAFT = "regulator-index";
 
 /** The tracked files that a person has changed. */
 export async function editsIn(git: Git, env?: Record<string, string>): Promise<string[]> {
-  const status = ["status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules"];
-  return (await git.fields(status, { env })).map((entry) => entry.slice(3));
+  return (await statusIn(git, ["-uno"], env)).pending.map(({ path }) => path);
 }
 
 export class PersonsCheckout {
@@ -84,7 +84,14 @@ export class PersonsCheckout {
 
   /** Takes the files, and then the index, from one commit to the other. Call `edits` first. */
   async write(from: string, to: string): Promise<void> {
-    await this.git.run(["read-tree", "-m", "-u", from, to], { env: this.env });
+    const { git, env } = this;
+    const write = (): Promise<string> => git.run(["read-tree", "-m", "-u", from, to], { env });
+    await write().catch(async (refusal) => {
+      const changed = new Set(await git.fields(["diff-tree", "-r", "-z", "--name-only", from, to]));
+      const blocking = (await statusIn(git, ["-uno"], env)).lineEndings.filter((path) => changed.has(path));
+      if (blocking.length === 0) throw refusal;
+      await without(git, blocking, write, env);
+    });
     this.publish();
   }
 

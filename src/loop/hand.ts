@@ -3,7 +3,7 @@ import type { Workspace } from "../checks/workspace.ts";
 import { EXIT, Problem } from "../protocol/errors.ts";
 import { note } from "../protocol/events.ts";
 import type { Claims } from "../protocol/report.ts";
-import { listed, now } from "../protocol/text.ts";
+import { joined, listed, now } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { beginAttempt, openWorktree, savePatch } from "./attempt.ts";
 import { askAboutOrphan } from "./close.ts";
@@ -53,17 +53,25 @@ export async function takeInHand(
   const mergeBase = conflicted || (next.step === "dispatch" && next.briefing.mergeBase);
   const workspace = workspaceOf(contract);
   workspace.settle(inside);
+  await workspace.open();
+  await workspace.claimByHand();
   const conflicts = await openWorktree(workspace, { mergeBase });
   if (conflicts) emit(note(conflicts, id));
   return workspace;
 }
 
-/** Commits what is in the worktree and reports it, as a session would. Returns what was left out. */
-export async function handIn(records: LeasedUnit, workspace: Workspace, claims: Claims): Promise<string[]> {
+/** Commits what is in the worktree and reports it, as a session would. Returns what to tell the person. */
+export async function handIn(
+  { runner, signal }: Using<"runner" | "signal">,
+  records: LeasedUnit,
+  workspace: Workspace,
+  claims: Claims,
+): Promise<string> {
   const { id: unitId, version: contractVersion, attempts: attempt, title } = records.unit();
-  const { head: revision, leftOut } = await workspace.commit(title);
+  const { head: revision, leftOut, lockFailure } = await workspace.save(title, runner, signal);
   const about = { contractId: records.contract().id, contractVersion, unitId, attempt, reportedAt: now() };
   records.saveReport({ ...about, revision, author: "person", ...claims });
   records.apply({ is: "handed-in" });
-  return leftOut.filter(({ why }) => why !== "a cache").map(({ path, why }) => `${path} (${why})`);
+  const named = leftOut.filter(({ why }) => why !== "a cache").map(({ path, why }) => `${path} (${why})`);
+  return joined("\n", named.length > 0 && `Not committed: ${listed(named)}`, lockFailure);
 }

@@ -9,6 +9,7 @@ import { listed } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
 import type { Git } from "../system/git.ts";
 import type { Repo } from "../system/repo.ts";
+import { statusIn } from "../system/status.ts";
 import type { Using } from "./context.ts";
 
 /** The first git whose `merge-tree` writes trees. */
@@ -53,8 +54,8 @@ async function signer(repo: Repo): Promise<Fault[]> {
 }
 
 async function uncommittedSettings(repo: Repo, folder: string): Promise<Fault[]> {
-  const edits = await repo.git.fields(["status", "--porcelain", "-z", "-uall", "--no-renames", "--", `${folder}/`]);
-  const message = `${folder}/ has uncommitted changes, and only what is committed counts: ${listed(edits.map((edit) => edit.slice(3)))}`;
+  const { pending: edits } = await statusIn(repo.git, ["-uall", "--", `${folder}/`]);
+  const message = `${folder}/ has uncommitted changes, and only what is committed counts: ${listed(edits.map(({ path }) => path))}`;
   return edits.length > 0
     ? [{ message, remedy: `Commit them: git add ${folder} && git commit -m "Configure regulator"` }]
     : [];

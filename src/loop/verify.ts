@@ -84,7 +84,11 @@ export async function verify(loop: Loop, records: LeasedUnit, signal: AbortSigna
   const workspace = loop.workspaceOf(contract);
   const commit = again ? await repo.git.run(["rev-parse", workspace.ref]) : report.revision;
   const parent = await workspace.forkOf(await base.tip(), commit);
-  records.apply({ is: "audited", revision: commit });
+  const { stranded } = workspace;
+  records.apply({ is: "audited", revision: commit, stranded });
+  const nested = listed(stranded.filter((path) => path.endsWith("/")));
+  const detail = `A nested repository cannot land: ${nested}\nRemove its .git to keep its files, or else all of it.`;
+  if (nested) return block(records, { cause: "check-failure", detail });
   const answer = await ask(loop, records, { stage: "closeout", commit, parent, report, signal });
   records.apply({ is: "judged", proof: answer.proof });
 

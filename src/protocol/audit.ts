@@ -70,6 +70,8 @@ export const checked = {
   ...run,
   /** The file with the whole output, relative to `.regulator/`. */
   log: s.text,
+  /** The new files that a suite left in its checkout, and that git does not ignore. */
+  left: s.optional(s.array(s.string)),
   /** The worker that ran it, unless this machine did. */
   worker: s.optional(s.text),
 };

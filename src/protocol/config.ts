@@ -122,3 +122,10 @@ export function commandsOf({ test, checks }: Config, suite: Suite): [name: strin
 /** A setup given as a string keeps nothing, so it runs every time. */
 export const setupOf = ({ setup, sandbox }: Config): Setup | undefined =>
   typeof setup === "string" ? { run: setup, inputs: [], keep: [], network: sandbox.network } : setup;
+
+/** What is put in a checkout, and is not committed: carried files, installed packages and build caches. */
+export const providedBy = (config: Config): string[] => [
+  ...config.carry,
+  ...(setupOf(config)?.keep ?? []),
+  ...config.cache,
+];

@@ -88,6 +88,8 @@ export const Unit = s.object({
   landed: s.optional(s.text),
   /** The ref that keeps work which did not land. */
   kept: s.optional(s.text),
+  /** What it wrote on purpose and cannot land: ignored files, and nested repositories, which end in a slash. */
+  stranded: s.optional(s.array(s.string)),
   createdAt: s.date,
   updatedAt: s.date,
 });

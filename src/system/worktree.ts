@@ -7,29 +7,13 @@ import { Git, gitFailed } from "./git.ts";
 import { gitDirOf, occupy, ownerOf, placeOf, worktreeOf } from "./places.ts";
 import { branchOf, type Repo } from "./repo.ts";
 import type { Checkout } from "./runner.ts";
+import { type Pending, statusIn, without } from "./status.ts";
 
 const MOST_SPARES = 16;
 /** Names what is being merged in, until git has written all of it. */
 const MERGE_JOURNAL = "regulator-merge";
 /** Names the commit of the base that the branch last took in. */
 const BASE_RECORD = "regulator-base";
-
-export interface Pending {
-  path: string;
-  state: "untracked" | "changed" | "deleted" | "conflicted";
-  /** Whether the index differs from `HEAD` here, and whether the file differs from the index. */
-  staged: boolean;
-  dirty: boolean;
-}
-
-function pendingOf(entry: string): Pending[] {
-  if (entry.startsWith("? ")) return [{ path: entry.slice(2), state: "untracked", staged: false, dirty: true }];
-  const conflicted = /^u (?:\S+ ){9}(.+)$/s.exec(entry)?.[1];
-  if (conflicted) return [{ path: conflicted, state: "conflicted", staged: false, dirty: true }];
-  const [, index, tree, path] = /^1 (.)(.) (?:\S+ ){6}(.+)$/s.exec(entry) ?? [];
-  const state = index === "D" || tree === "D" ? "deleted" : "changed";
-  return path ? [{ path, state, staged: index !== ".", dirty: tree !== "." }] : [];
-}
 
 export class Worktree implements Checkout {
   /** `open` may change it. */
@@ -135,7 +119,8 @@ export class Worktree implements Checkout {
     const journal = join(this.gitDir, MERGE_JOURNAL);
     writeDurably(journal, commit);
     const args = ["merge", "--quiet", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", commit];
-    const { stderr } = await this.git.attempt(args);
+    const { lineEndings } = await statusIn(this.git, ["-uno"]);
+    const { stderr } = await without(this.git, lineEndings, () => this.git.attempt(args));
     if (!this.merging) throw gitFailed(args, stderr);
     writeFileSync(join(this.gitDir, BASE_RECORD), commit);
     unlinkSync(journal);
@@ -174,14 +159,13 @@ export class Worktree implements Checkout {
 
   /** If an unconfined shell moved `HEAD` off the unit's branch, the branch follows it. */
   async status(): Promise<{ head: string; pending: Pending[] }> {
-    const flags = ["--porcelain=v2", "--branch", "--no-ahead-behind", "-z", "-uall", "--no-renames"];
-    const entries = await this.git.fields(["status", ...flags, "--ignore-submodules=all"]);
-    const [head = "", branch] = entries.slice(0, 2).map((header) => header.split(" ")[2]);
+    const { headers, pending } = await statusIn(this.git, ["--branch", "--no-ahead-behind", "-uall"]);
+    const [head = "", branch] = headers;
     if (branch !== branchOf(this.unitId)) {
       await this.git.run(["update-ref", this.ref, head]);
       await this.git.run(["symbolic-ref", "HEAD", this.ref]);
     }
-    return { head, pending: entries.flatMap(pendingOf) };
+    return { head, pending };
   }
 
   /** The tree of the index with those paths as they are on disk. `git add` would run git inside nested repositories. */

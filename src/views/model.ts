@@ -89,6 +89,7 @@ export function viewUnit(stores: Stores, unit: Unit, activities?: Map<string, Ac
     proof: unit.proof ?? "none",
     landed,
     kept,
+    stranded: unit.stranded,
     usage,
     createdAt,
     updatedAt,

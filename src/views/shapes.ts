@@ -10,7 +10,17 @@ import type { Report } from "../protocol/report.ts";
 export interface UnitView
   extends Pick<
     Unit,
-    "id" | "status" | "title" | "version" | "attempts" | "reason" | "landed" | "kept" | "createdAt" | "updatedAt"
+    | "id"
+    | "status"
+    | "title"
+    | "version"
+    | "attempts"
+    | "reason"
+    | "landed"
+    | "kept"
+    | "stranded"
+    | "createdAt"
+    | "updatedAt"
   > {
   proof: Proof;
   /** Where it stands, beyond its status. */

@@ -4,7 +4,7 @@ import type { Committed } from "../../checks/workspace.ts";
 import { narrowJobs } from "../../gates/judge.ts";
 import { isUnder } from "../../gates/paths.ts";
 import { describeRuns } from "../../gates/runs.ts";
-import { type Job, type JobRun, jobsOf } from "../../protocol/audit.ts";
+import { type Evidence, type Job, jobsOf } from "../../protocol/audit.ts";
 import { RepoPath, type Suite } from "../../protocol/config.ts";
 import { titleOf } from "../../protocol/contract.ts";
 import * as s from "../../protocol/schema.ts";
@@ -16,23 +16,20 @@ import { describeLeftOut, tool } from "./tool.ts";
 export const NoArguments: s.Schema<unknown> = { json: s.object({}).json, read: () => ({}) };
 
 export async function commitPending(attempt: Attempt, message = titleOf(attempt.contract)): Promise<Committed> {
-  const committed = await attempt.workspace.commit(message);
+  const { workspace, workshop, signal } = attempt;
+  const committed = await attempt.offTheClock(() => workspace.save(message, workshop.runner, signal));
   // An agent program writes with its own tools, so this is the first that the harness sees of its changes.
   attempt.watch.afterWrites(committed.paths);
-  const unseen = [...attempt.uncommitted.difference(new Set(committed.paths))];
-  attempt.uncommitted.clear();
-  if (unseen.length === 0) return committed;
-  const { stdout } = await attempt.workspace.git.attempt(["check-ignore", "-z", "--stdin"], {
-    input: unseen.join("\0"),
-  });
-  const ignored = stdout.toString().split("\0").filter(Boolean);
-  return { ...committed, leftOut: [...committed.leftOut, ...ignored.map((path) => ({ path, why: "ignored by git" }))] };
+  return committed;
 }
 
+type Ran = { committed: Committed; runs: Evidence[] };
+
 /** Runs in a clean checkout, as the closeout does: the model sees what its judge will, and the closeout reuses the run. */
-function runJobs(attempt: Attempt, jobs: Job[], committed: Committed): Promise<JobRun[]> {
+async function commitAndRun(attempt: Attempt, jobs: Job[]): Promise<Ran> {
   const { workshop, workspace, contract, number, signal } = attempt;
-  return attempt.offTheClock(async () => {
+  const committed = await commitPending(attempt);
+  const runs = await attempt.offTheClock(async () => {
     // This keeps the shell's packages up to date. If setup fails, the run says so.
     await workspace.setUp(workshop.runner, signal, false, committed);
     return workshop.verifier.run(jobs, {
@@ -43,15 +40,34 @@ function runJobs(attempt: Attempt, jobs: Job[], committed: Committed): Promise<J
       signal,
     });
   });
+  return { committed, runs };
+}
+
+/** Only a run shows which of the files just committed are the tests' own output. It is then made again without them. */
+async function runJobs(attempt: Attempt, jobs: Job[]): Promise<Ran> {
+  const { workshop, workspace } = attempt;
+  const leftBy = ({ runs }: Ran): string[] => runs.flatMap(({ left }) => left ?? []);
+  await workspace.withdraw(await workshop.verifier.leftOnBase(jobs));
+  const first = await commitAndRun(attempt, jobs);
+  const withdrawn = await workspace.withdraw(leftBy(first));
+  if (withdrawn.length === 0) return first;
+  const second = await commitAndRun(attempt, jobs);
+  // A file that was only rewritten, as by a formatter, is work after all.
+  const needed = withdrawn.filter((path) => !leftBy(second).includes(path));
+  workspace.claim(needed);
+  return needed.length === 0 ? second : commitAndRun(attempt, jobs);
 }
 
 async function runSuite(attempt: Attempt, suite: Suite): Promise<string> {
   const { workshop, workspace, signal } = attempt;
-  const committed = await commitPending(attempt);
   const jobs = jobsOf(attempt.config, [suite]);
   if (jobs.length === 0)
-    return joined("\n", `This project has no command for ${suite}, so it passes.`, describeLeftOut(committed));
-  const runs = await runJobs(attempt, jobs, committed);
+    return joined(
+      "\n",
+      `This project has no command for ${suite}, so it passes.`,
+      describeLeftOut(await commitPending(attempt)),
+    );
+  const { committed, runs } = await runJobs(attempt, jobs);
   const passed = runs.every(({ result }) => result === "pass");
   const detail = describeRuns(runs);
   attempt.runs.set(suite, { revision: committed.head, passed });
@@ -77,8 +93,7 @@ async function runFiles(attempt: Attempt, paths: string[]): Promise<string> {
     const able = listed(testFiles.flatMap(({ match }) => match));
     throw new Error(`${listed(unmatched)} cannot be run alone. Name files that match ${able}, or leave paths out.`);
   }
-  const committed = await commitPending(attempt);
-  const runs = await runJobs(attempt, jobs, committed);
+  const { committed, runs } = await runJobs(attempt, jobs);
   if (runs.some(({ result }) => result !== "pass")) attempt.watch.afterFailedTests();
   const reminder = "That was only part of the suite. Before you report, call run_tests with no paths.";
   return joined("\n\n", describeRuns(runs), reminder, describeLeftOut(committed));
@@ -106,7 +121,7 @@ export const commit = tool(
   "Commit your changes with a message. Optional: the other tools commit for you.",
   s.object({ message: s.text, paths: s.described(s.list(RepoPath), "Generated files to include.") }),
   async (attempt, { message, paths }) => {
-    attempt.workspace.claim(paths);
+    if (paths.length > 0) await attempt.workspace.claimUnder(paths);
     const committed = await commitPending(attempt, message);
     const seen = [...committed.paths, ...committed.leftOut.map(({ path }) => path)];
     const missed = paths.filter((wanted) => !seen.some((path) => isUnder(path, wanted)));

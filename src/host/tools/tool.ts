@@ -1,6 +1,6 @@
 import type { Committed } from "../../checks/workspace.ts";
 import { parse, type Schema } from "../../protocol/schema.ts";
-import { listed } from "../../protocol/text.ts";
+import { joined, listed } from "../../protocol/text.ts";
 import type { Attempt, Tool } from "../attempt.ts";
 
 export function tool<Args>(
@@ -18,10 +18,10 @@ export function tool<Args>(
   };
 }
 
-export function describeLeftOut({ leftOut }: Committed): string {
+export function describeLeftOut({ leftOut, lockFailure }: Committed): string {
   const groups = Map.groupBy(leftOut, ({ why }) => why);
   groups.delete("a cache");
-  return [...groups]
-    .map(([why, group]) => `Not committed (${why}): ${listed(group.map(({ path }) => path))}`)
-    .join("\n");
+  const lines = [...groups].map(([why, group]) => `Not committed (${why}): ${listed(group.map(({ path }) => path))}`);
+  const advice = lines.length > 0 && "If a generated file is part of the work, name it in commit's paths.";
+  return joined("\n", ...lines, advice, lockFailure);
 }

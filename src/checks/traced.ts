@@ -1,0 +1,227 @@
+// A worktree that knows what made each uncommitted file: the unit on purpose, its shell, its tests or setup.
+import { readFileSync, readlinkSync, readSync } from "node:fs";
+import { basename, join } from "node:path";
+import {
+  isSnapshot,
+  MOST_FROM_ONE_COMMAND,
+  type NewFile,
+  type Sorted,
+  sortNewFile,
+  toolFolderOf,
+} from "../gates/litter.ts";
+import { isUnder, isUnderAny } from "../gates/paths.ts";
+import { type Config, providedBy } from "../protocol/config.ts";
+import * as s from "../protocol/schema.ts";
+import { readIfThere, statOf, withFile, writeDurably } from "../system/files.ts";
+import { objectsOf, type Pending } from "../system/status.ts";
+import { Worktree } from "../system/worktree.ts";
+
+const CACHES = /(^|\/)(node_modules|__pycache__|\.pytest_cache)\//;
+const LARGEST_HASHED = 8 << 20;
+
+/** Kept in the worktree's git directory, which a confined unit cannot write. */
+const Notes = s.object({
+  /** What setup left: a new file for good, and a tracked one while it has this content. */
+  leftovers: s.defaulted(s.record(s.string), {}),
+  /** While such a run is under way, what was pending before it. */
+  before: s.optional(s.array(s.string)),
+  setupKey: s.optional(s.string),
+  /** Setup's inputs, as `setup.lock` last left them. */
+  lockKey: s.optional(s.string),
+  conflicted: s.list(s.string),
+  /** Paths that look like a cache and are the unit's work, such as a test's fixture. */
+  claimed: s.list(s.string),
+  makers: s.defaulted(s.record(s.oneOf("unit", "shell", "flood", "tests")), {}),
+  /** What the unit wrote on purpose, and git ignores or takes for another repository. */
+  stranded: s.list(s.string),
+});
+type Notes = s.Infer<typeof Notes>;
+
+/** Git's own test: a NUL among the first 8,000 bytes. */
+function isBinary(file: string): boolean {
+  const start = Buffer.alloc(8000);
+  return withFile(file, "r", (fd) => start.subarray(0, readSync(fd, start)).includes(0));
+}
+
+export abstract class TracedWorktree extends Worktree {
+  protected notes = this.readNotes();
+
+  protected abstract get config(): Config;
+
+  private readNotes(): Notes {
+    const file = join(this.gitDir, "regulator.json");
+    return s.parse(Notes, JSON.parse(readIfThere(file) || "{}"), file);
+  }
+
+  protected note(changes: Partial<Notes>): void {
+    this.notes = { ...this.notes, ...changes };
+    writeDurably(join(this.gitDir, "regulator.json"), JSON.stringify(this.notes), "emptied");
+  }
+
+  private noteMaker(paths: string[], maker: Notes["makers"][string] | undefined): void {
+    const { makers } = this.notes;
+    for (const path of paths) {
+      if (maker) makers[path] = maker;
+      else delete makers[path];
+    }
+    if (paths.length > 0) this.note({ makers });
+  }
+
+  override async open(): Promise<void> {
+    await super.open();
+    this.notes = this.readNotes();
+    if (this.notes.before) await this.noteLeftovers();
+  }
+
+  contentOf(path: string): string {
+    const stat = statOf(join(this.dir, path));
+    if (!stat?.isFile()) return "none";
+    return stat.size > LARGEST_HASHED
+      ? `${stat.size} ${stat.mtimeMs}`
+      : `${Bun.hash(readFileSync(join(this.dir, path)))}`;
+  }
+
+  private isProvided(path: string): boolean {
+    return isUnderAny(path, providedBy(this.config));
+  }
+
+  /** Installed packages, caches and carried files are nobody's work: they are neither committed nor kept. */
+  isFurniture({ path, state }: Pending): boolean {
+    return (
+      state === "untracked" && (this.isProvided(path) || (CACHES.test(path) && !isUnderAny(path, this.notes.claimed)))
+    );
+  }
+
+  isLeftover({ path }: Pending): boolean {
+    const content = this.notes.leftovers[path];
+    return content === "" || (content !== undefined && content === this.contentOf(path));
+  }
+
+  /** The unit takes these files as its own work. */
+  claim(paths: string[]): void {
+    for (const path of paths) delete this.notes.leftovers[path];
+    this.notes.claimed = [...new Set([...this.notes.claimed, ...paths.filter((path) => CACHES.test(path))])];
+    this.noteMaker(paths, "unit");
+  }
+
+  /** Claims all that is under `named`, but for a tool's folder that is not itself named. */
+  async claimUnder(named: string[]): Promise<void> {
+    const paths = (await this.status()).pending.map(({ path }) => path);
+    const exists = this.lookUp();
+    const isWanted = (path: string): boolean =>
+      named.some((name) => isUnder(path, name) && isUnder(name, toolFolderOf(path, exists) ?? ""));
+    this.claim([...named, ...paths.filter(isWanted)]);
+  }
+
+  /** Claims what a person has made or staged. What an agent's shell left before them stays as it was judged. */
+  async claimByHand(): Promise<void> {
+    const own = this.newIn((await this.status()).pending).filter((entry) => !this.isFurniture(entry));
+    this.claim(own.filter(({ path, state }) => state === "added" || !this.notes.makers[path]).map(({ path }) => path));
+  }
+
+  /** Whether a path is in the worktree. Each is looked up once. */
+  private lookUp(): (path: string) => boolean {
+    const known = new Map<string, boolean>();
+    return (path) => known.getOrInsertComputed(path, () => statOf(join(this.dir, path)) !== undefined);
+  }
+
+  /** What a merge added is the base's. */
+  private newIn(pending: Pending[]): Pending[] {
+    const isNew = ({ path, state }: Pending): boolean =>
+      state === "untracked" ? !this.isProvided(path) : state === "added" && !this.merging;
+    return pending.filter((entry) => isNew(entry) && !this.isLeftover(entry));
+  }
+
+  private async movedAmong(files: Pending[], pending: Pending[]): Promise<Set<Pending>> {
+    const gone = pending.filter(({ path, state }) => state === "deleted" && this.notes.makers[path] !== "tests");
+    const [names, blobs] = [new Set(gone.map(({ path }) => basename(path))), new Set(gone.map(({ blob }) => blob))];
+    const regular = gone.length > 0 ? files.filter(({ path }) => statOf(join(this.dir, path))?.isFile()) : [];
+    const objects = await objectsOf(this.git, regular);
+    const renamed = regular.filter((_, index) => blobs.has(objects[index]));
+    return new Set([...renamed, ...files.filter(({ path }) => names.has(basename(path)))]);
+  }
+
+  /** The litter among `pending`, by path. After a command, files that were not known before are that command's. */
+  async litterIn(pending: Pending[], afterCommand = false): Promise<Map<string, Sorted & { is: "litter" }>> {
+    const { makers } = this.notes;
+    const files = this.newIn(pending).filter(({ path }) => makers[path] !== "unit");
+    const moved = await this.movedAmong(files, pending);
+    const exists = this.lookUp();
+    this.noteMaker(
+      Object.keys(makers).filter((path) => makers[path] === "flood" && !exists(path)),
+      undefined,
+    );
+    const fresh = files.filter((entry) => !makers[entry.path] && !moved.has(entry) && !this.isFurniture(entry));
+    this.noteMaker(
+      fresh.map(({ path }) => path),
+      afterCommand && fresh.length > MOST_FROM_ONE_COMMAND ? "flood" : "shell",
+    );
+    const litter = new Map<string, Sorted & { is: "litter" }>();
+    for (const entry of files) {
+      const { path } = entry;
+      const [file, maker = "shell"] = [join(this.dir, path), makers[path] as NewFile["maker"] | undefined];
+      const stat = statOf(file);
+      const link = stat?.isSymbolicLink() ? readlinkSync(file) : undefined;
+      const binary = !toolFolderOf(path, exists) && stat?.isFile() === true && isBinary(file);
+      const facts = { path, link, maker, isBinary: binary, isMoved: moved.has(entry) };
+      const sorted = sortNewFile(facts, exists, this.config.testPaths);
+      if (sorted.is === "litter") litter.set(path, sorted);
+    }
+    return litter;
+  }
+
+  /** Learns what a clean run leaves. Gives those that the shell made too and were committed, and takes them out of the index. */
+  async withdraw(left: string[]): Promise<string[]> {
+    const { makers } = this.notes;
+    const theirs = left.filter((path) => makers[path] !== "unit" && !isSnapshot(path, this.config.testPaths));
+    const made = theirs.filter((path) => makers[path] === "shell");
+    this.noteMaker(theirs, "tests");
+    if (made.length === 0) return [];
+    const committed = await this.git.fields(["ls-files", "-z", "--", ...made], { env: { GIT_LITERAL_PATHSPECS: "1" } });
+    await this.git.run(["update-index", "--force-remove", "--", ...committed]);
+    return committed;
+  }
+
+  /** Notes what cannot land, and gives the ignored files among it. A claim ends once git has the file. */
+  protected async noteStranded(committed: string[], nested: string[]): Promise<string[]> {
+    const { makers, stranded } = this.notes;
+    this.noteMaker(
+      committed.filter((path) => makers[path] === "unit"),
+      undefined,
+    );
+    const input = Object.keys(makers)
+      .filter((path) => makers[path] === "unit" && statOf(join(this.dir, path)))
+      .join("\0");
+    const answer = input && (await this.git.attempt(["check-ignore", "-z", "--stdin"], { input })).stdout.toString();
+    const ignored = answer.split("\0").filter(Boolean);
+    if (!Bun.deepEquals(stranded, [...ignored, ...nested])) this.note({ stranded: [...ignored, ...nested] });
+    return ignored;
+  }
+
+  /** As of the last commit, less what has since been removed. A nested repository's path ends in a slash. */
+  get stranded(): string[] {
+    return this.notes.stranded.filter((path) => statOf(join(this.dir, path, path.endsWith("/") ? ".git" : "")));
+  }
+
+  /** Runs setup or its lock command on a worktree that was just committed, and notes what it leaves behind. */
+  protected async noting<T>(run: () => Promise<T>): Promise<T> {
+    const before = (await this.status()).pending.filter((entry) => !this.isFurniture(entry));
+    this.note({ before: before.map(({ path }) => path) });
+    try {
+      return await run();
+    } finally {
+      await this.noteLeftovers();
+    }
+  }
+
+  private async noteLeftovers(): Promise<void> {
+    const { leftovers } = this.notes;
+    const before = new Set(this.notes.before);
+    for (const entry of (await this.status()).pending) {
+      const isNew = !before.has(entry.path) || entry.path in leftovers;
+      if (isNew && entry.dirty && !this.isFurniture(entry))
+        leftovers[entry.path] = entry.state === "untracked" ? "" : this.contentOf(entry.path);
+    }
+    this.note({ leftovers, before: undefined });
+  }
+}

@@ -1,0 +1,83 @@
+// What differs from the last commit in a working tree. A change that only git's line-ending rules make is nobody's
+// work, as in a file that was committed with CRLF before `.gitattributes` asked for LF.
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import type { Git } from "./git.ts";
+
+type Env = Record<string, string>;
+
+export interface Pending {
+  path: string;
+  state: "untracked" | "added" | "changed" | "deleted" | "conflicted";
+  /** Whether the index differs from `HEAD` here, and whether the file differs from the index. */
+  staged: boolean;
+  dirty: boolean;
+  /** The object that `HEAD` has at this path. */
+  blob?: string;
+}
+
+const STATES: Record<string, Pending["state"]> = { A: "added", D: "deleted" };
+/** A regular file with the same mode as in `HEAD`, and with nothing staged. */
+const CONTENT_ONLY = /^1 \.M \S+ (100\d+) \1 \1 /;
+
+function pendingOf(entry: string): Pending[] {
+  if (entry.startsWith("? ")) return [{ path: entry.slice(2), state: "untracked", staged: false, dirty: true }];
+  const conflicted = /^u (?:\S+ ){9}(.+)$/s.exec(entry)?.[1];
+  if (conflicted) return [{ path: conflicted, state: "conflicted", staged: false, dirty: true }];
+  const [, index = "", tree = "", blob, path] = /^1 (.)(.) (?:\S+ ){4}(\S+) \S+ (.+)$/s.exec(entry) ?? [];
+  const state = STATES[tree] ?? STATES[index] ?? "changed";
+  return path ? [{ path, state, staged: index !== ".", dirty: tree !== ".", blob }] : [];
+}
+
+/** The object that each file would be. Git reads a path in quotes as C does. */
+export async function objectsOf(git: Git, files: Pending[], flags: string[] = []): Promise<string[]> {
+  const input = files.map(({ path }) => `"${path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"\n`).join("");
+  if (!input) return [];
+  // A file that has just gone cuts the list short.
+  return (await git.attempt(["hash-object", ...flags, "--stdin-paths"], { input })).stdout.toString().split("\n");
+}
+
+/** The files that hold what was committed, what git would commit as that, or what git would check out. */
+async function unedited(git: Git, files: Pending[]): Promise<Set<string>> {
+  const [raw, converted] = await Promise.all([objectsOf(git, files, ["--no-filters"]), objectsOf(git, files)]);
+  const found = new Set<string>();
+  for (const [index, { path, blob }] of files.entries()) {
+    if (raw[index] === blob || converted[index] === blob) found.add(path);
+    else if (raw[index] !== converted[index]) {
+      const { stdout } = await git.attempt(["cat-file", "--filters", `HEAD:${path}`]);
+      if (stdout.equals(readFileSync(join(git.place.dir, path)))) found.add(path);
+    }
+  }
+  return found;
+}
+
+export interface Status {
+  /** With `--branch`, the commit and the name of the branch. */
+  headers: string[];
+  pending: Pending[];
+  /** Files that git calls modified, and that nobody edited. */
+  lineEndings: string[];
+}
+
+export async function statusIn(git: Git, flags: string[], env?: Env): Promise<Status> {
+  const command = ["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=all", ...flags];
+  const entries = await git.fields(command, { env });
+  const same = await unedited(git, entries.filter((entry) => CONTENT_ONLY.test(entry)).flatMap(pendingOf));
+  return {
+    headers: entries.flatMap((entry) => /^# \S+ (.*)$/.exec(entry)?.[1] ?? []),
+    pending: entries.flatMap(pendingOf).filter(({ path }) => !same.has(path)),
+    lineEndings: [...same],
+  };
+}
+
+/** Git refuses to replace a file that it calls modified, so these are away while `write` runs. */
+export async function without<T>(git: Git, lineEndings: string[], write: () => Promise<T>, env?: Env): Promise<T> {
+  for (const path of lineEndings) rmSync(join(git.place.dir, path));
+  try {
+    return await write();
+  } finally {
+    // This writes only those that are still in the index, and still missing.
+    const input = lineEndings.join("\0");
+    if (input) await git.attempt(["checkout-index", "--quiet", "-z", "--stdin"], { input, env });
+  }
+}
