@@ -232,7 +232,8 @@ export class LocalBase implements Base {
    * complete or its files are taken back and it is made again. Until then the journal and the index's lock stay.
    */
   private async resume({ startedAt, ref, checkout: held, move }: Journal, lockFd: number): Promise<void> {
-    const { commonDir } = this.repo;
+    const { repo } = this;
+    const { commonDir } = repo;
     const moved = held && !statOf(held.gitDir);
     const checkout = await this.checkoutAt(
       moved ? undefined : (held?.dir ?? (await this.locate()).checkedOutAt),
@@ -245,7 +246,8 @@ export class LocalBase implements Base {
       ...sharedLocks(commonDir),
     ];
     await clearDeadLocks(locks, startedAt, startedAt + LONGEST_LANDING_MS);
-    if (move) {
+    // If the branch moved and the index was let go, only the journal is left, and the checkout is the person's again.
+    if (move && (checkout.isLocked || !(await repo.git.succeeds(["merge-base", "--is-ancestor", move.to, ref])))) {
       const remedy =
         "Mend that, then: regulator run. Until then the index stays locked, so that no commit takes in half a landing.";
       if (!checkout.lock())

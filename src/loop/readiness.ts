@@ -97,6 +97,10 @@ export async function readinessWarnings(repo: Repo, config: Config): Promise<Fau
       remedy: "Run: git lfs install",
     });
   }
+  if (existsSync(join(repo.commonDir, "shallow"))) {
+    const message = "This clone is shallow, so a task that landed before its oldest commit would run again.";
+    warnings.push({ message, remedy: "Run: git fetch --unshallow" });
+  }
   if (config.remote) return warnings;
   const [tip, edits, behind] = await Promise.all([
     repo.tipOf(config.base),

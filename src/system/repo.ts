@@ -7,6 +7,7 @@ import { Git, gitFailed } from "./git.ts";
 
 export const SIGNING_TIMEOUT_MS = 30_000;
 const REMEMBERED_TREES = 512;
+const REMEMBERED_FILES = 64;
 
 /** A failure that no unit caused and every unit would meet. */
 export class EnvironmentProblem extends Problem {}
@@ -27,6 +28,7 @@ export const branchOf = (unitId: string): string => `unit/${unitId}`;
 
 export class Repo {
   readonly git: Git;
+  private readonly files = new Map<string, Blob | undefined>();
   private readonly trees = new Map<string, string>();
 
   private constructor(
@@ -129,8 +131,12 @@ export class Repo {
     return Promise.all((await this.blobs(names, ["--follow-symlinks"])).map((blob) => blob?.text() ?? ""));
   }
 
+  /** `commit` is an id, never a ref, so the answer cannot change. */
   async read(commit: string, path: string): Promise<string | undefined> {
-    return (await this.blobs([`${commit}:${path}`]))[0]?.text();
+    const name = `${commit}:${path}`;
+    if (this.files.size >= REMEMBERED_FILES) this.files.clear();
+    if (!this.files.has(name)) this.files.set(name, (await this.blobs([name]))[0]);
+    return this.files.get(name)?.text();
   }
 
   /** The merged tree, or the paths that conflict. A bad ref also exits 1, but prints no tree. */

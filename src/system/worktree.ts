@@ -135,7 +135,8 @@ export class Worktree implements Checkout {
 
   /** Where `revision` left the base. The unit's own change is all that comes after. */
   async forkOf(tip: string, revision: string): Promise<string> {
-    return (await this.dropped(tip, revision)) ?? this.repo.git.run(["merge-base", tip, revision]);
+    const fork = await this.repo.git.run(["merge-base", tip, revision]);
+    return (await this.dropped(fork, revision)) ?? fork;
   }
 
   /**
