@@ -363,6 +363,11 @@ export const COMMANDS: Record<string, Command> = {
     example: "review",
     load: lazy(definition, "review"),
   },
+  worker: {
+    summary: "Run one check for a coordinator, whose launcher starts this",
+    example: "worker",
+    load: lazy(() => import("../checks/workers/worker.ts"), "worker"),
+  },
   eval: {
     args: "[SUITE]",
     summary: "Measure what gets through with each regulator off",

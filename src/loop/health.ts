@@ -4,10 +4,12 @@ import type { Settings } from "../definition/settings.ts";
 import { describeRuns, headline } from "../gates/runs.ts";
 import type { Base } from "../kernel/base.ts";
 import { type Job, jobsOf } from "../protocol/audit.ts";
+import { explanationOf } from "../protocol/errors.ts";
 import { type Emit, note } from "../protocol/events.ts";
 import type { Failure, Unit } from "../protocol/execution.ts";
-import { freshId, stableId } from "../protocol/text.ts";
+import { freshId, oneLine, stableId } from "../protocol/text.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
+import { CheckerDown } from "../system/repo.ts";
 
 export type Condition = { is: "unknown" | "green" } | { is: "red"; revision: string; failing: string };
 
@@ -35,16 +37,23 @@ export class Health {
     const notice = setTimeout(() => this.emit(note(`Testing ${name} before a unit starts.`)), SILENCE_MS);
     const runs = await this.verifier
       .baseline(jobsOf(this.settings.config), revision, signal)
+      .catch((error) => (error instanceof CheckerDown ? error : Promise.reject(error)))
       .finally(() => clearTimeout(notice));
+    if (runs instanceof CheckerDown)
+      return this.stopAll(`No check can run: ${oneLine(runs.message)}`, explanationOf(runs));
     const bad = runs.filter(({ result }) => result !== "pass");
     const failing = bad.map(headline).join("; ");
     this.condition = failing ? { is: "red", revision, failing } : { is: "green" };
     this.wasGreen ||= !failing;
     // A unit that is run on its own may be the one that adds the missing program.
     if (bad.some(({ inconclusive }) => inconclusive === "setup" || (inconclusive === "missing-command" && !alone))) {
-      const said = { subject: `No unit can pass: on ${name}, ${failing}`, detail: describeRuns(bad) };
-      this.regulatory.raise({ ...STOP, ...said, id: freshId("ob"), holds: "all", clearedBy: "next-run" });
+      this.stopAll(`No unit can pass: on ${name}, ${failing}`, describeRuns(bad));
     } else if (failing) this.emit(note(`${name} is red: ${failing}`));
+  }
+
+  private stopAll(subject: string, detail: string): void {
+    if (this.regulatory.open().some(({ holds, clearedBy }) => holds === "all" && clearedBy === "next-run")) return;
+    this.regulatory.raise({ ...STOP, subject, detail, id: freshId("ob"), holds: "all", clearedBy: "next-run" });
   }
 
   /**

@@ -58,10 +58,14 @@ export const runnerFor = ({ root, commonDir }: Repo, config: Config, { redact }:
 
 export async function openChecks(
   parts: Using<"repo" | "settings" | "stores" | "base">,
+  emit: Emit = () => {},
 ): Promise<Using<"runner" | "verifier">> {
   const { repo, settings, stores, base } = parts;
   const runner = await runnerFor(repo, settings.config, stores.home.secrets);
-  const checker = new Pool(repo, runner, stores.home.dir, settings.config.checkJobs);
+  const { workers, checkJobs } = settings.config;
+  const checker = workers
+    ? (await import("../checks/workers/index.ts")).workersAt({ ...workers, repo, home: stores.home }, emit)
+    : new Pool(repo, runner, stores.home.dir, checkJobs);
   return { runner, verifier: new Verifier(checker, repo, settings, stores, () => base.tip()) };
 }
 
@@ -90,7 +94,6 @@ export async function openLoop(installation: Installation, options: LoopOptions)
     await installation.team?.fetch();
     return currentTip();
   };
-  const [checks] = await Promise.all([openChecks(installation), currentTip()]);
   let cost = 0;
   const emit: Emit = (event) => {
     stores.trace.append(event);
@@ -100,6 +103,7 @@ export async function openLoop(installation: Installation, options: LoopOptions)
     purse.abort();
     emit(note(`The run has spent its $${maxCost}. Sessions stop; what is verified still lands.`));
   };
+  const [checks] = await Promise.all([openChecks(installation, emit), currentTip()]);
   return {
     ...installation,
     ...checks,

@@ -82,6 +82,15 @@ const Landing = s.object({
   trailers: s.list(Trailer),
 });
 
+const WorkerSettings = s.object({
+  /** Starts `regulator worker` elsewhere, with its standard input and output attached. */
+  run: s.text,
+  jobs: s.defaulted(s.integer(1), 4),
+  queueTimeoutMs: s.defaulted(s.integer(1), 3_600_000),
+  silenceMs: s.defaulted(s.integer(1000), 30_000),
+});
+export type WorkerSettings = s.Infer<typeof WorkerSettings>;
+
 export const Config = s.object({
   format: s.defaulted(s.integer(1), FORMAT),
   base: s.defaulted(s.text, "main"),
@@ -100,6 +109,7 @@ export const Config = s.object({
   flakyRetries: s.defaulted(s.integer(), 0),
   commandTimeoutMs: s.defaulted(s.integer(1), 1_800_000),
   checkJobs: s.optional(s.integer(1)),
+  workers: s.optional(WorkerSettings),
   writable: s.optional(s.array(RepoPath)),
   protected: s.list(RepoPath),
   context: s.list(RepoPath),

@@ -54,7 +54,7 @@ function gitEnvironment(): Record<string, string | undefined> {
 }
 
 export interface GitOptions {
-  input?: string;
+  input?: string | Blob;
   env?: Record<string, string>;
   timeoutMs?: number;
 }
@@ -92,7 +92,7 @@ export class Git {
     if (!program) throw badInput("git is not on the PATH.", "Install git 2.38 or later.");
     const where = gitDir ? [`--git-dir=${gitDir}`, `--work-tree=${dir}`] : [];
     const config = [...SETTINGS, ...settings].flatMap((setting) => ["-c", setting]);
-    const stdin = input === undefined ? "ignore" : Buffer.from(input);
+    const stdin = typeof input === "string" ? Buffer.from(input) : (input ?? "ignore");
     return Bun.spawn([program, ...where, ...config, ...args], {
       cwd: dir,
       env: { ...gitEnvironment(), ...env },
@@ -168,10 +168,14 @@ export class Git {
   }
 
   /** For output of any size. */
-  async eachLine(args: string[], see: (line: string) => void): Promise<void> {
-    const child = this.spawn(args, {});
+  async *stream(args: string[], options: GitOptions = {}): AsyncGenerator<Uint8Array> {
+    const child = this.spawn(args, options);
     const stderr = new Response(child.stderr).text();
-    for await (const line of createInterface({ input: Readable.fromWeb(child.stdout) })) see(line);
+    yield* child.stdout;
     if ((await child.exited) !== 0) throw gitFailed(args, await stderr);
+  }
+
+  async eachLine(args: string[], see: (line: string) => void): Promise<void> {
+    for await (const line of createInterface({ input: Readable.from(this.stream(args)) })) see(line);
   }
 }

@@ -12,6 +12,9 @@ const REMEMBERED_FILES = 64;
 /** A failure that no unit caused and every unit would meet. */
 export class EnvironmentProblem extends Problem {}
 
+/** Nothing can run the checks. */
+export class CheckerDown extends EnvironmentProblem {}
+
 export const signingFailed = (stderr: string): Problem =>
   new EnvironmentProblem(
     `Commit signing failed: ${stderr.trim() || `the signer did not answer in ${SIGNING_TIMEOUT_MS / 1000} s`}`,

@@ -43,7 +43,7 @@ function spawn({ argv, cwd, env, descriptor }: Launch): { child: Bun.Subprocess;
   }
 }
 
-function killGroup(pid: number): void {
+export function killGroup(pid: number): void {
   try {
     process.kill(-pid, "SIGKILL");
   } catch {

@@ -161,7 +161,12 @@ export function auditText(entry: AuditEntry): string {
     case "evidence": {
       const how = entry.reused ? `reused ${entry.reused}` : `${entry.durationMs} ms`;
       const failure = entry.result !== "pass" && indent(clip(entry.output, 600), "| ");
-      const body = joined("\n", `sandbox ${entry.sandbox}, ${how}`, `.regulator/${entry.log}`, failure);
+      const body = joined(
+        "\n",
+        joined(", ", entry.worker && `worker ${entry.worker}`, `sandbox ${entry.sandbox}`, how),
+        `.regulator/${entry.log}`,
+        failure,
+      );
       return `${wrapped(`${entry.stage} ${at}: ${headline(entry)}`)}\n${indent(body)}`;
     }
     case "verdict": {

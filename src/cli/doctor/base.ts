@@ -39,6 +39,11 @@ export async function examineBase(parts: Installation, found: Findings): Promise
   const { runner, verifier } = await openChecks(parts);
   found.sandbox = runner.sandbox;
   if (runner.shortfall) found.warnings.push(runner.shortfall);
+  if (config.workers) {
+    const { tryWorker } = await import("../../checks/workers/index.ts");
+    const site = { ...config.workers, repo, home: parts.stores.home };
+    found.passed.push(await tryWorker(site, config, await parts.base.tip()));
+  }
   const jobs = jobsOf(config);
   if (!jobs.some(({ suite }) => suite === "run_tests")) {
     found.warn("No test is configured, so each task needs --accept CMD.", "Name one: regulator init --test CMD");

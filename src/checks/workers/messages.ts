@@ -1,0 +1,63 @@
+// What a coordinator and a worker say to each other: a line of JSON for each message, after a mark that names the job.
+import { Checked, Order } from "../../protocol/checker.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import * as s from "../../protocol/schema.ts";
+import { oneLine } from "../../protocol/text.ts";
+import { VERSION } from "../../protocol/version.ts";
+
+/** In characters: of one line, and of all the lines that are no message, such as a login banner. */
+export const LIMITS = { line: 16 << 20, noise: 64 << 10 };
+
+/** The ids of the commits and LFS files that a worker has, by where it keeps them. */
+const Held = s.record(s.array(s.stringThat("an object id", (id) => /^[0-9a-f]{40,64}$/.test(id))));
+export type Held = s.Infer<typeof Held>;
+
+const Message = s.union(
+  s.object({ is: s.oneOf("open"), job: s.text, host: s.text, root: s.text, order: Order }),
+  s.object({ is: s.oneOf("hello"), name: s.stringThat("a name", (name) => /^[!-~]{1,300}$/.test(name)), held: Held }),
+  s.object({ is: s.oneOf("remove", "index-pack"), path: s.text }),
+  s.object({ is: s.oneOf("append"), path: s.text, mode: s.integer(), base64: s.string }),
+  s.object({ is: s.oneOf("start"), held: Held, envFiles: s.array(s.text) }),
+  s.object({ is: s.oneOf("alive") }),
+  s.object({ is: s.oneOf("log"), index: s.integer(), base64: s.string }),
+  s.object({ is: s.oneOf("result"), tree: s.text, results: s.array(Checked) }),
+  s.object({ is: s.oneOf("bad-commit"), message: s.text, remedy: s.text }),
+);
+export type Message = s.Infer<typeof Message>;
+export type Messages = AsyncGenerator<Message, undefined>;
+
+/** The other side has gone, hangs, or does not keep to this protocol. */
+export class Breach extends Error {}
+
+export const lineOf = (job: string, message: Message): string =>
+  `@regulator ${job} ${VERSION} ${JSON.stringify(message)}\n`;
+
+function decode(line: string): Message {
+  const [mark = "", version = ""] = /^\S+ \S+ (\S+)/.exec(line) ?? [];
+  try {
+    if (version !== VERSION) throw new Error(`it is from version ${version}, and this is ${VERSION}`);
+    return s.parse(Message, JSON.parse(line.slice(mark.length)), "its fields");
+  } catch (error) {
+    throw new Breach(`A message cannot be read: ${oneLine(messageOf(error))}`);
+  }
+}
+
+/** The messages of `job`, or of any job if that is empty. A job's id is random, and no command is told it. */
+export async function* messagesIn(texts: AsyncIterable<string>, job = "", onNoise?: (text: string) => void): Messages {
+  let [line, noise] = ["", 0];
+  for await (const text of texts) {
+    for (const piece of text.split(/(?<=\n)/)) {
+      line += piece;
+      if (line.length > LIMITS.line) throw new Breach("A line is longer than 16 MB");
+      if (!piece.endsWith("\n")) continue;
+      if (line.startsWith(`@regulator ${job}`)) yield decode(line);
+      else {
+        onNoise?.(line);
+        noise += line.length;
+      }
+      if (noise > LIMITS.noise) throw new Breach("More than 64 KB of output is no message");
+      line = "";
+    }
+  }
+  onNoise?.(line);
+}
