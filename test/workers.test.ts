@@ -166,7 +166,7 @@ test("when no worker works the run stops once, with the launcher's words, and th
   world.intercept = () => {};
   rmSync(join(world.root, "down"));
   await world.exits(0, "run");
-  for (const id of ["a", "b"]) expect((await world.show(id)).unit.spent).toBe(1);
+  for (const id of ["a", "b"]) expect(JSON.parse(world.read(`.regulator/units/${id}/unit.json`)).spent).toBe(1);
 });
 
 describe("doctor names", () => {
