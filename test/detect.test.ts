@@ -279,3 +279,8 @@ describe("what else is written", () => {
     expect(new Bun.Glob(glob).match("build/test-results/test/TEST-a.xml")).toBe(true);
   });
 });
+
+test("instructions that are empty, or only name another file, are not listed", async () => {
+  const files = { "AGENTS.md": "Be brief.", "CLAUDE.md": "@AGENTS.md\n", "GEMINI.md": "\n", "a/AGENTS.md": "Be bold." };
+  expect((await detectIn(files)).context).toEqual(["AGENTS.md"]);
+});

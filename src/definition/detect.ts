@@ -115,9 +115,9 @@ function replaces(other: Found, project: Found): boolean {
   return project.toolchain === "make" && Boolean(other.test && other.kind?.called.test(project.script ?? ""));
 }
 
-/** What the project tells coding agents. One such file is often a link to another, and is listed once. */
+/** What the project tells coding agents. One such file often only links to another, or names it with `@`. */
 function instructionsIn({ files, read }: Folder): string[] {
-  const found = files.filter((path) => INSTRUCTIONS.test(path) && read(path).trim());
+  const found = files.filter((path) => INSTRUCTIONS.test(path) && !/^\s*(@\S+\s*)?$/.test(read(path)));
   return found.filter((path) => path === found.find((other) => read(other) === read(path)));
 }
 

@@ -6,7 +6,7 @@ const TESTS = /(^|\/)(tests?|test_[^/]*|[^/]*_test)\.py$/;
 const PYTEST_FILES = /(^|\/)(conftest\.py|pytest\.ini)$/;
 const SETTINGS = /^(pyproject\.toml|setup\.(py|cfg)|tox\.ini|\.coveragerc|requirements.*\.txt)$/;
 /** A file named to pytest runs even if these leave it out, and alone it would miss a coverage threshold. */
-const SHAPES_THE_SUITE = /collect_ignore|--ignore|python_files|norecursedirs|fail.under/;
+const SHAPES_THE_SUITE = /collect_ignore|--ignore\b|python_files|norecursedirs|fail.under/;
 
 export function python(folder: Folder): Recipe | undefined {
   const { files, has } = folder;
