@@ -238,11 +238,11 @@ export class Workspace extends TracedWorktree {
     return conflicted.filter((path) => !locks.includes(path));
   }
 
-  /** Merges the base in. Gives the paths that are left with conflicts, and those put back as the base has them. */
-  async mergeIn(): Promise<{ conflicted: string[]; putBack: string[] }> {
+  /** Merges the base in, or `other`. Gives the paths left with conflicts, and those put back as the base has them. */
+  async mergeIn(other?: string): Promise<{ conflicted: string[]; putBack: string[] }> {
     if (this.merging) return { conflicted: this.notes.conflicted, putBack: [] };
     const { head } = await this.commit("Save work in progress");
-    const base = await this.graft(await this.tip(), head);
+    const base = other ?? (await this.graft(await this.tip(), head));
     if (await this.repo.contains(head, base)) return { conflicted: [], putBack: [] };
     // Of what the commit left out, new files stay unless the merge adds something in their place.
     const added = (await this.repo.changes(head, base)).filter(({ status }) => status === "added");
@@ -254,11 +254,11 @@ export class Workspace extends TracedWorktree {
     );
     if (leftOut.length > 0) await this.keep(head, leftOut);
     await this.restore(leftOut);
-    await this.startMerge(base);
-    const putBack = await this.putBackForbidden(base);
+    await this.startMerge(base, !other);
+    const putBack = other ? [] : await this.putBackForbidden(base);
     const conflicted = await this.settleLockfiles(base);
     this.note({ conflicted, setupKey: leftOut.length > 0 ? undefined : this.notes.setupKey });
-    if (conflicted.length === 0) await this.commit(`Merge ${this.settings.config.base}`);
+    if (conflicted.length === 0) await this.commit(`Merge ${other ?? this.settings.config.base}`);
     await populateSubmodules(this, this.repo.root);
     return { conflicted, putBack };
   }

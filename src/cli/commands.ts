@@ -47,6 +47,7 @@ export const COMMANDS: Record<string, Command> = {
       "--protected A,B": "Paths that agents may not change",
       "--base BRANCH": "The branch that work lands on (default: the current one)",
       "--remote NAME": "Land on that remote's branch, by pushing",
+      "--pull-requests TOOL": "Open a pull request for each unit with gh, glab or tea",
       ...by,
     },
     example: "init --model local/coder --endpoint http://127.0.0.1:8080/v1",

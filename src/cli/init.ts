@@ -4,6 +4,7 @@ import { committedFolder } from "../definition/settings.ts";
 import { gitIdentity } from "../loop/readiness.ts";
 import { commandsOf, setupOf } from "../protocol/config.ts";
 import { badInput } from "../protocol/errors.ts";
+import { oneOf } from "../protocol/schema.ts";
 import { joined } from "../protocol/text.ts";
 import { Repo } from "../system/repo.ts";
 import { indent, table } from "../views/text.ts";
@@ -16,6 +17,10 @@ function checksOf(call: Call): Record<string, string> | undefined {
     throw badInput(`--check ${text} has no name.`, 'Write it as NAME=CMD: --check lint="npm run lint"');
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+async function pullRequestCommand(call: Call): Promise<string> {
+  return (await import("../loop/remote/forge.ts")).FORGES[call.flag("pull-requests", oneOf("gh", "glab", "tea"))];
 }
 
 function describe({ folder, config, wrote, notes }: Installed): string {
@@ -61,6 +66,7 @@ export async function init(call: Call): Promise<undefined> {
   const installed = await install(repo, await seedsFrom(call.definition), {
     base: call.text("base"),
     remote: call.text("remote"),
+    landing: call.has("pull-requests") ? { pullRequest: await pullRequestCommand(call) } : undefined,
     test: call.text("test"),
     checks: checksOf(call),
     setup: call.has("setup") ? { run: call.text("setup") ?? "", inputs: [], keep: [], network: true } : undefined,

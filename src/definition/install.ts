@@ -16,6 +16,7 @@ export interface Choices
   extends Partial<Pick<Config, "base" | "remote" | "test" | "checks" | "setup" | "models" | "writable" | "protected">> {
   /** The first model's provider, as an OpenAI-compatible server. */
   endpoint?: string;
+  landing?: { pullRequest: string };
   proof?: string;
   by: string;
 }
@@ -72,6 +73,7 @@ function withChoices(known: unknown, { endpoint, by: _by, ...chosen }: Choices):
   const closed = Array.isArray(kept.protected) ? kept.protected : [];
   return merge(kept, {
     ...chosen,
+    remote: chosen.remote ?? (chosen.landing && !(isObject(known) && known.remote) ? "origin" : undefined),
     protected: chosen.protected && [...new Set([...closed, ...chosen.protected])],
     providers:
       provider && endpoint !== undefined ? { [provider]: { baseUrl: endpoint, api: "openai-completions" } } : undefined,

@@ -35,7 +35,8 @@ export function releaseCommand(opening: Opening): string {
   if (concern === "policy-proposal") {
     return `regulator identity accept ${id} --file NAME --from PATH --rationale "${BLANK.reason}"`;
   }
-  if (clearedBy === "landing" || clearedBy === "next-run") return "regulator run";
+  const isChoice = concern === "landing" && ["branch-gone", "pull-request-unknown"].includes(opening.obstacle ?? "");
+  if ((clearedBy === "landing" && !isChoice) || clearedBy === "next-run") return "regulator run";
   if (clearedBy === "recovery") return `regulator unit route ${unit}`;
   if (concern === "recovery-decision" && !clearedBy) return `regulator answer ${id} "${BLANK.advice}"`;
   return `regulator obligation resolve ${id} --disposition ${blocks ? "fixed" : "no-action"}`;

@@ -22,6 +22,7 @@ export type UnitEvent =
   | { is: "held"; obligation: string; reason: string }
   | { is: "released"; reason: string; hint?: string }
   | { is: "ruled"; criteria: string[]; accepted: boolean; tests?: Record<string, string> }
+  | { is: "proposed"; pullRequest: Unit["pullRequest"] }
   | { is: "given-up"; reason: string }
   | { is: "kept"; ref: string }
   | { is: "aborted"; reason: string }
@@ -46,6 +47,7 @@ const AT: Record<UnitEvent["is"], Step[]> = {
   held: ["dispatch", "verify", "wait", "land"],
   released: ["dispatch", "route", "wait", "land", "verify"],
   ruled: ["dispatch", "route", "wait", "verify"],
+  proposed: ["land"],
   "given-up": UNFINISHED,
   kept: UNFINISHED,
   aborted: ["abort"],
@@ -120,6 +122,8 @@ function changesOf(unit: Unit, event: UnitEvent): Partial<Unit> {
       if (!event.accepted) return { accepted: others, acceptedTests: event.tests ? undefined : unit.acceptedTests };
       return { accepted: [...others, ...event.criteria], acceptedTests: event.tests ?? unit.acceptedTests };
     }
+    case "proposed":
+      return { pullRequest: event.pullRequest };
     case "given-up":
       return { next: { step: "abort", reason: event.reason } };
     case "kept":

@@ -52,10 +52,15 @@ export function pickUp(regulatory: Regulatory, records: LeasedUnit): void {
   records.apply({ is: ended ? "handed-in" : "interrupted" });
 }
 
-/** Opens the worktree, with the base merged in if the briefing says so. Returns what to say of that merge. */
-export async function openWorktree(workspace: Workspace, { mergeBase }: Briefing): Promise<string> {
+/** Opens the worktree, with its pull request and, if the briefing says so, the base merged in. Returns what to say of that. */
+export async function openWorktree(
+  workspace: Workspace,
+  { mergeBase }: Briefing,
+  published: string[] = [],
+): Promise<string> {
   await workspace.open();
-  const { conflicted = [], putBack = [] } = mergeBase ? await workspace.mergeIn() : {};
+  for (const commit of published) await workspace.mergeIn(commit);
+  const { conflicted = [], putBack = [] } = mergeBase || published.length > 0 ? await workspace.mergeIn() : {};
   return joined(
     "\n",
     conflicted.length > 0 && `The base was merged in, with conflicts to resolve in: ${listed(conflicted, 50)}`,
@@ -92,6 +97,7 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
   const { regulatory } = loop.stores;
   const signal = AbortSignal.any([interrupt, loop.outOfMoney]);
   const contract = records.contract();
+  const published = await loop.team?.pulls.beforeAttempt(records);
   const { next, createdAt } = records.unit();
   await savePatch(loop, records);
   // Either may have come while it waited for a slot.
@@ -101,7 +107,7 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
   const unit = beginAttempt(records, dispatcher.describe(contract));
   emit(step(unit.id, unit.attempts, "starting"));
   emit(note(`attempt ${unit.attempts}${next.resume ? " resumes" : `: ${unit.title}`}`, unit.id));
-  const conflicts = await openWorktree(loop.workspaceOf(contract), next.briefing);
+  const conflicts = await openWorktree(loop.workspaceOf(contract), next.briefing, published);
   const resumed = next.resume && records.ledger(unit.attempts).turns > 0;
   const words = wordsFor(regulatory, contract, createdAt);
   // A steer that released the unit is among those words already.

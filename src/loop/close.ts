@@ -38,7 +38,7 @@ async function retire(
 
 export async function close(parts: Closer, records: LeasedUnit, landed?: string): Promise<void> {
   const { settings, stores, base, emit } = parts;
-  const { id, revision, next } = records.unit();
+  const { id, revision, next, pullRequest } = records.unit();
   const report = records.lastReport();
   if (report) records.fenced(() => raiseReportSignals(stores.regulatory, settings.definition.routing, report));
   // A unit that landed from another clone may still wait here for what no longer matters.
@@ -50,7 +50,7 @@ export async function close(parts: Closer, records: LeasedUnit, landed?: string)
     "fixed",
   );
   endAttempt(records, "interrupted", "The unit is on the base already.");
-  await retire(parts, records, revision).catch((error) => {
+  await retire(parts, records, pullRequest?.revision ?? revision).catch((error) => {
     if (error instanceof StoreProblem) throw error;
     // The work is on the base, so nothing that goes wrong here may send the unit back.
     emit?.(note(`its worktree could not be removed: ${messageOf(error)}`, id));
@@ -65,8 +65,9 @@ export async function closeIfLanded(parts: Closer, records: LeasedUnit): Promise
   if (isFinished(records.unit())) return false;
   await parts.history.catchUp();
   const landing = parts.history.find(records.contract());
-  if (landing.is === "landed") await close(parts, records, landing.commit);
-  return landing.is === "landed";
+  const commit = landing.is === "landed" ? landing.commit : await parts.team?.pulls.mergedAs(records.unit());
+  if (commit) await close(parts, records, commit);
+  return Boolean(commit);
 }
 
 /** If the unit depends on an aborted one, has a person decide, once, whether it goes on without it. */

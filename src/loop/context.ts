@@ -8,12 +8,14 @@ import type { History } from "../kernel/history.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { Dispatcher } from "../protocol/dispatch.ts";
 import type { Emit } from "../protocol/events.ts";
+import type { Unit } from "../protocol/execution.ts";
 import type { Stores } from "../stores/index.ts";
+import type { LeasedUnit } from "../stores/units.ts";
 import type { Repo } from "../system/repo.ts";
 import type { Runner } from "../system/runner.ts";
 import type { Slots } from "../system/slots.ts";
 import type { Health } from "./health.ts";
-import type { MergeQueue } from "./queue.ts";
+import type { Candidate, MergeQueue, Outcome } from "./queue.ts";
 import type { Turns } from "./turns.ts";
 
 /** What a remote adds to a command. */
@@ -25,6 +27,11 @@ export interface Team {
   /** Before any unit is driven, and after every command. */
   begin(): Promise<void>;
   end(): Promise<void>;
+  pulls: {
+    submit(candidate: Candidate, records: LeasedUnit, script: string): Promise<Outcome>;
+    mergedAs(unit: Unit): Promise<string>;
+    beforeAttempt(records: LeasedUnit): Promise<string[]>;
+  };
 }
 
 export interface Loop {

@@ -15,7 +15,7 @@ import { block } from "./attempt.ts";
 import { close, closeIfLanded } from "./close.ts";
 import type { Loop, Using } from "./context.ts";
 import { landingMessage } from "./message.ts";
-import type { Merge } from "./queue.ts";
+import type { Candidate, Merge } from "./queue.ts";
 import { sendFinding } from "./signals.ts";
 import { vetoOn } from "./standing.ts";
 import { isRecalled } from "./steering.ts";
@@ -25,28 +25,36 @@ const pathsOf = ({ diff }: Facts): string[] => diff.changes.map(({ path }) => pa
 async function mergeOnto(
   loop: Using<"repo" | "settings" | "workspaceOf" | "history" | "team">,
   records: LeasedUnit,
-  revision: string,
+  verified: string,
   message: string,
   onto: string,
+  published?: string,
 ): Promise<Merge> {
   const { repo, history } = loop;
   // Another clone may have landed this very unit.
   if (loop.team) await history.catchUp();
   if (history.find(records.contract()).is === "landed") return { is: "present" };
+  let revision = verified;
+  if (published && !(await repo.contains(verified, published))) {
+    const { tree, conflicts } = await repo.merge(verified, published);
+    if (conflicts) return { is: "conflicted", paths: conflicts };
+    revision = await repo.commit(tree, [verified, published], "Merge the pull request's branch");
+  }
+  const below = published ? [published] : [];
   const graft = await loop.workspaceOf(records.contract()).graft(onto, revision);
   const { tree, conflicts } = await repo.merge(graft, revision);
   if (conflicts) return { is: "conflicted", paths: conflicts };
   if (tree === (await repo.treeOf(onto)) && (await repo.contains(graft, revision))) return { is: "present" };
-  if (loop.settings.config.landing.style === "squash")
+  if (loop.settings.config.landing.style === "squash" && !published)
     return { is: "merged", commit: await repo.commit(tree, [onto], message) };
   // The change lands as one commit of its own if the unit's commits sit on ones that a rewrite dropped, or if an
   // unconfined agent made one itself, with a message that a forge would act on.
   const said =
     records.lastReport()?.author === "person"
       ? ""
-      : await repo.git.run(["log", "--format=%B", revision, `^${graft}`, "--"]);
+      : await repo.git.run(["log", "--format=%B", revision, "--not", graft, ...below, "--"]);
   const isKept = graft === onto && defused(said) === printable(said);
-  const work = isKept ? revision : await repo.commit(tree, [onto], defused(records.unit().title));
+  const work = isKept ? revision : await repo.commit(tree, [...below, onto], defused(records.unit().title));
   return { is: "merged", commit: await repo.commit(tree, [onto, work], message) };
 }
 
@@ -126,9 +134,9 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
   const message = stores.home.secrets.redact(
     landingMessage(contract, report, settings.config.landing, records.models()),
   );
-  const outcome = await loop.queue.submit({
+  const candidate: Candidate = {
     signal,
-    mergeOnto: (onto) => mergeOnto(loop, records, revision, message, onto),
+    mergeOnto: (onto, published) => mergeOnto(loop, records, revision, message, onto, published),
     examine: (commit, parent, signal) => ask(loop, records, { stage: "trial", commit, parent, report, signal }),
     mayLand: (facts) =>
       !signal.aborted &&
@@ -136,7 +144,11 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
       stores.leases.holds(records.lease) &&
       !vetoOn(stores.regulatory, contract, "close") &&
       turns.isClear(id, pathsOf(facts)),
-  });
+  };
+  const { pullRequest } = settings.config.landing;
+  const outcome = await (pullRequest && loop.team
+    ? loop.team.pulls.submit(candidate, records, pullRequest)
+    : loop.queue.submit(candidate));
   switch (outcome.is) {
     case "landed":
       records.apply({ is: "judged", proof: outcome.proof });

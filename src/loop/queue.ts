@@ -14,8 +14,8 @@ export type Merge = { is: "merged"; commit: string } | { is: "conflicted"; paths
 /** A verified unit that wants to land. */
 export interface Candidate {
   signal: AbortSignal;
-  /** Builds the very commit that would land. */
-  mergeOnto(onto: string): Promise<Merge>;
+  /** Builds the very commit that would land. It descends from `published`, the head of the unit's pull request. */
+  mergeOnto(onto: string, published?: string): Promise<Merge>;
   examine(commit: string, onto: string, signal: AbortSignal): Promise<Examined>;
   /** Asked at the last moment: its lease may be gone, a veto may have come, or it may be another unit's turn. */
   mayLand(facts: Facts): boolean;

@@ -80,6 +80,7 @@ const Landing = s.object({
   style: s.defaulted(s.oneOf("merge", "squash"), "merge"),
   subject: s.optional(s.pattern),
   trailers: s.list(Trailer),
+  pullRequest: s.optional(s.text),
 });
 
 const WorkerSettings = s.object({

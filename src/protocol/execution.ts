@@ -61,6 +61,15 @@ const worker = { host: s.text, lacked: s.list(s.text), startedAt: s.date };
 export const Proof = s.oneOf("fail-to-pass", "none");
 export type Proof = s.Infer<typeof Proof>;
 
+/** `head` was made from `revision` and pushed. `asked`: the command that opens it may have run. */
+export const PullRequest = s.object({
+  head: s.text,
+  revision: s.text,
+  stage: s.oneOf("pushing", "pushed", "asked", "open"),
+  url: s.optional(s.text),
+});
+export type PullRequest = s.Infer<typeof PullRequest>;
+
 export const Unit = s.object({
   id: UnitId,
   status: s.oneOf(...STATUSES),
@@ -84,6 +93,7 @@ export const Unit = s.object({
   acceptedTests: s.optional(s.record(s.string)),
   /** What its last audit, or its landing, showed. */
   proof: s.optional(Proof),
+  pullRequest: s.optional(PullRequest),
   /** Its commit on the base. */
   landed: s.optional(s.text),
   /** The ref that keeps work which did not land. */

@@ -78,7 +78,17 @@ const owed = {
 };
 
 /** Why a verified unit cannot land yet. */
-export const Obstacle = s.oneOf("edits", "untracked", "unfinished-git", "git", "red-base", "remote");
+export const Obstacle = s.oneOf(
+  "edits",
+  "untracked",
+  "unfinished-git",
+  "git",
+  "red-base",
+  "remote",
+  "pull-request",
+  "pull-request-unknown",
+  "branch-gone",
+);
 export type Obstacle = s.Infer<typeof Obstacle>;
 
 export const Opening = s.union(

@@ -115,14 +115,14 @@ export class Worktree implements Checkout {
   }
 
   /** Merges without committing. Nothing may be pending, since a merge that is cut off is undone by a reset. */
-  async startMerge(commit: string): Promise<void> {
+  async startMerge(commit: string, isBase: boolean): Promise<void> {
     const journal = join(this.gitDir, MERGE_JOURNAL);
     writeDurably(journal, commit);
     const args = ["merge", "--quiet", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", commit];
     const { lineEndings } = await statusIn(this.git, ["-uno"]);
     const { stderr } = await without(this.git, lineEndings, () => this.git.attempt(args));
     if (!this.merging) throw gitFailed(args, stderr);
-    writeFileSync(join(this.gitDir, BASE_RECORD), commit);
+    if (isBase) writeFileSync(join(this.gitDir, BASE_RECORD), commit);
     unlinkSync(journal);
   }
 

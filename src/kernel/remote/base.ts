@@ -5,10 +5,14 @@ import type { Home } from "../../stores/files.ts";
 import { clearDeadLocks } from "../../system/dead-locks.ts";
 import type { Repo } from "../../system/repo.ts";
 import type { Receipt } from "../admit.ts";
-import type { Advance, Base } from "../base.ts";
+import type { Advance, Base, Delay } from "../base.ts";
 import { LocalBase } from "../local.ts";
 import { NOTES, storeReceipt } from "../receipts.ts";
 import { FETCHED, type Origin } from "./origin.ts";
+
+function waits(why: string, detail: string): Delay {
+  return { is: "delayed", obstacle: "remote", subject: `${why}. Mend that, then run again`, detail };
+}
 
 /** The local branch of the same name. One that has commits of its own, or edits in its checkout, stays where it is. */
 class Follower extends LocalBase {
@@ -48,6 +52,8 @@ export class RemoteBase implements Base {
     return this.local.exclusively(work);
   }
 
+  unreachable = (words: string): Delay => waits(`${this.name} cannot be fetched`, words);
+
   async advance(receipt: Receipt): Promise<Advance> {
     const outcome = await this.publish(receipt, this.origin.base, receipt.facts.parent);
     if (outcome.is === "landed") await this.follow();
@@ -79,13 +85,10 @@ export class RemoteBase implements Base {
   publish(receipt: Receipt, branch: string, expected: string): Promise<Advance> {
     const { repo, origin } = this;
     const { commit } = receipt.facts;
-    const waits = (why: string, detail: string): Advance => {
-      return { is: "delayed", obstacle: "remote", subject: `${why}. Mend that, then run again`, detail };
-    };
     return this.exclusively(async () => {
       for (let failed: { words: string; receipts: string } | undefined; ; ) {
         const fetched = await origin.fetch();
-        if (fetched.is === "failed") return waits(`${this.name} cannot be fetched`, fetched.words);
+        if (fetched.is === "failed") return this.unreachable(fetched.words);
         const found = await origin.at(origin.tracking(branch));
         if (found && (await repo.contains(found, commit))) return { is: "landed" };
         if (found !== expected) return { is: "moved" };

@@ -8,6 +8,7 @@ import type { Home } from "../../stores/files.ts";
 import type { Repo } from "../../system/repo.ts";
 import type { Installation, Team } from "../context.ts";
 import { addCredentials } from "./credentials.ts";
+import { Pulls } from "./pulls.ts";
 
 type Assemble = (baseOf: (home: Home) => RemoteBase) => Promise<Installation & { base: RemoteBase }>;
 
@@ -48,6 +49,7 @@ export async function openRemote(
 
   const team: Team = {
     faults,
+    pulls: new Pulls(parts, origin, async () => {}),
     fetch: () => origin.fetch(),
     async begin() {
       hasBegun = true;
