@@ -13,7 +13,7 @@ const NOT_FOUND_SAID = /^\S*python[\d.]*: No module named \w+\s*$|^g?make: \*{3}
 const MADE_NOTHING = /^g?make: (.+ is up to date|Nothing to be done for .+)\.\s*$/;
 const OUTPUT_KEPT = { pass: 600, other: 6000 };
 
-type Site = Pick<Command, "checkout" | "signal" | "logFile" | "network">;
+type Site = Pick<Command, "checkout" | "signal" | "logFile" | "network" | "traceless">;
 
 async function runOnce(config: Config, runner: Runner, job: Job, site: Site): Promise<Run> {
   const reader = new OutputReader();

@@ -18,6 +18,7 @@ import { Slots } from "../system/slots.ts";
 import { statusIn } from "../system/status.ts";
 import { BuildCache } from "./cache.ts";
 import { runJob, runSetup } from "./command.ts";
+import { layHiddenFiles } from "./hidden.ts";
 import { preparationKey, reachable, recordKept, restoreKept, setupKey } from "./kept.ts";
 import { watchLeft } from "./left.ts";
 
@@ -112,11 +113,12 @@ export class Pool implements Checker {
           cache.restore(slot.dir, reachable(slot.dir, folders), commit, landed, () => cachesOf(this.repo, config));
         const broken = await this.prepare(slot, order, { folders, restore }, join(records, setupLog), signal);
         if (broken) return jobs.map(() => ({ ...broken, log: setupLog, sandbox }));
+        layHiddenFiles(slot.dir, order.hidden ?? []);
         const results: Checked[] = [];
         const left = await watchLeft(this.repo, slot, order);
         for (const job of jobs) {
           const log = `logs/${freshId("run")}.log`;
-          const site = { checkout: slot, signal, logFile: join(records, log) };
+          const site = { checkout: slot, signal, logFile: join(records, log), traceless: order.hidden !== undefined };
           const run = await runJob(config, runner, job, site);
           results.push({ ...run, log, sandbox, left: job.suite && (await left()) });
         }

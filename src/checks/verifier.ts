@@ -2,10 +2,12 @@
 import type { Settings } from "../definition/settings.ts";
 import { Evidence, type Job, type JobRun } from "../protocol/audit.ts";
 import type { Checked, Checker } from "../protocol/checker.ts";
+import { isSealed } from "../protocol/contract.ts";
 import type { Cause } from "../protocol/execution.ts";
 import { freshId, now, sha256 } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import type { Repo } from "../system/repo.ts";
+import { concealed, unsealed } from "./hidden.ts";
 import { preparationKey } from "./kept.ts";
 
 const REMEMBERED_BASELINES = 256;
@@ -46,9 +48,7 @@ export class Verifier {
 
   /** One piece of evidence for each job, in order. */
   async run(jobs: Job[], occasion: Occasion): Promise<Evidence[]> {
-    const { config } = this.settings;
-    const { revision: commit, signal } = occasion;
-    const keyOf = await this.keysAt(commit);
+    const keyOf = await this.keysAt(occasion.revision);
     const busy = (): Promise<unknown> | undefined => jobs.map((job) => this.underWay.get(keyOf(job))).find(Boolean);
     for (let other = busy(); other; other = busy()) await other;
 
@@ -57,17 +57,27 @@ export class Verifier {
     const finished = Promise.withResolvers<void>();
     for (const job of unknown) this.underWay.set(keyOf(job), finished.promise);
     try {
-      const results =
-        unknown.length > 0
-          ? await this.checker.run({ commit, landed: await this.landed(), jobs: unknown, config }, signal, occasion)
-          : [];
-      for (const [index, job] of unknown.entries())
-        found.set(job, this.remember(keyOf(job), job, results[index] as Checked, occasion));
+      // A hidden check has a checkout to itself. Its script is a hash of its command and files, so the key covers both.
+      for (const batch of Map.groupBy(unknown, ({ script }) => isSealed(script) && script).values()) {
+        const results = await this.order(batch, occasion);
+        for (const [index, job] of batch.entries())
+          found.set(job, this.remember(keyOf(job), job, results[index] as Checked, occasion));
+      }
     } finally {
       for (const job of unknown) this.underWay.delete(keyOf(job));
       finished.resolve();
     }
     return jobs.flatMap((job) => found.get(job) ?? []);
+  }
+
+  private async order(jobs: Job[], occasion: Occasion): Promise<Checked[]> {
+    const { revision: commit, signal } = occasion;
+    const order = { commit, landed: await this.landed(), jobs, config: this.settings.config };
+    const seal = jobs.map(({ script }) => script).find(isSealed);
+    if (!seal) return this.checker.run(order, signal, occasion);
+    const { run: script, files: hidden } = unsealed(this.stores.home, seal);
+    const opened = { ...order, jobs: jobs.map((job) => ({ ...job, script })), hidden };
+    return (await this.checker.run(opened, signal, occasion)).map(concealed);
   }
 
   private record(

@@ -6,7 +6,7 @@ import { LITTER } from "../gates/litter.ts";
 import { checkUnprotected, type Grant, isUnderAny } from "../gates/paths.ts";
 import type { Run } from "../protocol/audit.ts";
 import { type Config, setupOf } from "../protocol/config.ts";
-import { Contract } from "../protocol/contract.ts";
+import { Contract, hiddenChecksOf } from "../protocol/contract.ts";
 import { Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { defused, listed } from "../protocol/text.ts";
@@ -26,7 +26,7 @@ const MARKER = /^(<{7}|>{7})( |\r?$)/m;
 /** Which of setup's inputs a tool writes, such as `package-lock.json`, `uv.lock` or `go.sum`. */
 const LOCKFILE = /[.-](lock|lockb|lockfile|sum|shrinkwrap)(\.\w+)?$/;
 const NESTED = "a nested repository; the unit cannot close until you remove its .git, or all of it";
-/** Beside the worktree's index, so that a branch can be taken up even if the records are deleted. */
+/** Beside the worktree's index, so that a branch can be taken up even if the records are deleted. Units can read it. */
 const CONTRACT_COPY = "regulator-contract.json";
 
 export function contractLeftBy(repo: Repo, unitId: string): Contract | undefined {
@@ -65,7 +65,8 @@ export class Workspace extends TracedWorktree {
   override async open(): Promise<void> {
     await super.open();
     const [copy, contract] = [join(this.gitDir, CONTRACT_COPY), JSON.stringify(this.contract)];
-    if (readIfThere(copy) !== contract) writeDurably(copy, contract, "emptied");
+    if (hiddenChecksOf(this.contract).length > 0) removeTree(copy);
+    else if (readIfThere(copy) !== contract) writeDurably(copy, contract, "emptied");
   }
 
   private whyLeftOut(entry: Pending, grant: Grant): string | undefined {

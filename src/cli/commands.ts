@@ -69,6 +69,7 @@ export const COMMANDS: Record<string, Command> = {
       "--id ID": "The task's unit id",
       "--type TYPE": "The task's unit type (default: implement)",
       "--accept CMD…": "A command that must pass for the task to be done",
+      "--hidden CMD…": "The same, but the agent never sees the command or its output",
       "--exempt PATH…": "An existing test that the task may change",
       "--jobs N": "Sessions at once (default: 4)",
       "--max-cost USD": "Stop the sessions when the run has spent this",

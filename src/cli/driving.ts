@@ -67,6 +67,8 @@ export async function assertReady(
   const kind = kindOf(settings.config, hostOf(call));
   const terms = contracts.map((contract) => settings.termsOf(contract)).filter(({ type }) => !type.runner);
   const routes = new Map(kind === "pi" ? terms.map(({ route }) => [route.join(), route]) : []);
+  const { models: reviewers } = settings.config.review;
+  if (reviewers.length > 0 && terms.length > 0) routes.set(reviewers.join(), reviewers);
   const [faults, surprises, states] = await Promise.all([
     readinessFaults(parts),
     readinessWarnings(repo, settings.config),

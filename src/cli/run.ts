@@ -26,9 +26,11 @@ const Duration = s.stringThat(
 export function taskFrom(call: Call, around: Surroundings, objective: string, id?: string, unitType?: string): Work {
   const draft = { objective: objective.trim(), unitType };
   const unitId = id ?? idFor(draft.objective);
-  const commands = call
-    .list("accept")
-    .map((run, index) => ({ id: `accept-${index + 1}`, class: "command", check: { kind: "command", run } }));
+  const commands = Object.entries({ accept: {}, hidden: { hidden: true } }).flatMap(([flag, more]) =>
+    call
+      .list(flag)
+      .map((run, at) => ({ id: `${flag}-${at + 1}`, class: "command", check: { kind: "command", run, ...more } })),
+  );
   const exempt = call.has("exempt")
     ? [{ id: "exempt", class: "test", check: { kind: "inherited-tests", exempt: call.list("exempt") } }]
     : [];
@@ -37,7 +39,7 @@ export function taskFrom(call: Call, around: Surroundings, objective: string, id
 
 export async function workOf(call: Call, around: Surroundings): Promise<Reading | undefined> {
   const task = call.text("task");
-  const stray = ["id", "type", "accept", "exempt"].find((flag) => call.has(flag));
+  const stray = ["id", "type", "accept", "hidden", "exempt"].find((flag) => call.has(flag));
   if (task === undefined && stray) throw badInput(`--${stray} describes a task, and there is none.`, 'Add --task "…".');
   if (task !== undefined && call.args.length > 0) {
     throw badInput(

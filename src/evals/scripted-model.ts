@@ -8,6 +8,7 @@ export type Step = Call | Call[] | { say: string };
 
 /** What one request says. The server keeps nothing, so a script knows only this. */
 export interface Asked {
+  /** For the review of a unit, `review:` and its id. */
   unit: string;
   attempt: number;
   /** The number of replies already in the conversation. */
@@ -53,9 +54,9 @@ function readRequest(body: string): Asked {
   const { model, messages, tools = [] }: ChatRequest = JSON.parse(body);
   const from = (role: string): string[] => messages.filter((message) => message.role === role).map(textOf);
   const [opening = ""] = from("user");
-  const [, unit = "", attempt = "0"] = /^Unit (\S+), attempt (\d+)/.exec(opening) ?? [];
+  const [, review, id = "", attempt = "0"] = /^(?:Unit|(Review) of unit) (\S+), attempt (\d+)/.exec(opening) ?? [];
   return {
-    unit,
+    unit: review ? `review:${id}` : id,
     attempt: Number(attempt),
     turn: from("assistant").length,
     model,

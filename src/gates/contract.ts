@@ -23,6 +23,13 @@ export function contractFaults(contract: Contract, { resolves, untested }: Contr
       .filter(({ handling }) => handling === "resolve-before-execution")
       .map(({ id }) => `${id} is marked resolve-before-execution: decide it, and move it to "fixed"`),
   ];
+  for (const { id, check } of expectedEvidence) {
+    const paths = check?.kind === "command" ? Object.keys(check.files ?? {}) : [];
+    if (paths.length > 0 && check?.kind === "command" && !check.hidden)
+      faults.push(`${id} has files, so it must be hidden`);
+    for (const path of paths.filter((path) => /(^|\/)(\.\.|\.git|\.?)(\/|$)|[\0\\]/.test(path.replace(/^\.\//, ""))))
+      faults.push(`${id}: ${path} is not the path of a file in a checkout`);
+  }
   if (contract.slice === "horizontal" && !contract.sliceReason) {
     faults.push("a horizontal slice needs a sliceReason: why can it not be done end to end?");
   }

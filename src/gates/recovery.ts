@@ -45,6 +45,7 @@ const ADVICE: Record<Cause, string> = {
   conflict:
     "Your work passed alone but clashes with work that landed first. The base is now merged into your worktree. " +
     "Keep what both sides meant, and remove any conflict markers.",
+  review: "The last attempt passed its checks, and a reviewer refused it. Mend what the reviewer found.",
   "no-report": "The last attempt stopped without a report. Finish what is left, then call report_result.",
   timeout: "A command ran past its time limit. Look for a hang, such as an endless loop or a wait for input.",
   "budget-exhausted": "The last attempt ran out of budget. Do not explore again: finish what is left and report.",

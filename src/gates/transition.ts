@@ -115,6 +115,8 @@ function changesOf(unit: Unit, event: UnitEvent): Partial<Unit> {
       if (next.step === "land") return { next: { step: "land" }, reason: undefined };
       // While it waited, the base may have been mended.
       const briefing = { ...briefingOf(unit), hint: event.hint ?? briefingOf(unit).hint, mergeBase: true };
+      // A person's hint is for the author.
+      if (event.hint) delete briefing.unreviewed;
       return { next: { step: "dispatch", briefing }, reason: event.reason };
     }
     case "ruled": {

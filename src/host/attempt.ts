@@ -17,7 +17,7 @@ import { type Contract, titleOf } from "../protocol/contract.ts";
 import type { DispatchRequest } from "../protocol/dispatch.ts";
 import { explanationOf, Interrupted, messageOf } from "../protocol/errors.ts";
 import { type CallEvent, step, THINKING } from "../protocol/events.ts";
-import type { Failure, Observation } from "../protocol/execution.ts";
+import type { Failure, Ledger, Observation } from "../protocol/execution.ts";
 import type { Message, Opening } from "../protocol/regulatory.ts";
 import type { Claims, Report } from "../protocol/report.ts";
 import { isObject } from "../protocol/schema.ts";
@@ -78,7 +78,7 @@ export class Attempt implements Session {
 
   constructor(
     readonly workshop: Workshop,
-    private readonly request: DispatchRequest,
+    readonly request: DispatchRequest,
     tools: Tool[],
     /** A person at the terminal takes the time they need. */
     byHand = false,
@@ -88,19 +88,25 @@ export class Attempt implements Session {
     this.stores = stores;
     this.contract = request.contract;
     this.number = request.attempt;
-    this.terms = settings.termsOf(this.contract);
+    this.terms = this.chooseTerms();
     this.records = stores.units.leased(request.lease);
     this.workspace = workshop.workspaceOf(this.contract);
     this.watch = new Watch(settings, this.workspace, this.records, (message) => this.send(message));
     this.tools = tools.filter(({ name }) => this.grants(name));
     this.signal = AbortSignal.any([request.signal, this.ended.signal]);
     const ceiling = { ...this.terms.ceiling, ...(byHand && { wallClockMs: Infinity }) };
-    this.meter = new Meter(
-      this.records.ledger(this.number),
-      ceiling,
-      (ledger) => this.guarded(() => this.records.saveLedger(this.number, ledger)),
-      () => this.end(),
-    );
+    const [ledger, save] = this.openLedger();
+    this.meter = new Meter(ledger, ceiling, save, () => this.end());
+  }
+
+  protected chooseTerms(): Terms {
+    return this.settings.termsOf(this.contract);
+  }
+
+  /** The ledger so far, and the call that saves it. */
+  protected openLedger(): [Ledger, (ledger: Ledger) => void] {
+    const { records, number } = this;
+    return [records.ledger(number), (ledger) => this.guarded(() => records.saveLedger(number, ledger))];
   }
 
   get worktree(): string {
@@ -132,7 +138,7 @@ export class Attempt implements Session {
       await this.workspace.commit("Save work in progress").catch(() => {});
   }
 
-  private async prepare(): Promise<void> {
+  protected async prepare(): Promise<void> {
     const { repo, settings, stores, base, runner } = this.workshop;
     const { contract, workspace } = this;
     const { secrets } = stores.home;

@@ -8,6 +8,7 @@ import { Attempt, type Workshop } from "./attempt.ts";
 import { commandHost } from "./command/index.ts";
 import { type HostKind, LACKS } from "./coverage.ts";
 import { runProgram } from "./program.ts";
+import { review } from "./review.ts";
 import { TOOLS } from "./tools/index.ts";
 
 export function kindOf({ hosts }: Config, name: string): HostKind {
@@ -38,11 +39,13 @@ export function createDispatcher(workshop: Workshop, name: string): Dispatcher {
         ? { host: "program", lacked: Object.keys(LACKS.program) }
         : { host: name, lacked: Object.keys(LACKS[kind]) },
     dispatch: (request) => new Attempt(workshop, request, TOOLS).conduct(drive),
+    review: (request) => review(workshop, request),
   };
 }
 
 /** Pi's interactive mode, with the same gates. */
 export const terminalDispatcher = (workshop: Workshop): Dispatcher => ({
+  ...createDispatcher(workshop, "pi"),
   describe: () => ({ host: "pi", lacked: [] }),
   dispatch: async (request) =>
     new Attempt(workshop, request, TOOLS, true).conduct((await import("./pi/index.ts")).interact),

@@ -60,14 +60,15 @@ function rules(settings: Settings, contract: Contract, grant: Grant): string | f
 
 function describeExpectation({ id, description, check, class: kind, required }: Expectation): string {
   let how = "";
-  if (check?.kind === "command") how = `The harness runs: ${check.run}`;
+  if (check?.kind === "command")
+    how = check.hidden ? "The harness checks this with tests that you cannot see." : `The harness runs: ${check.run}`;
   if (check?.kind === "export-signature")
     how = `${check.export} in ${check.module} must take exactly ${check.arity} parameter(s).`;
   if (check?.kind === "inherited-tests") how = `You may change these tests: ${check.exempt.join(", ") || "none"}`;
   return joined(" ", `${id} (${kind}${required ? "" : ", optional"}):`, description, how);
 }
 
-const describeContract = (contract: Contract): string =>
+export const describeContract = (contract: Contract): string =>
   joined(
     "\n\n",
     `# Contract\n${contract.objective}`,

@@ -7,7 +7,7 @@ import type { CheckName, Finding, Job, JobRun } from "../protocol/audit.ts";
 import { SUITES } from "../protocol/config.ts";
 import type { Expectation } from "../protocol/contract.ts";
 import type { Proof } from "../protocol/execution.ts";
-import { plural } from "../protocol/text.ts";
+import { clip, joined, listed, plural } from "../protocol/text.ts";
 import { acceptanceJobs, type Facts, findingOf, runsOn, type Tree, Wanted } from "./facts.ts";
 import { inheritedTests } from "./inherited.ts";
 import { judgeProof } from "./proof.ts";
@@ -33,6 +33,8 @@ export type { Receipt };
 interface Judged {
   findings: Finding[];
   proof: Proof;
+  /** Nothing fails but the review, which is missing or refuses. */
+  byReview?: boolean;
 }
 
 export type Admission =
@@ -48,6 +50,8 @@ export function admit(facts: Facts): Admission | { is: "incomplete"; tree: Tree;
     const { proof, finding } = judgeProof(facts);
     const findings = [...checks, lift(facts, finding)];
     if (findings.some(isFailing)) return { is: "refused", findings, proof };
+    findings.push(...review(facts).map((finding) => lift(facts, finding)));
+    if (findings.some(isFailing)) return { is: "refused", findings, proof, byReview: true };
     if (findings.some(({ result }) => result === "pending")) return { is: "pending", findings, proof };
     return { is: "admitted", findings, proof, receipt: new Receipt(facts, proof) };
   } catch (error) {
@@ -116,6 +120,23 @@ const ON_THE_DIFF: Partial<Record<CheckName, (facts: Facts) => Finding>> = {
   },
 };
 
+/** It comes last, so it can refuse a unit and never pass one that the checks failed. */
+function review({ rules, review: given }: Facts): Finding[] {
+  const { models, person } = rules.review;
+  const found = (result: Finding["result"], detail: string): Finding[] => [
+    { name: "review", result, detail, acceptable: true },
+  ];
+  const problems = given?.findings.map(({ path, line, problem }) =>
+    joined(": ", path && joined(":", path, line?.toString()), problem),
+  );
+  const said = clip(problems?.join("\n") ?? "", 12_000);
+  if (models.length > 0 && !given) return found("inconclusive", "The reviewer has given no verdict.");
+  if (given?.verdict === "refuse") return found("fail", said);
+  const approval = given && joined("\n", `approved by ${listed(given.models)}`, said);
+  if (person) return found("pending", joined("\n", "A person reviews every unit.", approval));
+  return approval ? found("pass", approval) : [];
+}
+
 function canaries({ diff }: Facts): Finding {
   const advice = "Removing it in a later commit is not enough: a person must rewrite the branch or abort the unit.";
   return findingOf(
@@ -146,10 +167,14 @@ function judge(facts: Facts, criterion: Expectation): Finding[] {
   if (check?.kind === "command") {
     const jobs = acceptanceJobs([criterion]);
     const finding = findingOfRuns(id, runsOn(facts, { of: "commit" }, jobs));
+    if (check.hidden && finding.result === "fail")
+      return [findingOf(id, [`This hidden check failed. ${description}`.trim()])];
     if (finding.result !== "pass" || !check.failsBefore) return [finding];
     const vacuous = runsOn(facts, { of: "parent" }, jobs)
       .filter(({ result, inconclusive }) => result !== "fail" && inconclusive !== "missing-command")
-      .map((run) => `${check.run} must fail on the base to show anything. There, ${headline(run)}.`);
+      .map(
+        (run) => `${check.hidden ? id : check.run} must fail on the base to show anything. There, ${headline(run)}.`,
+      );
     return [findingOf(id, vacuous, finding.detail)];
   }
   if (check || kind === "test" || kind === "command" || !required) return [];

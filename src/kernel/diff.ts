@@ -56,12 +56,18 @@ async function manifestsOf(repo: Repo, tests: string, own: string, changes: Chan
   return manifests;
 }
 
-export async function readDiff(repo: Repo, secrets: Secrets, given: Given): Promise<Diff> {
+/** `commandOf` gives the command that a hidden check's script stands for. */
+export async function readDiff(
+  repo: Repo,
+  secrets: Secrets,
+  given: Given,
+  commandOf: (script: string) => string,
+): Promise<Diff> {
   const { commit, parent, rules, contract, claims } = given;
   const [scripts, arities]: [Diff["scripts"], Diff["arities"]] = [Object.create(null), Object.create(null)];
   const changes = await repo.changes(parent, commit);
   for (const { script, suite } of [...acceptanceJobs(contract.criteria), ...rules.jobs]) {
-    const run = await scriptsRun([script], (path) => repo.read(parent, path), !suite);
+    const run = await scriptsRun([commandOf(script)], (path) => repo.read(parent, path), !suite);
     scripts[script] = run.filter((path) => changes.some((change) => change.path === path));
   }
   for (const { id, check } of contract.criteria) {

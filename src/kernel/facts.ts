@@ -1,6 +1,6 @@
 // All that a landing is decided on. It is plain data, so a receipt can hold it and anyone can ask again.
-import { Change, CheckName, type Finding, Job, JobRun } from "../protocol/audit.ts";
-import { TestFiles } from "../protocol/config.ts";
+import { Change, CheckName, type Finding, Job, JobRun, Review } from "../protocol/audit.ts";
+import { ReviewSettings, TestFiles } from "../protocol/config.ts";
 import { Expectation, UnitId } from "../protocol/contract.ts";
 import * as s from "../protocol/schema.ts";
 import { clip, sha256 } from "../protocol/text.ts";
@@ -19,6 +19,7 @@ const Rules = s.object({
   changedTests: s.oneOf("hold", "land"),
   refusedWords: s.array(s.string),
   needsProof: s.defaulted(s.boolean, false),
+  review: s.defaulted(ReviewSettings, {}),
 });
 export type Rules = s.Infer<typeof Rules>;
 
@@ -42,6 +43,8 @@ const given = {
   }),
   /** The checks that a person accepted at this revision, and the changed tests that one accepted at any. */
   accepted: s.object({ checks: s.array(s.text), tests: s.record(s.string) }),
+  /** It is of the unit's own commit, which the one that would land has merged. */
+  review: s.optional(Review),
   /** The models that did the work. They decide nothing, and are here for the receipt. */
   models: s.array(s.text),
 };

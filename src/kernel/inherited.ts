@@ -6,6 +6,7 @@ import { isUnder } from "../gates/paths.ts";
 import { describeRuns } from "../gates/runs.ts";
 import { checkCounts } from "../gates/verdict.ts";
 import type { Change, Counts, Finding, Job, JobRun } from "../protocol/audit.ts";
+import { isSealed } from "../protocol/contract.ts";
 import { joined, listed } from "../protocol/text.ts";
 import { acceptanceJobs, type Facts, findingOf, isTests, type Overlay, runsOn, testJobs } from "./facts.ts";
 
@@ -51,7 +52,10 @@ function judgeOf({ rules, contract, diff }: Facts, changes: Change[]): Judge {
   const onlyTestCode = paths.every(
     (path) => CODE.test(path) && !steers(path) && (holdsTests(path) || !isManifest(path)),
   );
-  const accepting = required.filter((job) => paths.some((path) => executes(job, path)));
+  // A runner's configuration can pass tests that the unit has never seen.
+  const accepting = required.filter((job) =>
+    paths.some((path) => executes(job, path) || (isSealed(job.script) && isRunnerConfig(path))),
+  );
   return {
     overlay,
     onlyTests:

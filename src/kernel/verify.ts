@@ -3,9 +3,10 @@ import { FOLDERS } from "../gates/paths.ts";
 import { isFailing } from "../gates/verdict.ts";
 import { jobsOf } from "../protocol/audit.ts";
 import type { Config } from "../protocol/config.ts";
+import { isSealed } from "../protocol/contract.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { parse } from "../protocol/schema.ts";
-import { oneLine } from "../protocol/text.ts";
+import { listed, oneLine } from "../protocol/text.ts";
 import { parseJson } from "../system/files.ts";
 import { Secrets } from "../system/redact.ts";
 import type { Repo } from "../system/repo.ts";
@@ -62,13 +63,20 @@ async function check(repo: Repo, { commit, parents, unit }: Logged, note: string
   const again = await rerun?.(recorded.parent);
   const given = { ...recorded, rules: rulesOf(recorded, again?.config) };
   // The credentials that the landing was checked for are not known here.
-  const diff = await readDiff(repo, new Secrets(), given);
+  const diff = await readDiff(repo, new Secrets(), given, (script) => script);
+  // Nor are the hidden checks, so the receipt's word is taken for them.
+  const hidden = recorded.runs.filter(({ run }) => isSealed(run.script));
+  for (const { run } of hidden) diff.scripts[run.script] = recorded.diff.scripts[run.script] ?? [];
   if (diff.tree !== recorded.diff.tree || !Bun.deepEquals(diff.changes, recorded.diff.changes))
     return mismatch("The commit does not make the change that its receipt admitted.");
-  const answer = again ? await examine(repo, { ...given, diff, runs: [] }, again.runJobs) : admit({ ...given, diff });
+  const answer = again
+    ? await examine(repo, { ...given, diff, runs: hidden }, again.runJobs)
+    : admit({ ...given, diff });
   if (answer.is === "admitted" && proof === "fail-to-pass" && answer.proof === "none")
     return mismatch("The receipt claims fail-to-pass, and nothing fails on the base.");
-  if (answer.is === "admitted") return { result: "verified" };
+  const taken = again ? listed([...new Set(hidden.map(({ run }) => run.name))]) : "";
+  if (answer.is === "admitted")
+    return { result: "verified", detail: taken ? `Hidden, so not run again: ${taken}` : undefined };
   if (answer.is === "incomplete") return mismatch(`The receipt has no run of ${answer.jobs[0]?.script}.`);
   const unmet = answer.findings.filter((finding) => isFailing(finding) || finding.result === "pending");
   return { result: "failed", detail: unmet.map(({ name, detail }) => `${name}: ${detail.split("\n")[0]}`).join("\n") };

@@ -1,4 +1,5 @@
 // Puts a unit's commit to the kernel: at its closeout, for the hint, and at its trial, for the receipt.
+import { commandOf } from "../checks/hidden.ts";
 import { refusedWords } from "../gates/glossary.ts";
 import { isReadOnly } from "../gates/paths.ts";
 import { contradictedClaims, isFailing } from "../gates/verdict.ts";
@@ -7,6 +8,9 @@ import { type Examined, examine } from "../kernel/examine.ts";
 import type { Facts, Given } from "../kernel/facts.ts";
 import { type Finding, type JobRun, jobsOf, type Verdict } from "../protocol/audit.ts";
 import { objectiveHash } from "../protocol/contract.ts";
+import { Interrupted } from "../protocol/errors.ts";
+import { step } from "../protocol/events.ts";
+import type { Failure } from "../protocol/execution.ts";
 import type { Report } from "../protocol/report.ts";
 import { now } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
@@ -26,7 +30,8 @@ const OVERLAID = { commit: "inherited", parent: "proof" } as const;
 function givenFor({ settings, stores }: Using<"settings" | "stores">, records: LeasedUnit, inquiry: Inquiry): Given {
   const { stage, commit, parent, report } = inquiry;
   const { config, definition, gates } = settings;
-  const { accepted, acceptedTests = {} } = records.unit();
+  const { accepted, acceptedTests = {}, revision } = records.unit();
+  const review = records.review(report.attempt);
   const contract = records.contract();
   const { type, profile } = settings.termsOf(contract);
   const checks = gates[stage](type, contract, !isReadOnly(profile));
@@ -49,20 +54,44 @@ function givenFor({ settings, stores }: Using<"settings" | "stores">, records: L
       changedTests,
       refusedWords: words,
       needsProof,
+      // There is nothing to review in a unit that only reads.
+      review: { ...config.review, ...(isReadOnly(profile) && { models: [] }) },
     },
     contract: { unit, id, version, objective: objectiveHash(contract), criteria },
     claims: { changedTests: report.changedTests, citedFiles, unproved: report.unproved?.trim() || undefined },
     accepted: { checks: accepted, tests: acceptedTests },
+    review: review?.revision === revision ? review : undefined,
     models: records.models(),
   };
 }
 
-/** Gives the kernel's answer, having recorded it as the verdict. */
+/** Records the reviewer's verdict, or gives the failure that the want of one is. */
+async function seekReview(
+  { dispatcher, sessions, outOfMoney, emit }: Using<"dispatcher" | "sessions" | "outOfMoney" | "emit">,
+  records: LeasedUnit,
+  { parent, commit, report: { attempt }, signal: interrupt }: Inquiry,
+  findings: Finding[],
+): Promise<Failure | undefined> {
+  const signal = AbortSignal.any([interrupt, outOfMoney]);
+  const request = { contract: records.contract(), attempt, lease: records.lease, signal, emit, parent, commit };
+  emit(step(records.id, attempt, "under review"));
+  const reviewed = await sessions.use(() =>
+    dispatcher.review({ ...request, findings: findings.filter((f) => !isFailing(f)) }),
+  );
+  if (reviewed.is === "silent" && signal.aborted) throw new Interrupted();
+  if (reviewed.is === "silent")
+    return { cause: "environment", detail: reviewed.detail, shared: reviewed.shared, unreviewed: true };
+  const { is: _is, ...said } = reviewed;
+  records.saveReview(attempt, { ...said, revision: records.unit().revision ?? commit });
+  return undefined;
+}
+
+/** Gives the kernel's answer, having recorded it as the verdict. `silence` is why a review that it needed is missing. */
 export async function ask(
-  loop: Using<"repo" | "settings" | "stores" | "verifier">,
+  loop: Using<"repo" | "settings" | "stores" | "verifier" | "dispatcher" | "sessions" | "outOfMoney" | "emit">,
   records: LeasedUnit,
   inquiry: Inquiry,
-): Promise<Examined> {
+): Promise<Examined & { silence?: Failure }> {
   const { repo, stores, verifier } = loop;
   const { stage, commit, parent, report, signal } = inquiry;
   const about = { unit: records.id, attempt: report.attempt };
@@ -74,16 +103,25 @@ export async function ask(
         : verifier.run(jobs, { ...about, stage: overlay ? OVERLAID[of] : stage, revision, signal }),
     );
   const began = now();
-  let answer = await decide({ ...given, diff: await readDiff(repo, stores.home.secrets, given), runs: [] });
+  let answer = await decide({
+    ...given,
+    diff: await readDiff(repo, stores.home.secrets, given, (script) => commandOf(stores.home, script)),
+    runs: [],
+  });
   // A refusal that compares the unit with the base must not rest on a remembered pass.
-  if (answer.is === "refused")
+  if (answer.is === "refused" && !answer.byReview)
     answer = await decide({ ...answer.facts, runs: answer.facts.runs.filter(({ on }) => on !== "parent") }, began);
+  let silence: Failure | undefined;
+  if (answer.byReview && !given.review) {
+    silence = await seekReview(loop, records, inquiry, answer.findings);
+    if (!silence) answer = await decide({ ...answer.facts, review: records.review(report.attempt) });
+  }
 
   const { is, findings: checks } = answer;
   const contradicted = contradictedClaims(report.evidence, checks);
   const verdict = { ...about, stage, revision: commit, base: parent, result: RESULTS[is], checks, contradicted };
   records.fenced(() => stores.audit.append({ type: "verdict", at: now(), ...verdict }));
-  return answer;
+  return { ...answer, silence };
 }
 
 export const isUnmet = (finding: Finding): boolean => isFailing(finding) || finding.result === "pending";

@@ -1,4 +1,5 @@
 // Records units under their contracts. Everything is checked before anything is written.
+import { sealed } from "../checks/hidden.ts";
 import { contractLeftBy } from "../checks/workspace.ts";
 import { checkSet, type Work } from "../definition/contracts.ts";
 import { type Contract, titleOf } from "../protocol/contract.ts";
@@ -95,7 +96,8 @@ export async function checkWork(
   const [branches] = await Promise.all([unitBranches(repo), history.catchUp()]);
   checkSet(units, work, (id) => history.landingsOf(id).length > 0);
   const checked: CheckedWork = { fresh: [], replans: [], landed: [] };
-  for (const item of work) {
+  for (const given of work) {
+    const item = { ...given, contract: await sealed(repo, home, given.contract, given.source) };
     const { contract, source, form } = item;
     const { unitId } = contract;
     const recorded = units.of(unitId).exists;

@@ -1,5 +1,6 @@
 // Puts the parts together: first those that every command has, then those of a run.
 import { join } from "node:path";
+import { sourcesOf } from "../checks/hidden.ts";
 import { Pool } from "../checks/pool.ts";
 import { Verifier } from "../checks/verifier.ts";
 import { Workspace } from "../checks/workspace.ts";
@@ -10,11 +11,14 @@ import type { Base } from "../kernel/base.ts";
 import { History } from "../kernel/history.ts";
 import { LocalBase } from "../kernel/local.ts";
 import type { Config } from "../protocol/config.ts";
+import { hiddenChecksOf } from "../protocol/contract.ts";
 import type { Dispatcher } from "../protocol/dispatch.ts";
 import { badInput } from "../protocol/errors.ts";
 import { type Emit, note } from "../protocol/events.ts";
+import { isFinished } from "../protocol/execution.ts";
 import { Home } from "../stores/files.ts";
 import { openStores, shelter } from "../stores/index.ts";
+import { statOf } from "../system/files.ts";
 import type { Secrets } from "../system/redact.ts";
 import { Repo } from "../system/repo.ts";
 import { createRunner, type Runner } from "../system/runner.ts";
@@ -53,15 +57,25 @@ export async function openInstallation(cwd: string, warn: Home["warn"], definiti
   return assemble((home) => new LocalBase(repo, base, home));
 }
 
-export const runnerFor = ({ root, commonDir }: Repo, config: Config, { redact }: Secrets): Promise<Runner> =>
-  createRunner({ settings: config.sandbox, root, commonDir, secrets: keyVariables(config), redact });
+export const runnerFor = (
+  { root, commonDir }: Repo,
+  config: Config,
+  { redact }: Secrets,
+  closed?: string[],
+): Promise<Runner> =>
+  createRunner({ settings: config.sandbox, root, commonDir, secrets: keyVariables(config), redact, closed });
 
 export async function openChecks(
   parts: Using<"repo" | "settings" | "stores" | "base">,
   emit: Emit = () => {},
 ): Promise<Using<"runner" | "verifier">> {
   const { repo, settings, stores, base } = parts;
-  const runner = await runnerFor(repo, settings.config, stores.home.secrets);
+  const { home, units } = stores;
+  const going = statOf(home.path("hidden")) ? units.all().filter((unit) => !isFinished(unit)) : [];
+  const contracts = going.map(({ id, version }) => units.of(id).contract(version));
+  const runner = await runnerFor(repo, settings.config, home.secrets, sourcesOf(home, contracts));
+  if (runner.sandbox === "none" && contracts.flatMap(hiddenChecksOf).length > 0)
+    home.warn("With no sandbox, a unit's shell can read its hidden checks.");
   const { workers, checkJobs } = settings.config;
   const checker = workers
     ? (await import("../checks/workers/index.ts")).workersAt({ ...workers, repo, home: stores.home }, emit)

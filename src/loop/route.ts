@@ -55,7 +55,7 @@ function owe(
   const id = stableId("ob", "decision", unit.id, number);
   const about = { id, unit: unit.id, attempt: unit.attempts, severity: "blocking" as const, subject, detail };
   const consumer = definition.routing.waitsOn[action];
-  const clearedBy = shared && action === "remediate" ? "next-run" : undefined;
+  const clearedBy = (shared || failure.unreviewed) && action === "remediate" ? "next-run" : undefined;
   regulatory.raise(
     { ...about, concern: "recovery-decision", consumer, holds: shared ? "all" : "unit", clearedBy },
     action === "escalate" ? { ...about, id: stableId("msg", id), kind: "algedonic-signal", from: "S3" } : undefined,
@@ -74,7 +74,12 @@ export async function route(
   const { action, cause } = decide(parts.settings, records, failure);
   const decisions = records.decisions();
   const decided = decisions.length;
-  const briefing = { hint: hintFor(failure), mergeBase: cause === "conflict", contended: failure.contended };
+  const briefing = {
+    hint: hintFor(failure),
+    mergeBase: cause === "conflict",
+    contended: failure.contended,
+    unreviewed: failure.unreviewed,
+  };
   const isAnswered = (o: Obligation): boolean => o.unit === unit.id && o.clearedBy === "recovery";
   // An attempt is given back once, however often its work is audited and fails in the same way.
   const isFirst = decisions.filter((d) => d.attempt === unit.attempts && d.cause === cause).length === 1;

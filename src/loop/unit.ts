@@ -28,6 +28,10 @@ async function takeStep(loop: Loop, records: LeasedUnit, next: Next, signal: Abo
   switch (next.step) {
     case "dispatch":
       if (askAboutOrphan(stores, records)) return true;
+      if (next.briefing.unreviewed) {
+        records.apply({ is: "handed-in" });
+        return true;
+      }
       if (next.briefing.contended) {
         emit(step(records.id, records.unit().attempts, "waiting its turn"));
         await loop.turns.take(records.id, next.briefing.contended);

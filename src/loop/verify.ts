@@ -92,10 +92,12 @@ export async function verify(loop: Loop, records: LeasedUnit, signal: AbortSigna
   const answer = await ask(loop, records, { stage: "closeout", commit, parent, report, signal });
   records.apply({ is: "judged", proof: answer.proof });
 
+  if (answer.silence) return block(records, answer.silence);
   if (answer.is === "refused") {
     const [failed, runs] = [answer.findings.filter(isFailing), failedRuns(answer.facts)];
+    const refusal = answer.byReview ? "review" : "check-failure";
     const cause = failed.some(({ result }) => result === "fail")
-      ? "check-failure"
+      ? refusal
       : await verifier.causeOf(runs, parent, signal);
     const failure = await health.blame({ cause, detail: describeFindings(failed) }, runs, parent, began, signal);
     const claims = contradictedClaims(report.evidence, failed).map((claim) => `Contradicted: ${claim}`);

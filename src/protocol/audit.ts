@@ -105,6 +105,17 @@ const Finding = s.object({
 });
 export type Finding = s.Infer<typeof Finding>;
 
+const ruling = {
+  verdict: s.oneOf("approve", "refuse"),
+  findings: s.list(s.object({ path: s.optional(s.string), line: s.optional(s.integer()), problem: s.text })),
+};
+export const Ruling = s.object(ruling);
+export type Ruling = s.Infer<typeof Ruling>;
+
+/** What a reviewer said of one commit of a unit. */
+export const Review = s.object({ revision: s.text, models: s.array(s.text), ...ruling });
+export type Review = s.Infer<typeof Review>;
+
 export const Verdict = s.object({
   type: s.oneOf("verdict"),
   at: s.date,

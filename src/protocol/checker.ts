@@ -1,8 +1,11 @@
 // The seam between asking for a check and running it: here in a pooled checkout, or somewhere else.
 // Orders and results are plain JSON, since they may cross to another machine.
 import { checked, type Evidence, Job } from "./audit.ts";
-import { Config } from "./config.ts";
+import { Config, RepoPath } from "./config.ts";
 import * as s from "./schema.ts";
+
+export const HiddenFile = s.object({ path: RepoPath, mode: s.integer(), base64: s.string });
+export type HiddenFile = s.Infer<typeof HiddenFile>;
 
 /** Commands to run one after another, in a clean checkout of one commit. */
 export const Order = s.object({
@@ -11,6 +14,8 @@ export const Order = s.object({
   landed: s.text,
   jobs: s.array(Job),
   config: Config,
+  /** Makes it a hidden check: these files are added after setup, and nothing that the run writes may be kept. */
+  hidden: s.optional(s.array(HiddenFile)),
 });
 export type Order = s.Infer<typeof Order>;
 

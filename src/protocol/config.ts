@@ -92,6 +92,8 @@ const WorkerSettings = s.object({
 });
 export type WorkerSettings = s.Infer<typeof WorkerSettings>;
 
+export const ReviewSettings = s.object({ models: s.list(ModelName), person: s.defaulted(s.boolean, false) });
+
 export const Config = s.object({
   format: s.defaulted(s.integer(1), FORMAT),
   base: s.defaulted(s.text, "main"),
@@ -107,6 +109,7 @@ export const Config = s.object({
   changedTests: s.defaulted(s.oneOf("hold", "land"), "hold"),
   landing: s.defaulted(Landing, {}),
   proof: s.defaulted(s.oneOf("record", "require"), "record"),
+  review: s.defaulted(ReviewSettings, {}),
   flakyRetries: s.defaulted(s.integer(), 0),
   commandTimeoutMs: s.defaulted(s.integer(1), 1_800_000),
   checkJobs: s.optional(s.integer(1)),

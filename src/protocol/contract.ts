@@ -13,8 +13,17 @@ export const UnitId = s.stringThat(
 export const EvidenceClass = s.oneOf("test", "command", "file", "runtime", "semantic", "model");
 export type EvidenceClass = s.Infer<typeof EvidenceClass>;
 
+const CommandCheck = s.object({
+  kind: s.oneOf("command"),
+  run: s.text,
+  failsBefore: s.optional(s.boolean),
+  hidden: s.optional(s.boolean),
+  /** For a hidden check: each path in the checkout, and its source, from the contract's folder. */
+  files: s.optional(s.record(s.text)),
+});
+
 const ContractCheck = s.union(
-  s.object({ kind: s.oneOf("command"), run: s.text, failsBefore: s.optional(s.boolean) }),
+  CommandCheck,
   s.object({ kind: s.oneOf("export-signature"), module: RepoPath, export: s.text, arity: s.integer() }),
   s.object({ kind: s.oneOf("inherited-tests"), exempt: s.list(s.text) }),
 );
@@ -69,6 +78,13 @@ export type Draft = s.Infer<typeof Draft>;
 /** A contract as it is stored, with nothing left to default. */
 export const Contract = s.object({ id: s.text, unitId: UnitId, ...fields, expectedEvidence: s.array(Expectation) });
 export type Contract = s.Infer<typeof Contract>;
+
+export const hiddenChecksOf = ({ expectedEvidence }: Contract): s.Infer<typeof CommandCheck>[] =>
+  expectedEvidence.flatMap(({ check }) => (check?.kind === "command" && check.hidden ? [check] : []));
+
+/** Once its contract is recorded, a hidden check's command is this, followed by a hash of the command and its files. */
+export const SEAL = "sha256:";
+export const isSealed = (script: string): boolean => script.startsWith(SEAL);
 
 export const titleOf = ({ objective }: Contract): string => oneLine(objective.trim().split("\n")[0] ?? "", 120);
 

@@ -30,6 +30,7 @@ export const TOOL_EFFECTS: ReadonlyMap<string, Effect> = new Map(
     run_tests: runsProject,
     run_checks: runsProject,
     report_result: records,
+    report_review: records,
     report_intelligence: records,
     propose_policy_change: records,
     propose_contracts: records,

@@ -9,6 +9,7 @@ export const CAUSES = [
   "check-failure",
   "invalid-report",
   "conflict",
+  "review",
   "no-report",
   "timeout",
   "budget-exhausted",
@@ -31,6 +32,8 @@ const Failure = s.object({
   shared: s.optional(s.boolean),
   /** For a conflict, the paths on which the repair takes its turn. */
   contended: s.optional(s.array(s.string)),
+  /** The reviewer gave no verdict, so what is tried again is the review. */
+  unreviewed: s.optional(s.boolean),
 });
 export type Failure = s.Infer<typeof Failure>;
 
@@ -38,6 +41,7 @@ export type Failure = s.Infer<typeof Failure>;
 const Briefing = s.object({
   hint: s.optional(s.string),
   mergeBase: s.optional(s.boolean),
+  unreviewed: s.optional(s.boolean),
   contended: s.optional(s.array(s.string)),
 });
 export type Briefing = s.Infer<typeof Briefing>;
@@ -161,6 +165,8 @@ export const Ledger = s.object({
 export type Ledger = s.Infer<typeof Ledger>;
 
 export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
+
+export const NO_LEDGER: Ledger = { ...NO_USAGE, turns: 0, wallClockMs: 0, models: [] };
 
 export const addUsage = (a: Usage, b: Usage): Usage => ({
   input: a.input + b.input,

@@ -1,6 +1,7 @@
 // The execution store: one folder for each unit. Every write presents the unit's lease.
 import { rmSync } from "node:fs";
 import { transition, type UnitEvent } from "../gates/transition.ts";
+import { Review } from "../protocol/audit.ts";
 import { Contract, isUnitId, titleOf } from "../protocol/contract.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
 import {
@@ -9,7 +10,7 @@ import {
   Halt,
   type Lease,
   Ledger,
-  NO_USAGE,
+  NO_LEDGER,
   Observation,
   RecoveryDecision,
   Steer,
@@ -83,12 +84,16 @@ export class UnitRecords {
 
   ledger(attempt: number): Ledger {
     const ledger = this.home.read(Ledger, this.file(`budget.a${attempt}.json`));
-    return ledger ?? { ...NO_USAGE, turns: 0, wallClockMs: 0, models: [] };
+    return ledger ?? { ...NO_LEDGER };
   }
 
   /** Those that worked on it, in any attempt. */
   models(): string[] {
     return [...new Set(Array.from({ length: this.unit().attempts }, (_, at) => this.ledger(at + 1).models).flat())];
+  }
+
+  review(attempt: number): Review | undefined {
+    return this.home.read(Review, this.file(`review.a${attempt}.json`));
   }
 
   attempts(): AttemptRecord[] {
@@ -181,6 +186,10 @@ export class LeasedUnit extends UnitRecords {
 
   saveLedger(attempt: number, ledger: Ledger): void {
     this.fenced(() => this.home.write(Ledger, this.file(`budget.a${attempt}.json`), ledger, "undone"));
+  }
+
+  saveReview(attempt: number, review: Review): void {
+    this.write(Review, `review.a${attempt}.json`, review);
   }
 
   saveChurn(churn: Churn): void {

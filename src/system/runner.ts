@@ -40,6 +40,8 @@ export interface Command {
   readOnly?: boolean;
   /** Keeps it from the person's checkout, as a check must be. */
   apart?: boolean;
+  /** Closes `sandbox.write` to it, since other commands can read what is written there. */
+  traceless?: boolean;
   /** Sees each line of output, redacted. Of a flood it sees the start and the end. */
   onLine?: (line: string) => void;
   /** Where to keep the whole output, redacted. */
@@ -73,6 +75,8 @@ export interface RunnerOptions {
   commonDir: string;
   /** Variables that hold provider keys. Only `Command.env` can pass one on. */
   secrets: string[];
+  /** Files that no command may read. */
+  closed?: string[];
   /** Is given whole lines, and may be given its own result again. */
   redact: (text: string) => string;
   /** The harness's own variables; `process.env` unless given. */
@@ -87,6 +91,10 @@ function whyUnrunnable({ script, checkout }: Command): string | undefined {
   if (Buffer.byteLength(script) > LONGEST_SCRIPT) return "it is 128 KiB or longer. Put it in a file and run that.";
   return existsSync(checkout.dir) ? undefined : `its checkout, ${checkout.dir}, does not exist.`;
 }
+
+/** The tools that cannot do without a cache to write. */
+const privateCaches = (temp: string): Variables =>
+  Object.fromEntries(["GOCACHE", "UV_CACHE_DIR", "CCACHE_DIR"].map((name) => [name, join(temp, name)]));
 
 /** A sandbox can only grant a path that exists. */
 function ensureExists(path: string): void {
@@ -115,17 +123,19 @@ export async function createRunner(options: RunnerOptions): Promise<Runner> {
   for (const path of writable) shared.set(path, "write");
   // These hold even inside a folder that `sandbox.write` opens.
   for (const path of [root, commonDir]) shared.set(real(path), "read");
-  for (const path of [join(root, ".regulator"), scratch, temps, stateFolder(root, env)]) shared.set(real(path), "none");
+  for (const path of [join(root, ".regulator"), scratch, temps, stateFolder(root, env), ...(options.closed ?? [])])
+    shared.set(real(path), "none");
   const base = real(root);
   // A home inside the repository holds tools as well.
   const tools = [...toolFolders(base, named), ...writable, real(home)].filter((path) => isWithin(path, base));
 
-  function rulesFor({ checkout, readOnly, apart, write = [], read = [] }: Omit<Command, "script">): Rules {
+  function rulesFor({ checkout, readOnly, apart, traceless, write = [], read = [] }: Omit<Command, "script">): Rules {
     const rules = new Map(shared);
     if (apart) {
       rules.set(base, "none");
       for (const path of tools) rules.set(path, accessTo(path, shared));
     }
+    if (traceless) for (const path of writable) if (rules.get(path) === "write") rules.set(path, "read");
     for (const path of write) rules.set(locate(path), "write");
     rules.set(real(checkout.dir), readOnly ? "read" : "write").set(real(checkout.gitDir), "read");
     for (const path of read.map(locate)) if (accessTo(path, rules) !== "write") rules.set(path, "read");
@@ -152,7 +162,13 @@ export async function createRunner(options: RunnerOptions): Promise<Runner> {
       const plain = {
         argv: [command.shell ?? "/bin/sh", "-c", "--", command.script],
         cwd,
-        env: { ...inherited, MISE_TRUSTED_CONFIG_PATHS, TMPDIR: temp, ...command.env },
+        env: {
+          ...inherited,
+          MISE_TRUSTED_CONFIG_PATHS,
+          TMPDIR: temp,
+          ...(command.traceless && privateCaches(temp)),
+          ...command.env,
+        },
       };
       const launch = sandbox.wrap(plain, rulesFor({ ...command, apart }).set(temp, "write"), network, links);
       return supervise(launch, command, (chunk) => capture.write(chunk));
