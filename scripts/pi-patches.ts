@@ -51,6 +51,12 @@ async function patches(): Promise<Patch[]> {
       find: "virtualModules: VIRTUAL_MODULES",
       replace: "virtualModules: {}",
     },
+    // A model may sign thinking that it does not show, and expects the block back.
+    {
+      file: "pi-ai/dist/providers/anthropic.js",
+      find: "if (block.thinking.trim().length === 0)",
+      replace: "if (block.thinking.trim().length === 0 && !block.thinkingSignature)",
+    },
     // Pi hides this provider from bundlers, and it would be missing at run time.
     {
       file: "pi-ai/dist/providers/register-builtins.js",

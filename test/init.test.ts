@@ -94,14 +94,14 @@ describe("init", () => {
 });
 
 describe("doctor", () => {
-  test("it runs the base's tests afresh in a clean checkout, and sends the model nothing", async () => {
+  test("it runs the base's tests afresh in a clean checkout, and asks the model one thing", async () => {
     const world = await installed();
     world.put({ "src/double.sh": WRONG });
     expect((await world.exits(0, "doctor")).stdout).toContain("test passed (2 passed, 0 failed)");
     expect(await world.json("doctor")).toMatchObject({ ok: true, problems: [], sandbox: expect.any(String) });
-    expect([world.lines("audit.ndjson").map(({ reused }) => reused), world.requests]).toEqual([
+    expect([world.lines("audit.ndjson").map(({ reused }) => reused), world.requests.length]).toEqual([
       [undefined, undefined],
-      [],
+      2,
     ]);
   });
 
@@ -111,7 +111,7 @@ describe("doctor", () => {
     world.model.stop();
     const { ok, problems } = JSON.parse((await world.exits(1, "doctor", "--json")).stdout);
     expect([ok, problems.filter(({ remedy }) => !remedy)]).toEqual([false, []]);
-    for (const text of ["uncommitted", "nothing answers", "test/doubles.case", "lint did not find a program"]) {
+    for (const text of ["uncommitted", "could not connect", "test/doubles.case", "lint did not find a program"]) {
       expect(messages(problems)).toContain(text);
     }
   });

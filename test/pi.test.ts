@@ -231,7 +231,7 @@ describe("compaction", () => {
     const script = [work, bash("seq 3000")];
     const { asked, world } = await runUnit({ reply: () => script.shift() ?? overflow() });
     const shown = await world.show("work");
-    expect(shown.attempts[0].outcome).toBe("environment");
+    expect(shown.attempts[0].outcome).toBe("no-report");
     expect(JSON.stringify(shown)).toContain("larger context");
     expect(asked.filter(({ attempt }) => attempt === 1).length).toBeLessThanOrEqual(6);
   });

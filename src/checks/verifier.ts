@@ -126,6 +126,11 @@ export class Verifier {
     return this.run(plain, { stage: "base", revision, signal, since });
   }
 
+  /** How long a command last took on the base. */
+  durationOf(script: string): number | undefined {
+    return [...this.baselines.values()].findLast((run) => run.script === script)?.durationMs;
+  }
+
   /** Why runs that did not pass did not. A missing program or a broken setup is the unit's unless the base has it too. */
   async causeOf(runs: JobRun[], base: string, signal: AbortSignal): Promise<Cause> {
     const bad = runs.filter(({ result }) => result !== "pass");

@@ -38,7 +38,7 @@ export const COMMANDS: Record<string, Command> = {
     summary: "Install into this repository",
     flags: {
       "--model PROVIDER/ID…": "A model; the first is tried first",
-      "--endpoint URL": "Serve the first model's provider from this OpenAI-compatible server",
+      "--endpoint URL": "An OpenAI-compatible server for the first model. With no --model, the one that it offers",
       "--test CMD": "The test command (default: detected)",
       "--check NAME=CMD…": "A linter or other check",
       "--setup CMD": "Prepares each checkout (default: detected)",

@@ -1,7 +1,5 @@
 // The go/no-go before a run: everything that would stop one, and what would merely surprise.
 
-import { connect } from "node:net";
-import type { Fault } from "../definition/check.ts";
 import type { Settings } from "../definition/settings.ts";
 import { LACKS } from "../host/coverage.ts";
 import { kindOf } from "../host/dispatcher.ts";
@@ -19,42 +17,16 @@ import { Findings } from "./doctor/findings.ts";
 import { examineRepository } from "./doctor/repository.ts";
 import { examineRoute, hostOf } from "./driving.ts";
 
-const CONNECT_TIMEOUT_MS = 3000;
-
-function accepts(url: string): Promise<boolean> {
-  const { hostname, port, protocol } = new URL(url);
-  const socket = connect({
-    host: hostname.replace(/^\[|\]$/g, ""),
-    port: Number(port) || (protocol === "https:" ? 443 : 80),
-  });
-  return new Promise<boolean>((settle) => {
-    socket.on("connect", () => settle(true)).on("error", () => settle(false));
-    setTimeout(() => settle(false), CONNECT_TIMEOUT_MS).unref();
-  }).finally(() => socket.destroy());
-}
-
-/** It connects to each configured endpoint, and sends no request: a wrong key or model name shows only in a run. */
 async function examineModels(settings: Settings, secrets: Secrets, found: Findings): Promise<void> {
-  const { models, providers } = settings.config;
+  const { models } = settings.config;
   const state = await examineRoute(settings, secrets, models);
   found.problems.push(...state.problems);
   found.warnings.push(...state.warnings);
   if (models.length === 0) return;
-  const { bundledPiVersion } = await import("../host/pi/index.ts");
+  const { bundledPiVersion, probeRoute } = await import("../host/pi/index.ts");
   if (bundledPiVersion === PI_PIN) found.passed.push(`Pi ${PI_PIN}, as pinned`);
   else found.problem(`Pi is ${bundledPiVersion}, and the pin is ${PI_PIN}.`, "Rebuild: npm ci && npm run build");
-  const down: Fault[] = [];
-  const remedy = "Start the server, or: regulator init --model MODEL --endpoint URL";
-  for (const model of models) {
-    const url = providers[model.split("/")[0] ?? ""]?.baseUrl;
-    if (!url) continue;
-    if (await accepts(url)) found.passed.push(`${model}: ${url} accepts connections`);
-    else down.push({ message: `${model}: nothing answers at ${url}.`, remedy });
-  }
-  const viaProxy =
-    Boolean(process.env.HTTPS_PROXY ?? process.env.https_proxy) &&
-    down.every(({ message }) => message.includes("https:"));
-  (down.length === models.length && !viaProxy ? found.problems : found.warnings).push(...down);
+  await probeRoute(settings.config, found);
 }
 
 async function examineHost(

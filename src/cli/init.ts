@@ -1,6 +1,7 @@
 import { type Installed, install } from "../definition/install.ts";
 import { seedsFrom } from "../definition/load.ts";
 import { committedFolder } from "../definition/settings.ts";
+import { soleModelAt } from "../host/pi/endpoint.ts";
 import { gitIdentity } from "../loop/readiness.ts";
 import { commandsOf, setupOf } from "../protocol/config.ts";
 import { badInput } from "../protocol/errors.ts";
@@ -47,7 +48,7 @@ function describe({ folder, config, wrote, notes }: Installed): string {
     wrote.length > 0 ? `Committed ${folder}/, with:` : `Already installed in ${folder}/, with:`,
     indent(table(rows.filter(([, value]) => value))),
     tests.length === 0 && "No test command was found. Name one: regulator init --test CMD",
-    config.models.length === 0 && "No model is set. Name one: regulator init --model local/NAME --endpoint URL",
+    config.models.length === 0 && "No model is set. Name one: regulator init --endpoint URL",
     "None of it has been run. Try it on a clean checkout: regulator doctor",
   );
 }
@@ -63,6 +64,7 @@ export async function init(call: Call): Promise<undefined> {
       ?.split(",")
       .map((path) => path.trim())
       .filter(Boolean);
+  const endpoint = call.text("endpoint");
   const installed = await install(repo, await seedsFrom(call.definition), {
     base: call.text("base"),
     remote: call.text("remote"),
@@ -72,7 +74,8 @@ export async function init(call: Call): Promise<undefined> {
     setup: call.has("setup") ? { run: call.text("setup") ?? "", inputs: [], keep: [], network: true } : undefined,
     models: call.has("model") ? call.list("model") : undefined,
     proof: call.text("proof"),
-    endpoint: call.text("endpoint"),
+    endpoint,
+    ...(endpoint !== undefined && !call.has("model") && (await soleModelAt(endpoint))),
     writable: paths("writable"),
     protected: paths("protected"),
     by: call.by({ repo }),

@@ -65,7 +65,6 @@ async function detectedConfig(repo: Repo, choices: Choices, notes: string[]): Pr
 
 function withChoices(known: unknown, { endpoint, by: _by, ...chosen }: Choices): unknown {
   const provider = chosen.models?.[0]?.split("/")[0];
-  if (endpoint !== undefined && !provider) throw badInput("--endpoint needs a model.", "Add one: --model local/NAME");
   const kept = isObject(known) ? { ...known } : {};
   // These belong to the command that is being replaced.
   if (chosen.test && chosen.test !== kept.test) kept.testFiles = undefined;

@@ -16,17 +16,22 @@ export const outstanding = (observations: Observation[]): Observation[] =>
     return failure && !observations.slice(index + 1).some(mends);
   });
 
+/** Adds what was left failing. A failed run comes first, since a refusal after it mostly follows from it. */
+export function withFault(lead: string, observations: Observation[]): string {
+  const failures = outstanding(observations).flatMap(({ failure }) => failure ?? []);
+  const run = failures.findLast(({ cause }) => cause !== "invalid-report" && cause !== "tool-error");
+  return joined(" ", lead, joined("\n\n", ...new Set([run?.detail, failures.at(-1)?.detail])));
+}
+
 /** Why an attempt ended with no report: the harness's own records first, then S2's signal, then what the session saw. */
 export function classify({ observations, exhausted, oscillation }: Ending): Failure {
   const fatal = observations.find((observation) => observation.fatal)?.failure;
   if (fatal) return fatal;
   if (oscillation) return { cause: "oscillation", detail: oscillation };
-  const [before, last] = [-2, -1].map((index) => outstanding(observations).at(index)?.failure);
-  if (exhausted) return { cause: "budget-exhausted", detail: joined("\n", exhausted, last?.detail) };
-  // A report is mostly refused for a run that failed, and the hint needs that run's output.
-  if (last?.cause === "invalid-report")
-    return { ...last, detail: joined("\n\n", last.detail, before?.cause !== last.cause && before?.detail) };
-  return last ?? { cause: "no-report", detail: "The session stopped without calling report_result." };
+  if (exhausted) return { cause: "budget-exhausted", detail: withFault(exhausted, observations) };
+  const last = outstanding(observations).at(-1)?.failure;
+  if (last) return { ...last, detail: withFault("", observations) };
+  return { cause: "no-report", detail: "The session stopped without calling report_result." };
 }
 
 export const spendsAttempt = (action: Action): action is "retry" | "repair" =>

@@ -7,13 +7,14 @@ import type { Workspace } from "../checks/workspace.ts";
 import type { Settings, Terms } from "../definition/settings.ts";
 import { enforce } from "../gates/decision.ts";
 import { checkGranted } from "../gates/paths.ts";
-import { outstanding } from "../gates/recovery.ts";
+import { outstanding, withFault } from "../gates/recovery.ts";
 import { steerText } from "../gates/release.ts";
+import { extend, REPEATS, type Streak } from "../gates/repeats.ts";
 import type { SessionRun } from "../gates/report.ts";
 import { describeSetupFailure } from "../gates/runs.ts";
 import type { Base } from "../kernel/base.ts";
 import type { Config, Suite } from "../protocol/config.ts";
-import { type Contract, titleOf } from "../protocol/contract.ts";
+import type { Contract } from "../protocol/contract.ts";
 import type { DispatchRequest } from "../protocol/dispatch.ts";
 import { explanationOf, Interrupted, messageOf } from "../protocol/errors.ts";
 import { type CallEvent, step, THINKING } from "../protocol/events.ts";
@@ -30,7 +31,7 @@ import { REDACTED } from "../system/redact.ts";
 import { EnvironmentProblem, type Repo } from "../system/repo.ts";
 import type { Command, CommandResult, Runner } from "../system/runner.ts";
 import { Meter } from "./meter.ts";
-import { identityText, LONGEST_IDENTITY, systemPrompt } from "./prompt.ts";
+import { identityText, LONGEST_IDENTITY, offer, systemPrompt, taskOf } from "./prompt.ts";
 import type { Dialog, Session, ToolResult, ToolSpec, Turn } from "./session.ts";
 import { Watch } from "./watch.ts";
 
@@ -60,7 +61,7 @@ export class Attempt implements Session {
   readonly workspace: Workspace;
   readonly watch: Watch;
   readonly runs = new Map<Suite, SessionRun>();
-  readonly tools: Tool[];
+  readonly tools: ToolSpec[];
   readonly signal: AbortSignal;
   systemPrompt = "";
   opening = "";
@@ -73,13 +74,14 @@ export class Attempt implements Session {
   private calls: Promise<unknown> = Promise.resolve();
   private readonly heard: string[] = [];
   private reminded = false;
+  private streak?: Streak;
   /** A failure of the harness's own records, which must reach the loop whatever the host does with errors. */
   private crash?: unknown;
 
   constructor(
     readonly workshop: Workshop,
     readonly request: DispatchRequest,
-    tools: Tool[],
+    private readonly callable: Tool[],
     /** A person at the terminal takes the time they need. */
     byHand = false,
   ) {
@@ -92,7 +94,9 @@ export class Attempt implements Session {
     this.records = stores.units.leased(request.lease);
     this.workspace = workshop.workspaceOf(this.contract);
     this.watch = new Watch(settings, this.workspace, this.records, (message) => this.send(message));
-    this.tools = tools.filter(({ name }) => this.grants(name));
+    this.tools = callable
+      .filter(({ name }) => this.grants(name))
+      .flatMap((tool) => offer(tool, settings, this.contract));
     this.signal = AbortSignal.any([request.signal, this.ended.signal]);
     const ceiling = { ...this.terms.ceiling, ...(byHand && { wallClockMs: Infinity }) };
     const [ledger, save] = this.openLedger();
@@ -139,7 +143,7 @@ export class Attempt implements Session {
   }
 
   protected async prepare(): Promise<void> {
-    const { repo, settings, stores, base, runner } = this.workshop;
+    const { repo, settings, stores, base, runner, verifier } = this.workshop;
     const { contract, workspace } = this;
     const { secrets } = stores.home;
     await workspace.open();
@@ -153,9 +157,11 @@ export class Attempt implements Session {
       const subject = `The identity files are longer than ${LONGEST_IDENTITY} characters, and were cut.`;
       this.send({ kind: "operational-signal", from: "S1", severity: "advisory", subject });
     }
-    const task = this.request.hint ?? `Carry out the contract: ${titleOf(contract)}`;
+    const task = this.request.hint ?? taskOf(contract);
     this.opening = secrets.redact(joined("\n", `Unit ${contract.unitId}, attempt ${this.number}`, task, setupFailure));
-    this.systemPrompt = secrets.redact(await systemPrompt(repo, settings, stores.memory, contract, workspace.grant));
+    this.systemPrompt = secrets.redact(
+      await systemPrompt(repo, settings, stores.memory, verifier, contract, workspace.grant),
+    );
     this.transcribe({ role: "system", content: this.systemPrompt });
     this.announce(THINKING);
   }
@@ -224,13 +230,18 @@ export class Attempt implements Session {
       else if (this.seen.at(-1)?.failure?.cause === "tool-error") this.observe("tools");
       this.emitCall({ kind: "tool", name, startedAt, error: outcome.isError ? text : undefined });
     });
-    return { text, isError: outcome.isError };
+    this.streak = extend(this.streak, name, secrets.stringify(args ?? {}), text);
+    const { count, described } = this.streak;
+    if (count >= REPEATS.stopped) this.fail("no-report", withFault(`${described}.`, this.seen));
+    const warning =
+      count >= REPEATS.warned && `Warning: ${described}. Try another way: at ${REPEATS.stopped} the attempt ends.`;
+    return { text: joined("\n", text, warning), isError: outcome.isError };
   }
 
   private async perform(name: string, args: unknown, act?: () => Promise<string>): Promise<string> {
     enforce(this.settings.gates.tool(name, this.terms.profile));
-    const tool = this.tools.find((candidate) => candidate.name === name);
-    if (tool) return tool.run(this, args);
+    const tool = this.callable.find((candidate) => candidate.name === name);
+    if (tool && !act) return tool.run(this, args);
     if (!act) throw new Error(`There is no tool ${name} here.`);
     if (!this.stores.home.secrets.isEmpty && JSON.stringify(args)?.includes(REDACTED)) {
       throw new Error(
@@ -329,6 +340,10 @@ export class Attempt implements Session {
 
   beginTurn(): boolean {
     return !this.signal.aborted && this.meter.beginTurn() && !this.signal.aborted;
+  }
+
+  affords(usage: Turn["usage"]): boolean {
+    return this.meter.affords(usage);
   }
 
   endTurn(turn: Turn): void {

@@ -50,6 +50,11 @@ export class Meter {
     return this.settle(1);
   }
 
+  affords(usage: Turn["usage"]): boolean {
+    const ledger = { ...this.ledger, ...addUsage(this.ledger, usage), turns: 0 };
+    return !this.ceiling || checkBudget(ledger, this.ceiling).allowed;
+  }
+
   endTurn({ model, usage, error }: Turn): void {
     const { turns, models } = this.ledger;
     const used = error || models.includes(model) ? models : [...models, model];

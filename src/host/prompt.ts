@@ -1,4 +1,5 @@
 // What a unit is told. All of it is advice: each rule here is also held by a gate.
+import type { Verifier } from "../checks/verifier.ts";
 import type { Definition } from "../definition/load.ts";
 import type { Settings } from "../definition/settings.ts";
 import type { Grant } from "../gates/paths.ts";
@@ -9,10 +10,14 @@ import type { Contract, Expectation } from "../protocol/contract.ts";
 import { clip, joined } from "../protocol/text.ts";
 import type { Memory } from "../stores/memory.ts";
 import type { Repo } from "../system/repo.ts";
+import type { ToolSpec } from "./session.ts";
 
 export const LONGEST_IDENTITY = 16_000;
 const LONGEST_CONTEXT_FILE = 24_000;
 const LONGEST_MEMORY = 2000;
+const LONGEST_TASK = 500;
+
+const CHANGED_TESTS = { hold: "the work then waits for a person to accept it", land: "a person is then told" };
 
 const bullets = (title: string, items: (string | false | undefined)[]): string | false =>
   items.some(Boolean) && joined("\n- ", title, ...items);
@@ -43,10 +48,12 @@ function rules(settings: Settings, contract: Contract, grant: Grant): string | f
     !grant.readOnly &&
       setupOf(settings.config)?.lock !== undefined &&
       "To add a dependency, edit the manifest. run_tests locks and installs it.",
+    "Other units run alongside, in their own worktrees. Keep your change small, and use no fixed port.",
+    "Calls in one reply run in order, so you can send several at once.",
     runnable.length > 0 &&
-      `After your last edit, call ${runnable.join(" and ")}. Running tests in the shell is no evidence.`,
+      `After your last edit, call ${runnable.join(" and ")}. A report after a failed run is refused, and tests run in the shell are no evidence.`,
     runnable.length > 0 &&
-      "The original tests are run against your work too. Add tests freely; if the task needs an existing one changed, list it in the report's changedTests.",
+      `The original tests are run against your work too. Add tests freely. If the task needs an existing one changed, list it in the report's changedTests: ${CHANGED_TESTS[settings.config.changedTests]}.`,
     runnable.includes("run_tests") &&
       contract.proof !== "waived" &&
       `Write a test that fails without your change and passes with it.${settings.config.proof === "require" ? " Nothing lands without one. If no test can show it, say why in the report's unproved." : ""}`,
@@ -115,16 +122,39 @@ export const identityText = (definition: Definition): string =>
     )
     .join("\n\n");
 
-export const describeCommands = (config: Config): string | false =>
+export const describeCommands = (config: Config, verifier: Verifier): string | false =>
   bullets(
     "# Commands",
-    jobsOf(config).map(({ suite, script }) => `${suite}: ${script}`),
+    jobsOf(config).map(({ suite, script }) => {
+      const ms = verifier.durationOf(script);
+      return joined(" ", `${suite}: ${script}`, ms !== undefined && `(takes about ${Math.ceil(ms / 1000)} s)`);
+    }),
   );
+
+/** The objective's first paragraph, whole or not at all. */
+export function taskOf({ objective }: Contract): string {
+  const [first = ""] = objective.trim().split(/\n\s*\n/);
+  return first.length > LONGEST_TASK ? "Carry out the contract." : `Carry out the contract: ${first}`;
+}
+
+/** A tool as this unit is shown it: without the fields, or the whole tool, that it has no use for. */
+export function offer({ name, description, parameters }: ToolSpec, settings: Settings, contract: Contract): ToolSpec[] {
+  const { runnable, profile } = settings.termsOf(contract);
+  if (name === "run_checks" && !runnable.includes(name)) return [];
+  const properties = { ...(parameters.properties as Record<string, unknown>) };
+  if (contract.delegated.length === 0) delete properties.delegatedResults;
+  if (contract.unresolved.length === 0) delete properties.unresolvedOutcomes;
+  if (settings.config.proof !== "require") delete properties.unproved;
+  if (settings.config.landing.subject === undefined) delete properties.title;
+  if (profile.readOnly) delete properties.changedTests;
+  return [{ name, description, parameters: { ...parameters, properties } }];
+}
 
 export async function systemPrompt(
   repo: Repo,
   settings: Settings,
   memory: Memory,
+  verifier: Verifier,
   contract: Contract,
   grant: Grant,
 ): Promise<string> {
@@ -139,6 +169,7 @@ export async function systemPrompt(
     clip(identityText(settings.definition), LONGEST_IDENTITY),
     ...files,
     notes(memory, settings.definition, contract),
+    !grant.readOnly && describeCommands(settings.config, verifier),
     rules(settings, contract, grant),
     describeContract(contract),
   );

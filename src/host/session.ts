@@ -55,6 +55,8 @@ export interface Session {
 
   /** Charges a turn before its request is sent. When it returns false, the request must not be sent. */
   beginTurn(): boolean;
+  /** Whether the budget would hold if the reply under way were charged this much. */
+  affords(usage: Turn["usage"]): boolean;
   /** Records what a request used. A turn with an `error` is refunded. */
   endTurn(turn: Turn): void;
   /** Stops the wall clock while `wait` runs, as for a rate limit. */
@@ -65,8 +67,8 @@ export interface Session {
   reminder(): string | undefined;
   /** What survives compaction besides the system prompt: the opening, the evidence so far and the files changed. */
   recap(): Promise<string>;
-  /** Ends the attempt for a reason that is not the unit's. `shared` means that every unit would meet it. */
-  fail(cause: "environment" | "dispatch-error", detail: string, shared?: boolean): void;
+  /** Ends the attempt for a reason that the host found. `shared` means that every unit would meet it. */
+  fail(cause: "environment" | "dispatch-error" | "no-report", detail: string, shared?: boolean): void;
   /** Adds a value to be redacted from now on, such as a provider's key. */
   conceal(secret: string): void;
   /** Appends to the transcript that is kept for people. */

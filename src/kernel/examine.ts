@@ -5,7 +5,7 @@ import type { Job, Run } from "../protocol/audit.ts";
 import type { Repo } from "../system/repo.ts";
 import { scratchFolder, withTempFolder } from "../system/sandbox/temp.ts";
 import { type Admission, admit } from "./admit.ts";
-import { type Facts, nameOf, type Tree } from "./facts.ts";
+import { type Facts, nameOf, type Tree, type Wanted } from "./facts.ts";
 
 /** Runs the jobs in a clean checkout of `commit`, which holds `tree`. One run for each job, in order. */
 export type RunJobs = (jobs: Job[], commit: string, tree: Tree) => Promise<Run[]>;
@@ -28,8 +28,17 @@ export type Examined = Admission & { facts: Facts };
 export async function examine(repo: Repo, facts: Facts, runJobs: RunJobs): Promise<Examined> {
   const answer = admit(facts);
   if (answer.is !== "incomplete") return { ...answer, facts };
-  const { tree } = answer;
-  const jobs = answer.jobs.map(({ suite, check, name, script }) => ({ suite, check, name, script }));
+  return examine(repo, await withRuns(repo, facts, answer, runJobs), runJobs);
+}
+
+export async function withRuns(
+  repo: Repo,
+  facts: Facts,
+  wanted: Pick<Wanted, "tree" | "jobs">,
+  runJobs: RunJobs,
+): Promise<Facts> {
+  const { tree } = wanted;
+  const jobs = wanted.jobs.map(({ suite, check, name, script }) => ({ suite, check, name, script }));
   const results = await runJobs(jobs, await commitOf(repo, facts, tree), tree);
   const runs = jobs.map((job, index) => {
     const { result, inconclusive, exitCode, counts, failing, output, durationMs, flaky } = results[index] as Run;
@@ -38,5 +47,5 @@ export async function examine(repo: Repo, facts: Facts, runJobs: RunJobs): Promi
       run: { ...job, result, inconclusive, exitCode, counts, failing, output, durationMs, flaky },
     };
   });
-  return examine(repo, { ...facts, runs: [...facts.runs, ...runs] }, runJobs);
+  return { ...facts, runs: [...facts.runs, ...runs] };
 }

@@ -1,11 +1,13 @@
 // Puts a unit's commit to the kernel: at its closeout, for the hint, and at its trial, for the receipt.
 import { commandOf } from "../checks/hidden.ts";
 import { refusedWords } from "../gates/glossary.ts";
+import { DEFAULT_TEST_PATHS, matchesAny } from "../gates/judge.ts";
 import { isReadOnly } from "../gates/paths.ts";
 import { contradictedClaims, isFailing } from "../gates/verdict.ts";
 import { readDiff } from "../kernel/diff.ts";
-import { type Examined, examine } from "../kernel/examine.ts";
-import type { Facts, Given } from "../kernel/facts.ts";
+import { type Examined, examine, type RunJobs, withRuns } from "../kernel/examine.ts";
+import { type Facts, type Given, Wanted } from "../kernel/facts.ts";
+import { inheritedTests } from "../kernel/inherited.ts";
 import { type Finding, type JobRun, jobsOf, type Verdict } from "../protocol/audit.ts";
 import { objectiveHash } from "../protocol/contract.ts";
 import { Interrupted } from "../protocol/errors.ts";
@@ -14,13 +16,13 @@ import type { Failure } from "../protocol/execution.ts";
 import type { Report } from "../protocol/report.ts";
 import { now } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
-import type { Using } from "./context.ts";
+import type { Loop, Using } from "./context.ts";
 
 export interface Inquiry {
   stage: Verdict["stage"];
   commit: string;
   parent: string;
-  report: Report;
+  report: Pick<Report, "attempt" | "evidence" | "changedTests" | "unproved">;
   signal: AbortSignal;
 }
 
@@ -122,6 +124,37 @@ export async function ask(
   const verdict = { ...about, stage, revision: commit, base: parent, result: RESULTS[is], checks, contradicted };
   records.fenced(() => stores.audit.append({ type: "verdict", at: now(), ...verdict }));
   return { ...answer, silence };
+}
+
+/** Asks in mid-session about the inherited tests alone. The closeout reuses the runs that pass. */
+export async function inheritedFault(
+  loop: Loop,
+  records: LeasedUnit,
+  commit: string,
+  signal: AbortSignal,
+): Promise<string> {
+  const { repo, stores, verifier } = loop;
+  const parent = await loop.workspaceOf(records.contract()).forkOf(await loop.base.tip(), commit);
+  const report = { attempt: records.unit().attempts, evidence: [], changedTests: [] };
+  const given = givenFor(loop, records, { stage: "closeout", commit, parent, report, signal });
+  const { checks, testPaths = DEFAULT_TEST_PATHS } = given.rules;
+  const old = (await repo.changes(parent, commit)).filter(({ status }) => status !== "added");
+  if (!checks.includes("inherited-tests") || !old.some(({ path }) => matchesAny(testPaths, path))) return "";
+  // Acceptance commands are left out, since a hidden one must tell the session nothing.
+  given.contract.criteria = given.contract.criteria.filter(({ check }) => check?.kind === "inherited-tests");
+  const diff = await readDiff(repo, stores.home.secrets, given, (script) => script);
+  const run: RunJobs = (jobs, revision, { of }) =>
+    of === "parent"
+      ? verifier.baseline(jobs, revision, signal)
+      : verifier.run(jobs, { unit: records.id, attempt: report.attempt, stage: "session", revision, signal });
+  for (let facts: Facts = { ...given, diff, runs: [] }; ; ) {
+    try {
+      return describeFindings([inheritedTests(facts, false)].filter(isFailing));
+    } catch (error) {
+      if (!(error instanceof Wanted)) throw error;
+      facts = await withRuns(repo, facts, error, run);
+    }
+  }
 }
 
 export const isUnmet = (finding: Finding): boolean => isFailing(finding) || finding.result === "pending";

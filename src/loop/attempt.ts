@@ -12,6 +12,7 @@ import { clip, joined, listed, now } from "../protocol/text.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { writeDurably } from "../system/files.ts";
+import { inheritedFault } from "./admission.ts";
 import type { Loop, Using } from "./context.ts";
 import { vetoOn } from "./standing.ts";
 
@@ -125,6 +126,7 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
         undefined,
       signal,
       emit,
+      inheritedFault: (commit) => inheritedFault(loop, records, commit, signal),
     })
     .catch((error) => {
       if (!(error instanceof Interrupted)) throw error;

@@ -18,6 +18,9 @@ const Prices = s.object({
   cacheWrite: s.defaulted(s.number, 0),
 });
 
+const Level = s.oneOf("off", "minimal", "low", "medium", "high", "xhigh");
+export type Level = s.Infer<typeof Level>;
+
 const Provider = s.object({
   baseUrl: s.optional(s.stringThat("an http or https URL", (url) => /^https?:\/\//.test(url) && URL.canParse(url))),
   api: s.optional(s.text),
@@ -28,6 +31,7 @@ const Provider = s.object({
       s.object({
         contextWindow: s.optional(s.integer(1)),
         maxTokens: s.optional(s.integer(1)),
+        reasoning: s.optional(s.union(Level, s.boolean)),
         cost: s.optional(Prices),
       }),
     ),

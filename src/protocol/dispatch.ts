@@ -12,6 +12,8 @@ export interface DispatchRequest {
   /** Aborts on an interrupt or a lost lease. */
   signal: AbortSignal;
   emit: Emit;
+  /** What the closeout would say of the inherited tests that this commit changed, if they then fail. */
+  inheritedFault?(commit: string): Promise<string>;
 }
 
 /** The change from `parent` to `commit`, with what the checks found. */

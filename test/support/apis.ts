@@ -5,8 +5,9 @@ import type { Call } from "../../src/evals/scripted-model.ts";
 const FORMATS = {
   "openai-completions": chatCompletion,
   "mistral-conversations": chatCompletion,
-  "anthropic-messages": ({ tool, args }, id) => [
+  "anthropic-messages": ({ tool, args, signature }, id) => [
     { type: "message_start", message: { id, usage: { input_tokens: 100, output_tokens: 0 } } },
+    ...(signature ? hiddenThinking(signature) : []),
     { type: "content_block_start", index: 0, content_block: { type: "tool_use", id, name: tool, input: {} } },
     { type: "content_block_delta", index: 0, delta: { type: "input_json_delta", partial_json: JSON.stringify(args) } },
     { type: "content_block_stop", index: 0 },
@@ -35,6 +36,12 @@ const FORMATS = {
 type Api = keyof typeof FORMATS;
 export const APIS = Object.keys(FORMATS) as Api[];
 
+const hiddenThinking = (signature) => [
+  { type: "content_block_start", index: 1, content_block: { type: "thinking", thinking: "" } },
+  { type: "content_block_delta", index: 1, delta: { type: "signature_delta", signature } },
+  { type: "content_block_stop", index: 1 },
+];
+
 function chatCompletion({ tool, args }, id) {
   const call = { index: 0, id, type: "function", function: { name: tool, arguments: JSON.stringify(args) } };
   const usage = { prompt_tokens: 100, completion_tokens: 10, total_tokens: 110 };
@@ -54,6 +61,7 @@ export function startApi(api: Api, calls: (Call & { cut?: boolean })[]) {
     hostname: "127.0.0.1",
     port: 0,
     async fetch(request) {
+      if (request.method !== "POST") return new Response(null, { status: 404 });
       const call = calls[requests.length];
       requests.push({ headers: request.headers, body: await request.text() });
       if (!call) return Response.json({ error: { message: "The script has ended." } }, { status: 400 });

@@ -45,7 +45,7 @@ async function runProgram(settings: CommandHost, session: Session, promptFile: s
   for (const [name, value] of Object.entries(env)) if (isCredential(name, value)) session.conceal(value);
   // Proxy variables reach the program, and a proxy must not be sent the token.
   const direct = env.NO_PROXY ?? env.no_proxy ?? process.env.NO_PROXY ?? process.env.no_proxy;
-  const noProxy = joined(",", direct, "127.0.0.1");
+  const noProxy = joined(",", direct, "127.0.0.1", "localhost", "::1");
   const server = serveTools({ tools: session.tools, call: (name, args) => relay(session, name, args) });
   try {
     session.conceal(server.token);

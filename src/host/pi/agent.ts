@@ -1,5 +1,6 @@
 // Builds a Pi session in which every request goes through the route and every tool call through the gates.
 // It loads no extension: Pi drops one that fails, and would then run ungated.
+import { PassThrough } from "node:stream";
 import {
   type AgentSession,
   createAgentSession,
@@ -9,14 +10,14 @@ import {
   SettingsManager,
   type ToolDefinition,
 } from "@mariozechner/pi-coding-agent";
+import type { Config } from "../../protocol/config.ts";
 import { Problem } from "../../protocol/errors.ts";
 import type { Session } from "../session.ts";
 import { edit, ls, read, write } from "./files.ts";
-import type { HostTool } from "./host-tool.ts";
 import { candidateFor, registryOf } from "./models.ts";
 import { Route } from "./route.ts";
 import { bash, find, grep } from "./shell.ts";
-import type { Reply, Stream, StreamEvent } from "./types.ts";
+import type { LoopTool, Model, Options, Reply, Stream } from "./types.ts";
 
 const HOST_TOOLS = [read, write, edit, bash, ls, grep, find];
 
@@ -52,74 +53,86 @@ function noResources(): ResourceLoader {
   };
 }
 
-function gated(session: Session, name: string, own?: HostTool): ToolDefinition {
+function gated(session: Session, name: string): ToolDefinition & LoopTool {
+  const own = HOST_TOOLS.find((tool) => tool.name === name);
   return {
     name,
     label: name,
     description: name,
     parameters: ANY_ARGUMENTS,
-    async execute(_id, args, signal) {
+    async execute(_id: string, args: unknown, signal?: AbortSignal) {
       const { text, isError } = await session.call(name, args, own && (() => own.act(session, args, signal)));
       if (isError) throw new Error(text);
-      return { content: [{ type: "text", text }], details: undefined };
+      return { content: [{ type: "text" as const, text }], details: undefined };
     },
   };
 }
 
-/** Presents any number of tries as the one stream that Pi's loop expects. */
-function asStream(tries: AsyncGenerator<StreamEvent, Reply>): Stream {
-  let reply: Reply;
+/** Presents any number of tries as the one stream that Pi's loop expects, for as long as the budget lasts. */
+function asStream(session: Session, tries: (watch: Options["watch"]) => Promise<Reply>): Stream {
+  const events = new PassThrough({ objectMode: true });
   let started = false;
-  async function* all(): AsyncGenerator<StreamEvent> {
-    reply = yield* tries;
-  }
-  async function* events(): AsyncGenerator<StreamEvent> {
-    for await (const event of all()) {
-      // Pi adds a message to the conversation at each start.
-      if (event.type !== "start" || !started) yield event;
-      started = true;
-    }
-  }
-  return { [Symbol.asyncIterator]: events, result: async () => reply } as unknown as Stream;
+  const reply = tries((event, usage) => {
+    // Pi adds a message to the conversation at each start.
+    if (event.type !== "start" || !started) events.write(event);
+    started = true;
+    return session.affords(usage);
+  });
+  void Promise.allSettled([reply]).then(() => events.end());
+  return Object.assign(events, { result: () => reply }) as unknown as Stream;
 }
 
-export async function startAgent(session: Session): Promise<{ pi: AgentSession; route: Route }> {
+export async function openPi(
+  config: Config,
+  model: Model,
+  cwd: string,
+  tools: ToolDefinition[],
+): Promise<AgentSession> {
   // Otherwise Pi downloads rg and fd, and asks its own servers for a newer version.
   process.env.PI_OFFLINE = "1";
-  const [primary, ...fallbacks] = session.route.map((name) => candidateFor(session.config, name));
-  if (!primary) throw new Problem("No model is configured.", 'Add one to "models" in config.json.');
-  const { model } = [primary, ...fallbacks].find(({ problem }) => !problem) ?? primary;
-  // Pi knows all the host's tools, so that a call to one that was not offered meets the gate and is recorded.
-  const customTools = [
-    ...HOST_TOOLS.map((tool) => gated(session, tool.name, tool)),
-    ...session.tools.map((tool) => gated(session, tool.name)),
-  ];
-  const modelRegistry = registryOf(session.config);
-  const { session: pi } = await createAgentSession({
-    cwd: session.worktree,
+  const modelRegistry = registryOf(config);
+  const { session } = await createAgentSession({
+    cwd,
     model,
     modelRegistry,
     authStorage: modelRegistry.authStorage,
-    customTools,
-    tools: customTools.map((tool) => tool.name),
+    customTools: tools,
+    tools: tools.map((tool) => tool.name),
     resourceLoader: noResources(),
-    sessionManager: SessionManager.inMemory(session.worktree),
+    sessionManager: SessionManager.inMemory(cwd),
     settingsManager: SettingsManager.inMemory(SETTINGS),
   });
+  return session;
+}
 
-  const { agent } = pi;
+export async function startAgent(session: Session): Promise<{ pi: AgentSession; route: Route }> {
+  const [primary, ...fallbacks] = session.route.map((name) => candidateFor(session.config, name));
+  if (!primary) throw new Problem("No model is configured.", 'Add one to "models" in config.json.');
+  const { model } = [primary, ...fallbacks].find(({ problem }) => !problem) ?? primary;
   const offered = [...HOST_TOOLS.filter((tool) => session.grants(tool.name)), ...session.tools];
+  const definitions = offered.map(({ name }) => gated(session, name));
+  const pi = await openPi(session.config, model, session.worktree, definitions);
+  const { agent } = pi;
   const route = new Route(session, offered, agent.streamFn);
-  agent.streamFn = (chosen, { messages }, options) => {
+  agent.streamFn = (chosen, { messages, tools = [] }, options) => {
     const signal = AbortSignal.any([session.signal, options?.signal ?? session.signal]);
     // A person at the terminal may have picked another model.
     const first = chosen === model ? primary : candidateFor(session.config, `${chosen.provider}/${chosen.id}`);
-    return asStream(route.reply([first, ...fallbacks], messages, { ...options, signal }));
+    return asStream(session, async (watch) => {
+      const reply = await route.reply([first, ...fallbacks], messages, { ...options, signal, watch });
+      // Pi would itself answer a call to a tool that is not on this list, and no gate would see it.
+      const called = new Set(reply.content.flatMap((part) => (part.type === "toolCall" ? [part.name] : [])));
+      for (const name of called.difference(new Set(tools.map((tool) => tool.name)))) tools.push(gated(session, name));
+      return reply;
+    });
   };
   // Pi would copy the whole conversation for each request, and compaction knows a message by its identity.
   agent.transformContext = undefined;
   agent.toolExecution = "sequential";
-  agent.beforeToolCall = async ({ toolCall }) => ({ block: route.cutShort.includes(toolCall.id), reason: CUT_SHORT });
+  agent.beforeToolCall = async ({ toolCall: { id, name }, args }) => {
+    if (!route.cutShort.includes(id)) return undefined;
+    return { block: true, reason: (await session.call(name, args, () => Promise.reject(new Error(CUT_SHORT)))).text };
+  };
   agent.subscribe((event) => {
     const words =
       event.type === "turn_end" && event.message.role === "assistant" && !event.message.errorMessage && session.hear();

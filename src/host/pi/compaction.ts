@@ -1,33 +1,36 @@
 // What the model is shown of a conversation that has outgrown its context. No model is asked to summarise.
-import type { Message } from "./types.ts";
+import type { Session, ToolSpec } from "../session.ts";
+import { type Context, type Message, textOf } from "./types.ts";
 
-/** A cautious figure: code takes more tokens than prose. */
-export const BYTES_PER_TOKEN = 3.5;
-
+/** Shares of the window: compaction starts at the first, and keeps turns up to the second, or to the third in all. */
+const SHARE = { nearlyFull: 0.8, kept: 0.25, full: 0.9 };
+/** With fewer tokens than this, a model would not even see the result of its last call. */
+const FEWEST_KEPT = 250;
+/** About one token. Digits, hashes and other scripts take several times the tokens that their length suggests. */
+const PIECE = / ?[A-Za-z][a-z]{0,7}| {1,8}|\\.|[!-/:-@[-`{-~]{1,3}|./gs;
 const CLIPPED = "\n[The rest was cut to fit the context. Ask for less at a time.]";
 
-export const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
+const sizes = new WeakMap<object, number>();
+const tokensIn = (value: unknown): number => JSON.stringify(value).match(PIECE)?.length ?? 0;
+const sizeOf = (messages: Message[]): number =>
+  messages.reduce((sum, message) => sum + sizes.getOrInsertComputed(message, () => tokensIn(message.content)), 0);
 
-export const sizeOf = (messages: Message[]): number =>
-  messages.reduce((sum, message) => sum + bytesOf(message.content), 0);
-
-function clip(message: Message, length: number): Message {
-  if (message.role !== "toolResult") return message;
-  const text = message.content.map((part) => (part.type === "text" ? part.text : "")).join("");
-  if (text.length <= length) return message;
-  return { ...message, content: [{ type: "text", text: text.slice(0, length) + CLIPPED }] };
+function clip(message: Message, tokens: number): Message {
+  if (message.role !== "toolResult" || sizeOf([message]) <= tokens) return message;
+  const start = textOf(message).match(PIECE)?.slice(0, tokens).join("").toWellFormed();
+  return { ...message, content: [{ type: "text", text: start + CLIPPED }] };
 }
 
-/** The latest whole turns within `bytes`, so that no result loses its call; failing that, the last one clipped. */
-function latestTurns(turns: Message[], bytes: number): Message[] {
+/** The latest whole turns within `tokens`, so that no result loses its call; failing that, the last one clipped. */
+function latestTurns(turns: Message[], tokens: number): Message[] {
   let size = sizeOf(turns);
   for (const [index, message] of turns.entries()) {
-    if (size <= bytes && message.role !== "toolResult") return turns.slice(index);
+    if (size <= tokens && message.role !== "toolResult") return turns.slice(index);
     size -= sizeOf([message]);
   }
   const last = turns.slice(turns.findLastIndex((message) => message.role !== "toolResult"));
-  const clipped = last.map((message) => clip(message, Math.floor(bytes / last.length / 2)));
-  return sizeOf(clipped) <= bytes ? clipped : [];
+  const clipped = last.map((message) => clip(message, Math.floor(tokens / last.length / 2)));
+  return sizeOf(clipped) <= tokens ? clipped : [];
 }
 
 /** Pi keeps every message. This stands between those and the request. */
@@ -35,21 +38,58 @@ export class Compaction {
   /** What is shown in place of every message up to and including `through`. */
   private head: Message[] = [];
   private through: Message | undefined;
+  private readonly fixedSize: number;
+  /** The server's tokens for each one of our estimate, and its count of the last request since a compaction. */
+  private scale = 1;
+  private lastPrompt = 0;
 
-  constructor(private readonly recap: () => Promise<string>) {}
+  constructor(
+    private readonly session: Pick<Session, "systemPrompt" | "recap">,
+    private readonly tools: ToolSpec[],
+  ) {
+    this.fixedSize = tokensIn([session.systemPrompt, tools]);
+  }
 
-  view(messages: Message[]): Message[] {
+  /** Pi's own system prompt, which carries the date, and its own tool schemas are left out. */
+  contextOf(messages: Message[]): Context {
+    return { systemPrompt: this.session.systemPrompt, tools: this.tools, messages: this.view(messages) } as Context;
+  }
+
+  tokensOf(messages: Message[]): number {
+    return Math.ceil((this.fixedSize + sizeOf(this.view(messages))) * this.scale);
+  }
+
+  /** Corrects the estimate by the server's count, which `mayOmit` messages. Returns how much was sent before. */
+  measured(messages: Message[], prompt: number, mayOmit = false): number {
+    const scale = (this.scale * prompt) / this.tokensOf(messages);
+    if (scale >= (mayOmit ? 1 : 0.5) && scale <= 4) this.scale = scale;
+    const repeated = Math.min(this.lastPrompt, prompt);
+    this.lastPrompt = prompt;
+    return repeated;
+  }
+
+  /** Compacts if the window is nearly full, and returns the tokens that the request then takes. */
+  async fit(messages: Message[], window: number): Promise<number> {
+    const room = Math.max(window * SHARE.full - this.tokensOf(messages.slice(0, 1)), FEWEST_KEPT);
+    const turns = this.tokensOf(messages) - this.tokensOf(messages.slice(0, 1));
+    const share = Math.min(window * SHARE.kept, room) / turns;
+    if (this.tokensOf(messages) > window * SHARE.nearlyFull) await this.keep(messages, share);
+    return this.tokensOf(messages);
+  }
+
+  private view(messages: Message[]): Message[] {
     const index = this.through ? messages.lastIndexOf(this.through) : -1;
     return index < 0 ? messages : [...this.head, ...messages.slice(index + 1)];
   }
 
-  /** Keeps at most `bytes` of the latest turns, after a recap. Returns false when that would drop nothing. */
-  async shrink(messages: Message[], bytes: number): Promise<boolean> {
+  /** Keeps that share of the turns, after a recap. Returns false when that would drop nothing. */
+  async keep(messages: Message[], share: number): Promise<boolean> {
     const turns = this.view(messages).slice(1);
-    if (sizeOf(turns) <= bytes) return false;
-    const recap: Message = { role: "user", content: await this.recap(), timestamp: Date.now() };
-    this.head = [recap, ...latestTurns(turns, bytes)];
+    if (turns.length === 0 || share >= 1) return false;
+    const recap: Message = { role: "user", content: await this.session.recap(), timestamp: Date.now() };
+    this.head = [recap, ...latestTurns(turns, sizeOf(turns) * share)];
     this.through = messages.at(-1);
+    this.lastPrompt = 0;
     return true;
   }
 }

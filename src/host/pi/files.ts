@@ -7,13 +7,12 @@ import { createEditTool, createLsTool, createReadTool, createWriteTool } from "@
 import * as s from "../../protocol/schema.ts";
 import type { Session } from "../session.ts";
 import { count, hostTool } from "./host-tool.ts";
+import { replaceIn } from "./replace.ts";
+import { textOf } from "./types.ts";
 
 const LARGEST_FILE_MB = 16;
 
 const nothing = async (): Promise<void> => {};
-
-const textOf = ({ content }: { content: { type: string; text?: string }[] }): string =>
-  content.map((part) => part.text ?? "").join("");
 
 /** Pi leaves `..` in an absolute path. With it gone, the gate and the kernel mean the same file. */
 function readable(session: Session, given: string): string {
@@ -76,16 +75,15 @@ export const edit = hostTool(
   "Replace text in a file. Each oldText must match exactly one place in the original, and none may overlap.",
   { path: s.text, edits: s.array(s.object({ oldText: s.string, newText: s.string }), 1) },
   async (session, args) => {
-    const operations = {
-      access: nothing,
-      async readFile(path: string) {
-        const bytes = await load(readable(session, writable(session, path)));
-        if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8, and edit would damage it. Change it with bash.`);
-        return bytes;
-      },
-      writeFile: (path: string, content: string) => save(session, path, content),
-    };
-    return textOf(await createEditTool(session.worktree, { operations }).execute("", args));
+    async function change(path: string): Promise<void> {
+      const bytes = await load(readable(session, writable(session, path)));
+      if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8, and edit would damage it. Change it with bash.`);
+      await save(session, path, replaceIn(bytes.toString(), args.edits));
+    }
+    // Pi's write tool only resolves the path here, so that every file tool reads a path in the same way.
+    const operations = { mkdir: nothing, writeFile: change };
+    await createWriteTool(session.worktree, { operations }).execute("", { path: args.path, content: "" });
+    return `Replaced ${args.edits.length} block(s) in ${args.path}.`;
   },
   // Pi's own leniency: one replacement outside a list, or the list as a JSON string.
   (args) => createEditTool("/").prepareArguments?.(args),

@@ -4,7 +4,11 @@ import type { Config } from "../../protocol/config.ts";
 import type { Problem } from "../../protocol/errors.ts";
 import type { Host, Session } from "../session.ts";
 import { startAgent } from "./agent.ts";
+import { brief } from "./failure.ts";
 import { candidateFor, keyOf } from "./models.ts";
+import { hasCall, isReply, textOf } from "./types.ts";
+
+export { probeRoute } from "./examine.ts";
 
 export const bundledPiVersion: string = VERSION;
 
@@ -15,10 +19,17 @@ export const piHost: Host = {
       for (let text: string | undefined = session.opening; text; text = session.reminder()) {
         await pi.agent.prompt({ role: "user", content: text, timestamp: Date.now() });
         if (session.signal.aborted) return;
-        if (route.exhausted) return session.fail("environment", route.exhausted.detail, route.exhausted.shared);
+        if (route.exhausted) return session.fail(route.exhausted.cause, route.exhausted.detail, route.exhausted.shared);
         // Pi catches whatever is thrown inside its loop and resolves all the same.
         if (pi.state.errorMessage) return session.fail("dispatch-error", pi.state.errorMessage);
       }
+      const replies = pi.state.messages.filter(isReply);
+      const said = brief(replies.map(textOf).findLast(Boolean) ?? "");
+      if (!replies.some(hasCall))
+        session.fail(
+          "no-report",
+          `The model called no tool (regulator doctor tests that it can), and said: ${said || "nothing"}`,
+        );
     } finally {
       pi.dispose();
     }

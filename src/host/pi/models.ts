@@ -1,9 +1,11 @@
 // Turns `provider/id` into a model that Pi can call, from the project's config, Pi's list and the operator's login.
 import { join } from "node:path";
 import { AuthStorage, FileAuthStorageBackend, getAgentDir, ModelRegistry } from "@mariozechner/pi-coding-agent";
-import type { Config, Provider } from "../../protocol/config.ts";
+import type { Config, Level, Provider } from "../../protocol/config.ts";
 import { Problem } from "../../protocol/errors.ts";
 import { readIfThere } from "../../system/files.ts";
+import type { Window } from "./endpoint.ts";
+import { Server } from "./server.ts";
 import type { Model } from "./types.ts";
 
 export interface Candidate {
@@ -12,6 +14,13 @@ export interface Candidate {
   model: Model;
   priced: boolean;
   stallTimeoutMs: number;
+  /** The context window as far as it is known without asking the server. */
+  window: Window;
+  server: Server;
+  /** As the config gives them. */
+  maxTokens?: number;
+  level?: Level;
+  isNewClaude: boolean;
   /** Why no request can be sent to it. */
   problem?: Problem;
 }
@@ -60,6 +69,7 @@ function openLogin(): AuthStorage {
 }
 
 const registries = new WeakMap<Config, ModelRegistry>();
+const servers = new Map<string, Server>();
 
 /** One for all the sessions of a run. It never reads the operator's `models.json`. */
 export const registryOf = (config: Config): ModelRegistry =>
@@ -77,11 +87,11 @@ function modelOf(provider: string, id: string, settings: Provider, relative: Mod
   const strayToken = !relative && api === "anthropic-messages" && settings.apiKeyEnv !== "ANTHROPIC_AUTH_TOKEN";
   return {
     name: id,
-    reasoning: false,
     input: ["text"],
     headers: strayToken ? NO_BEARER : relative?.headers,
     compat: plain ? CONSERVATIVE : relative?.compat,
     ...listed,
+    reasoning: own?.reasoning === undefined ? (listed?.reasoning ?? false) : true,
     id,
     provider,
     api,
@@ -134,10 +144,19 @@ export function candidateFor(config: Config, name: string): Candidate {
   const relative = listed ?? known.findLast((model) => model.id.startsWith(id.slice(0, 3))) ?? known.at(-1);
   const model = modelOf(provider, id, settings, relative);
   const builtIn = known.length > 0;
+  const { contextWindow, maxTokens, reasoning, cost } = settings.models?.[id] ?? {};
+  const source = contextWindow ? "config.json" : listed ? "Pi's list" : "the default";
+  const askable = settings.baseUrl !== undefined && model.api.startsWith("openai-");
+  const isUnknown = !registry.getAll().some((other) => other.id === id);
   return {
     name,
     model,
-    priced: settings.models?.[id]?.cost !== undefined || model.cost.input + model.cost.output > 0,
+    window: { tokens: model.contextWindow, source, configured: contextWindow !== undefined },
+    server: servers.getOrInsertComputed(`${model.baseUrl} ${id}`, () => new Server(askable && model)),
+    maxTokens,
+    level: typeof reasoning === "boolean" ? (reasoning ? "medium" : "off") : reasoning,
+    isNewClaude: model.api === "anthropic-messages" && id.startsWith("claude-") && isUnknown,
+    priced: cost !== undefined || model.cost.input + model.cost.output > 0,
     stallTimeoutMs: settings.stallTimeoutMs ?? STALL_TIMEOUT_MS,
     problem: checkEndpoint(model, builtIn) ?? authorize(registry.authStorage, provider, settings, builtIn),
   };

@@ -1,30 +1,23 @@
 // One request to one model: watched for stalls, checked for completeness, and its failure named.
 import { messageOf } from "../../protocol/errors.ts";
+import type { ToolSpec, Turn } from "../session.ts";
+import { type Failure, failureFrom } from "./failure.ts";
 import type { Candidate } from "./models.ts";
-import type { Context, Model, Options, Reply, StreamEvent, StreamFn } from "./types.ts";
+import type { Context, Model, Options, Reply, StreamFn } from "./types.ts";
 import { observe, type Wire } from "./wire.ts";
 
-export interface Failure {
-  kind: "rate-limit" | "overflow" | "transient" | "stall" | "denied" | "not-found" | "rejected";
-  message: string;
-  status?: number;
-  retryAfterMs?: number;
-}
-
-export interface Outcome {
+export interface Outcome extends Pick<Turn, "startedAt" | "usage"> {
   reply: Reply;
   failure?: Failure;
   /** The ids of tool calls whose arguments are incomplete. Pi would close their JSON and run them. */
   cutShort: string[];
 }
 
+/** A cautious figure: code takes more tokens than prose. */
+const BYTES_PER_TOKEN = 3.5;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-const MESSAGE_LIMIT = 400;
-const RATE_LIMIT = /rate.?limit|too many requests|throttl/i;
-/** Spent credit comes as a 429, but no wait will cure it. Pi reports a login that it could not renew as no key. */
-const DENIED = /insufficient.(quota|balance)|check your plan and billing|no api key/i;
-const OVERFLOW =
-  /context.(length|window|size)|(prompt|input) (is )?too long|too many tokens|token (limit|count)|maximum prompt length|reduce the length/i;
+/** Enough for a model that thinks first. */
+const PROBE = { maxTokens: 2048, stallTimeoutMs: 60_000 };
 
 /** A reply with no content, for a request that failed or was never sent. */
 export function emptyReply({ api, provider, id }: Model, stopReason: "error" | "aborted", why: string): Reply {
@@ -34,33 +27,13 @@ export function emptyReply({ api, provider, id }: Model, stopReason: "error" | "
   return { role: "assistant", content: [], api, provider, model: id, usage, stopReason, errorMessage: why, timestamp };
 }
 
-function kindOf(status: number, message: string): Failure["kind"] {
-  if ([401, 402, 403].includes(status) || DENIED.test(message)) return "denied";
-  if (status === 413) return "overflow";
-  if (status === 429 || RATE_LIMIT.test(message)) return "rate-limit";
-  if (OVERFLOW.test(message)) return "overflow";
-  if (status === 404) return "not-found";
-  if (/content_filter/.test(message)) return "rejected";
-  return status >= 400 && status < 500 && status !== 408 ? "rejected" : "transient";
-}
-
-/** The header holds seconds or a date. */
-function retryAfterMs({ retryAfter }: Wire): number | undefined {
-  if (!retryAfter) return undefined;
-  const ms = Number.isNaN(Number(retryAfter)) ? Date.parse(retryAfter) - Date.now() : Number(retryAfter) * 1000;
-  return ms > 0 ? ms : undefined;
-}
-
 function failureOf(reply: Reply, wire: Wire): Failure | undefined {
   if (wire.unreachable) return { kind: "transient", message: `could not connect (${wire.unreachable})` };
   if (reply.stopReason === "error" || reply.stopReason === "aborted") {
-    const message = (reply.errorMessage ?? "no reason given").replace(/\s+/g, " ");
-    const kind = kindOf(wire.status ?? 0, message);
-    // Cut between words: half a key would slip past redaction.
-    const brief = message.length > MESSAGE_LIMIT ? message.slice(0, MESSAGE_LIMIT).replace(/\S*$/, "…") : message;
-    return { kind, message: brief, status: wire.status, retryAfterMs: retryAfterMs(wire) };
+    return failureFrom(reply.errorMessage ?? "no reason given", wire);
   }
-  return wire.finished === false ? { kind: "transient", message: "the stream ended in mid-reply" } : undefined;
+  if (wire.finished !== false) return undefined;
+  return { kind: "transient", message: "the stream ended in mid-reply", status: wire.status };
 }
 
 /** Escapes and control characters are set aside, because Pi mends faulty ones and nothing is lost by that. */
@@ -73,28 +46,48 @@ function isWhole(json: string): boolean {
   }
 }
 
-/** Yields the reply as it grows. How it ended is only returned, so that the caller can try again. */
-export async function* request(
+/** Pi would cap a configured `maxTokens` at 32,000, and use the first model's level of thinking for all. */
+function settingsOf({ model, maxTokens, level, isNewClaude }: Candidate, options: Options): Partial<Options> {
+  const reasoning = model.reasoning && level !== "off" ? (level ?? options.reasoning) : undefined;
+  // Pi gives a Claude that it does not know a budget for thinking, which newer ones replace with an effort.
+  const adaptive = { thinking: { type: "adaptive" }, output_config: { effort: reasoning?.replace("minimal", "low") } };
+  const onPayload = (payload: unknown): unknown => Object.assign({}, payload, reasoning && isNewClaude && adaptive);
+  return { maxTokens, reasoning, onPayload, maxRetries: 0, timeoutMs: LONGEST_TIMER_MS };
+}
+
+/** What the server reported, and on top of that, bytes that it did not count. Otherwise no ceiling would hold. */
+function usageOf({ cost: prices }: Model, { usage }: Reply, sent: number, received: number): Turn["usage"] {
+  const { totalTokens: _, cost, ...told } = usage;
+  const input = Math.ceil(sent / BYTES_PER_TOKEN);
+  const output = Math.max(0, Math.ceil(received / BYTES_PER_TOKEN) - told.output);
+  const estimated = (input * prices.input + output * prices.output) / 1e6;
+  return { ...told, input: told.input + input, output: told.output + output, cost: cost.total + estimated };
+}
+
+export async function request(
   send: StreamFn,
-  { model, stallTimeoutMs }: Candidate,
+  candidate: Candidate,
   context: Context,
   options: Options,
-): AsyncGenerator<StreamEvent, Outcome> {
-  const stall = new AbortController();
+): Promise<Outcome> {
+  const { model, stallTimeoutMs } = candidate;
+  const startedAt = Date.now();
+  const [stall, unwanted] = [new AbortController(), new AbortController()];
   const watchdog = setTimeout(() => stall.abort(), Math.min(stallTimeoutMs, LONGEST_TIMER_MS));
   const wire: Wire = { onData: () => watchdog.refresh() };
-  const signal = AbortSignal.any([options.signal, stall.signal]);
-  const reasoning = model.reasoning ? options.reasoning : undefined;
+  const signal = AbortSignal.any([options.signal, stall.signal, unwanted.signal]);
   const json: string[] = [];
+  let received = 0;
   let reply = emptyReply(model, "error", "the stream ended with no reply");
   try {
-    const own = { ...options, signal, reasoning, maxRetries: 0, timeoutMs: LONGEST_TIMER_MS };
+    const own = { ...options, ...settingsOf(candidate, options), signal };
     for await (const event of await observe(wire, () => send(model, context, own))) {
       watchdog.refresh();
+      if ("delta" in event) received += Buffer.byteLength(event.delta);
       if (event.type === "toolcall_delta") json[event.contentIndex] = (json[event.contentIndex] ?? "") + event.delta;
       if (event.type === "done") reply = event.message;
       else if (event.type === "error") reply = event.error;
-      else yield event;
+      else if (!options.watch(event, usageOf(model, reply, 0, received))) unwanted.abort();
     }
   } catch (error) {
     reply = emptyReply(model, "error", messageOf(error));
@@ -105,5 +98,19 @@ export async function* request(
     part.type === "toolCall" && (reply.stopReason === "length" || !isWhole(json[index] ?? "")) ? [part.id] : [],
   );
   const stalled: Failure = { kind: "stall", message: `stalled: nothing came for ${stallTimeoutMs} ms` };
-  return { reply, cutShort, failure: stall.signal.aborted ? stalled : failureOf(reply, wire) };
+  const failure = stall.signal.aborted ? stalled : failureOf(reply, wire);
+  const uncounted = reply.usage.totalTokens === 0 && (received > 0 || !failure);
+  const sent = uncounted ? Buffer.byteLength(JSON.stringify(context)) : 0;
+  // A reply that broke off never got as far as its final count.
+  const usage = usageOf(model, reply, sent, uncounted || failure ? received : 0);
+  return { reply, cutShort, failure, usage, startedAt };
+}
+
+/** One small request, sent as a session's are, to learn whether a model answers and can call a tool. */
+export function probe(send: StreamFn, candidate: Candidate, signal: AbortSignal, tools: ToolSpec[]): Promise<Outcome> {
+  const messages = [{ role: "user", content: 'Call the tool ls with the path ".".', timestamp: Date.now() }];
+  const stallTimeoutMs = Math.min(candidate.stallTimeoutMs, PROBE.stallTimeoutMs);
+  const maxTokens = Math.min(candidate.maxTokens ?? Infinity, PROBE.maxTokens);
+  const options: Options = { signal, watch: (_, { output }) => output < 2 * PROBE.maxTokens };
+  return request(send, { ...candidate, stallTimeoutMs, maxTokens }, { messages, tools } as Context, options);
 }

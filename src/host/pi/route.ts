@@ -1,160 +1,157 @@
 // Gets the next reply of a conversation, whatever it takes: waiting, retrying, compacting or moving down the route.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Session, ToolSpec, Turn } from "../session.ts";
-import { BYTES_PER_TOKEN, bytesOf, Compaction, sizeOf } from "./compaction.ts";
+import type { Session, ToolSpec } from "../session.ts";
+import { Compaction } from "./compaction.ts";
+import { SMALL_WINDOW, type Window } from "./endpoint.ts";
+import { brief, CALL_AS_TEXT, describeFailure, type Failure } from "./failure.ts";
 import { type Candidate, keyOf } from "./models.ts";
-import { emptyReply, type Failure, type Outcome, request } from "./request.ts";
-import type { Context, Message, Model, Options, Reply, StreamEvent, StreamFn } from "./types.ts";
+import { emptyReply, type Outcome, probe, request } from "./request.ts";
+import { hasCall, isReply, type Message, type Options, type Reply, type StreamFn, textOf } from "./types.ts";
 
 const RETRY_DELAYS_MS = [250, 1000];
 /** Further tries for a server that was working, when no other is left: a restart should not end the night's run. */
 const OUTAGE_DELAYS_MS = [4000, 15_000];
-const RATE_LIMIT_PATIENCE_MS = 300_000;
+const BUSY_PATIENCE_MS = 300_000;
 const BACKOFF_MS = { first: 1000, longest: 30_000 };
-/** Shares of the context: compaction starts at the first and keeps turns up to the second. */
-const NEARLY_FULL = 0.8;
-const KEPT = 0.25;
 /** The share of the turns that is kept after each overflow in a row. */
 const KEPT_AFTER_OVERFLOW = [0.5, 0.25, 0];
-
-const REMEDIES: Record<Failure["kind"], string> = {
-  "rate-limit": "Wait for the limit to lift, or run with fewer --jobs.",
-  overflow: "Compaction could not make it fit: shorten the contract, or use a model with a larger context.",
-  transient: "Check that the server is running and healthy.",
-  stall: "Check the server, or raise the provider's stallTimeoutMs.",
-  denied: "Check the provider's key and credit.",
-  "not-found": "Check the model's id and the provider's baseUrl.",
-  rejected: "Check that the model can call tools, and the provider's api.",
-};
-
-const hasAnswered = ({ id }: Model, messages: Message[]): boolean =>
-  messages.some((message) => message.role === "assistant" && message.model === id);
-
-/** A server that reports no usage is charged an estimate, or no ceiling on tokens or money would hold. */
-function usageOf({ reply, failure }: Outcome, { cost: prices }: Model, bytesSent: number): Turn["usage"] {
-  const { totalTokens, cost, ...tokens } = reply.usage;
-  if (totalTokens > 0 || failure) return { ...tokens, cost: cost.total };
-  const input = Math.ceil(bytesSent / BYTES_PER_TOKEN);
-  const output = Math.ceil(sizeOf([reply]) / BYTES_PER_TOKEN);
-  return { ...tokens, input, output, cost: (input * prices.input + output * prices.output) / 1e6 };
-}
+const MOST_OVERFLOWING_TURNS = 3;
 
 export class Route {
   /** The tool calls of the latest reply that must not run. */
   cutShort: string[] = [];
   /** Set when the latest reply is an error because no model was left. */
-  exhausted?: { detail: string; shared: boolean };
+  exhausted?: { cause: "environment" | "no-report"; detail: string; shared: boolean };
 
   private readonly compaction: Compaction;
   /** The models given up on. They are not tried again while another one answers. */
-  private readonly failed = new Map<string, { line: string; shared: boolean }>();
-  private bytesPerToken = BYTES_PER_TOKEN;
+  private readonly failed = new Map<string, Failure>();
+  private overflowingTurns = 0;
 
   constructor(
     private readonly session: Session,
     private readonly tools: ToolSpec[],
     private readonly send: StreamFn,
   ) {
-    this.compaction = new Compaction(() => session.recap());
+    this.compaction = new Compaction(session, tools);
   }
 
-  async *reply(
-    candidates: [Candidate, ...Candidate[]],
-    messages: Message[],
-    options: Options,
-  ): AsyncGenerator<StreamEvent, Reply> {
+  async reply(candidates: [Candidate, ...Candidate[]], messages: Message[], options: Options): Promise<Reply> {
     this.exhausted = undefined;
     for (const candidate of candidates) {
-      const { name, model, problem } = candidate;
-      if (problem) this.failed.set(name, { line: `${name}: ${problem.message} ${problem.remedy}`, shared: true });
-      if (this.failed.has(name)) continue;
-      const result = yield* this.persist(candidate, messages, options, candidate === candidates.at(-1));
+      if (candidate.problem || this.failed.has(candidate.name)) continue;
+      const result = await this.persist(candidate, messages, options, candidate === candidates.at(-1));
       if ("role" in result) return result;
-      // Some servers answer 500 to one conversation, such as one whose tool call they cannot parse.
-      const refused = result.kind === "rejected" || result.status === 500;
-      const particular = result.kind === "overflow" || (refused && hasAnswered(model, messages));
-      const line = `${name} at ${model.baseUrl}: ${result.message.replace(/\.$/, "")}. ${REMEDIES[result.kind]}`;
-      this.failed.set(name, { line, shared: !particular });
+      this.failed.set(candidate.name, result);
+      this.overflowingTurns = 0;
     }
-    const failures = [...this.failed.values()];
-    const detail = ["No model on the route answered.", ...failures.map(({ line }) => line)].join("\n");
-    this.exhausted = { detail, shared: failures.every(({ shared }) => shared) };
+    const detail = candidates.map((each) => describeFailure(each, this.failed.get(each.name))).join("\n");
+    const cause = this.failed.values().some(({ kind }) => kind === "overflow") ? "no-report" : "environment";
+    const particular = await Promise.all(candidates.map((each) => this.isParticular(each, options.signal)));
+    this.exhausted = { cause, detail, shared: !particular.includes(true) };
     this.failed.clear();
     return emptyReply(candidates[0].model, "error", detail);
   }
 
+  /** Whether this conversation caused the model's failure. Where the words do not tell, a fresh request does. */
+  private async isParticular(candidate: Candidate, signal: AbortSignal): Promise<boolean> {
+    const { kind, status = 0 } = this.failed.get(candidate.name) ?? {};
+    const unclear = kind === "rejected" || kind === "stall" || (kind === "transient" && [200, 500].includes(status));
+    if (!unclear || !this.session.beginTurn()) return kind === "overflow";
+    const { failure, usage, startedAt } = await probe(this.send, candidate, signal, this.tools);
+    this.session.endTurn({ model: candidate.name, startedAt, usage, error: failure?.message });
+    return !failure || failure.kind === "busy" || failure.kind === "crowded";
+  }
+
   /** Asks one model until it answers, the session ends, or there is no point in asking again. */
-  private async *persist(
+  private async persist(
     candidate: Candidate,
     messages: Message[],
     options: Options,
     isLast: boolean,
-  ): AsyncGenerator<StreamEvent, Reply | Failure> {
+  ): Promise<Reply | Failure> {
     const { signal } = options;
     const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
-    const delays = [...RETRY_DELAYS_MS, ...(isLast && hasAnswered(candidate.model, messages) ? OUTAGE_DELAYS_MS : [])];
-    const shares = [...KEPT_AFTER_OVERFLOW];
-    let waited = 0;
-    await this.makeRoom(candidate.model, messages);
-    while (!signal.aborted && this.session.beginTurn()) {
-      const { reply, failure } = yield* this.turn(candidate, messages, options);
-      if (signal.aborted) break;
-      if (!failure) return reply;
-      if (failure.kind === "rate-limit") {
-        const backoff = Math.min(BACKOFF_MS.first + waited, BACKOFF_MS.longest);
-        const wait = Math.max(failure.retryAfterMs ?? backoff, BACKOFF_MS.first);
+    const earlier = messages.filter(isReply).filter(({ model }) => model === candidate.model.id);
+    let [overflows, retries, waited] = [0, 0, 0];
+    for (;;) {
+      const result = await this.ask(candidate, messages, options);
+      if (signal.aborted) return emptyReply(candidate.model, "aborted", "Stopped.");
+      if ("role" in result) {
+        this.overflowingTurns = overflows > 0 ? this.overflowingTurns + 1 : 0;
+        // A model that has never made a real call is given up on only once it has been reminded.
+        const written = [...earlier, result].map(textOf).findLast((text) => CALL_AS_TEXT.test(text));
+        if (!written || earlier.length === 0 || candidate.server.callsTools) return result;
+        return { kind: "text-calls", message: `it writes tool calls as text: ${brief(written)}` };
+      }
+      const { kind, status, retryAfterMs } = result;
+      if (kind === "busy") {
+        const wait = Math.max(
+          retryAfterMs ?? Math.min(BACKOFF_MS.first + waited, BACKOFF_MS.longest),
+          BACKOFF_MS.first,
+        );
         waited += wait;
-        if (waited > RATE_LIMIT_PATIENCE_MS) return failure;
+        if (waited > BUSY_PATIENCE_MS) return result;
         await this.session.offTheClock(() => pause(wait));
-      } else if (failure.kind === "overflow") {
-        const bytes = sizeOf(this.compaction.view(messages).slice(1)) * (shares.shift() ?? 0);
-        if (!(await this.compaction.shrink(messages, bytes))) return failure;
+      } else if (kind === "overflow" || (kind === "crowded" && retries >= RETRY_DELAYS_MS.length)) {
+        const recurs = this.overflowingTurns + 1 >= MOST_OVERFLOWING_TURNS;
+        const share = KEPT_AFTER_OVERFLOW[overflows++] ?? 0;
+        if (recurs || !(await this.compaction.keep(messages, share))) return { ...result, kind: "overflow" };
       } else {
+        const mayRestart = isLast && earlier.length > 0 && status !== 200;
+        const delay = [...RETRY_DELAYS_MS, ...(mayRestart ? OUTAGE_DELAYS_MS : [])][retries++];
         // Finding a stall takes minutes, so it is retried only when no other model is left.
-        const delay = failure.kind === "transient" || (failure.kind === "stall" && isLast) ? delays.shift() : undefined;
-        if (delay === undefined) return failure;
+        const mayPass = kind === "transient" || kind === "crowded" || (kind === "stall" && isLast);
+        if (!mayPass || delay === undefined) return result;
         await pause(delay);
       }
     }
-    return emptyReply(candidate.model, "aborted", "Stopped.");
+  }
+
+  /** Fits the conversation to the window, and asks when the server has a place for it. */
+  private async ask(candidate: Candidate, messages: Message[], options: Options): Promise<Reply | Failure> {
+    const { session, compaction } = this;
+    const { server, model } = candidate;
+    const key = await keyOf(session.config, model, true);
+    if (key) session.conceal(key);
+    const window = await session.offTheClock(() => server.window(candidate.window, key));
+    const needed = await compaction.fit(messages, window.tokens);
+    const overflow = window.tokens < Math.min(compaction.tokensOf([]), SMALL_WINDOW) ? "cramped" : "overflow";
+    if (window.drops && needed > window.tokens) {
+      return { kind: overflow, message: `about ${needed} tokens are needed, and its context keeps ${window.tokens}` };
+    }
+    for (;;) {
+      using place = await session.offTheClock(() => server.enter(options.signal));
+      if (options.signal.aborted || !session.beginTurn()) return emptyReply(model, "aborted", "Stopped.");
+      const repliesBefore = server.replies;
+      const { reply, failure } = await this.turn(candidate, window, messages, options);
+      if (!failure) return reply;
+      const queued = failure.kind === "stall" && server.replies > repliesBefore;
+      if (place.crowd > 1 && (failure.kind === "crowded" || queued)) {
+        server.places = Math.min(server.places, Math.ceil(place.crowd / 2));
+        continue;
+      }
+      // What ran alone and fits llama.cpp's window was crowded out by another program's requests.
+      if (failure.kind === "crowded" && window.slots && needed < window.tokens) return { ...failure, kind: "busy" };
+      return failure.kind === "overflow" ? { ...failure, kind: overflow } : failure;
+    }
   }
 
   /** Sends one request and accounts for it. */
-  private async *turn(
-    candidate: Candidate,
-    messages: Message[],
-    options: Options,
-  ): AsyncGenerator<StreamEvent, Outcome> {
-    const { session } = this;
-    const startedAt = Date.now();
-    const key = await keyOf(session.config, candidate.model, true);
-    if (key) session.conceal(key);
-    // Pi's own system prompt, which carries the date, and its own tool schemas are left out.
-    const context = {
-      systemPrompt: session.systemPrompt,
-      tools: this.tools,
-      messages: this.compaction.view(messages),
-    };
-    const outcome = yield* request(this.send, candidate, context as Context, options);
-    const { reply, failure, cutShort } = outcome;
-    const sent = this.bytesToSend(messages);
-    const usage = usageOf(outcome, candidate.model, sent);
+  private async turn(candidate: Candidate, { drops }: Window, messages: Message[], options: Options): Promise<Outcome> {
+    const { session, compaction } = this;
+    const outcome = await request(this.send, candidate, compaction.contextOf(messages), options);
+    const { reply, failure, usage, startedAt } = outcome;
+    if (!failure) {
+      candidate.server.replies++;
+      candidate.server.callsTools ||= hasCall(reply);
+      const repeated = compaction.measured(messages, usage.input + usage.cacheRead + usage.cacheWrite, drops);
+      if (drops && usage.cacheRead === 0) [usage.input, usage.cacheRead] = [usage.input - repeated, repeated];
+    }
     const error = options.signal.aborted ? undefined : failure?.message;
     session.endTurn({ model: candidate.name, startedAt, usage, error });
     if (error) session.transcribe({ ...reply, stopReason: "error", errorMessage: error });
-    // The server's own count corrects the estimate, within what a tokenizer can do.
-    const measured = sent / (usage.input + usage.cacheRead + usage.cacheWrite);
-    if (measured >= 1 && measured <= 6) this.bytesPerToken = measured;
-    this.cutShort = cutShort;
+    this.cutShort = outcome.cutShort;
     return outcome;
-  }
-
-  private bytesToSend(messages: Message[]): number {
-    return bytesOf([this.session.systemPrompt, this.tools]) + sizeOf(this.compaction.view(messages));
-  }
-
-  private async makeRoom({ contextWindow }: Model, messages: Message[]): Promise<void> {
-    const capacity = contextWindow * this.bytesPerToken;
-    if (this.bytesToSend(messages) > capacity * NEARLY_FULL) await this.compaction.shrink(messages, capacity * KEPT);
   }
 }

@@ -2,11 +2,14 @@
 // So the global one is wrapped. Outside `observe` it is unchanged.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { codeOf, messageOf } from "../../protocol/errors.ts";
+import { proxyFor } from "./endpoint.ts";
 
 /** What was seen of one request. It stays empty for a provider that does not use `fetch`. */
 export interface Wire {
   status?: number;
   retryAfter?: string | null;
+  /** The body of a refusal. */
+  body?: string;
   /** Why no response came. */
   unreachable?: string;
   /** Whether the stream said why it ended. */
@@ -37,13 +40,15 @@ function wrapFetch(): AsyncLocalStorage<Wire> {
   async function observed(input: string | URL | Request, init?: RequestInit): Promise<Response> {
     const wire = storage.getStore();
     if (!wire) return send(input, init);
+    const proxy = proxyFor(input instanceof Request ? input.url : String(input));
     // Bun's own five-minute limit would override `stallTimeoutMs`.
-    const response = await send(input, { ...init, timeout: false } as RequestInit).catch((error: unknown) => {
+    const response = await send(input, { ...init, proxy, timeout: false } as RequestInit).catch((error: unknown) => {
       wire.unreachable = codeOf(error) ?? messageOf(error);
       throw error;
     });
     wire.status = response.status;
     wire.retryAfter = response.headers.get("retry-after");
+    if (!response.ok) wire.body = await response.clone().text();
     if (!response.ok || !response.body) return response;
     return new Response(response.body.pipeThrough(watchBody(wire)), response);
   }

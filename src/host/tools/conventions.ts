@@ -10,7 +10,7 @@ export const readConventions = tool(
   "read_conventions",
   "Show the project's layout, its test and check commands, and its commit style.",
   NoArguments,
-  async ({ config, workspace }) => {
+  async ({ config, workspace, workshop }) => {
     const names = namesIn(workspace.dir)
       .filter((name) => name !== ".git")
       .sort();
@@ -19,7 +19,7 @@ export const readConventions = tool(
     return joined(
       "\n\n",
       `# Top level\n${listed(names, 60)}`,
-      describeCommands(config),
+      describeCommands(config, workshop.verifier),
       `# Paths\n${describeGrant(workspace.grant)}`,
       guides.length > 0 && `# Worth reading\n${listed(guides)}`,
       `# Recent commits\n${subjects}`,

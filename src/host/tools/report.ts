@@ -8,7 +8,7 @@ import { describeLeftOut, tool } from "./tool.ts";
 
 export const reportResult = tool(
   "report_result",
-  "End the unit. The summary becomes the merge commit's message. Cite only runs that passed after your last edit. " +
+  "End the unit. The summary becomes the body of the commit that lands. Cite only runs that passed after your last edit. " +
     "Leave out the lists that do not apply. emergentDecisions: choices that the contract did not foresee. " +
     "deviations: where you departed from it. residualUncertainty: what you are still unsure of.",
   Claims,
@@ -25,7 +25,7 @@ export const reportResult = tool(
       ...cited.map((suite) => settings.gates.provenance(suite, runs.get(suite), committed.head)),
     ]);
     const leftOut = describeLeftOut(committed);
-    enforce(refuseAny(faults.length > 0 ? [joined("\n", "The report was refused.", ...faults, leftOut)] : []));
+    enforce(refuseAny(faults.length > 0 ? [`The report was refused. ${joined("\n", ...faults, leftOut)}`] : []));
     if (attempt.records.unheard().length > 0)
       throw new Error("Not reported yet: a person has just said something. Act on it, then report again.");
     attempt.submit(claims, committed.head, "agent");

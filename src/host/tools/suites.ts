@@ -80,7 +80,9 @@ async function runSuite(attempt: Attempt, suite: Suite): Promise<string> {
       detail,
     });
   }
-  return joined("\n\n", detail, describeLeftOut(committed));
+  const asks = passed && suite === "run_tests";
+  const inherited = asks && (await attempt.offTheClock(async () => attempt.request.inheritedFault?.(committed.head)));
+  return joined("\n\n", detail, inherited, describeLeftOut(committed));
 }
 
 async function runFiles(attempt: Attempt, paths: string[]): Promise<string> {

@@ -1,0 +1,19 @@
+// The same call with the same result, time after time, is a model that is stuck.
+import { oneLine } from "../protocol/text.ts";
+
+export const REPEATS = { warned: 4, stopped: 8 };
+
+/** Test runners print how long they took, which makes no result a new one. */
+const TIMINGS = /(?<![\d.])\d[\d.]* ?(?:[mµ]?s|secs?|seconds)\b|duration_ms:? [\d.]+/g;
+
+export type Streak = { mark: string; count: number; described: string };
+
+export function extend(streak: Streak | undefined, tool: string, args: string, result: string): Streak {
+  const mark = JSON.stringify([tool, args, result.replace(TIMINGS, "")]);
+  const count = mark === streak?.mark ? streak.count + 1 : 1;
+  return {
+    mark,
+    count,
+    described: `${oneLine(`${tool} ${args}`, 100)} was repeated ${count} times with the same result`,
+  };
+}

@@ -1,0 +1,37 @@
+// What all the sessions of a run know of one served model, and how they take turns at it.
+import { type Window, windowAt } from "./endpoint.ts";
+
+const POLL_MS = 20;
+
+export class Server {
+  replies = 0;
+  /** Whether a real tool call has come from it. */
+  callsTools = false;
+  /** How many requests may run at once. */
+  places = Infinity;
+  private said?: Promise<Window | undefined>;
+  /** For each request under way, the most that have run at once during it. */
+  private readonly running = new Set<{ crowd: number }>();
+
+  constructor(private readonly asked: { baseUrl: string; id: string } | false) {}
+
+  /** The config's figure comes first, unless the server would drop what is sent past its own. */
+  async window(assumed: Window, key: string | undefined): Promise<Window> {
+    if (this.asked) this.said ??= windowAt(this.asked.baseUrl, this.asked.id, key);
+    const said = await this.said;
+    // A server that has yet to load the model may know more once it has answered.
+    if (!said && this.replies === 0) this.said = undefined;
+    this.places = Math.min(this.places, said?.slots || Infinity);
+    const prevails = !assumed.configured || (said?.drops && said.tokens < assumed.tokens);
+    return prevails ? { ...assumed, ...said } : { ...said, ...assumed };
+  }
+
+  /** Holds a place until it is disposed of. A session that comes straight back keeps it, and the server's cache. */
+  async enter(signal: AbortSignal): Promise<{ crowd: number } & Disposable> {
+    while (this.running.size >= this.places && !signal.aborted) await Bun.sleep(POLL_MS);
+    const place = { crowd: 0, [Symbol.dispose]: (): void => void this.running.delete(place) };
+    this.running.add(place);
+    for (const each of this.running) each.crowd = Math.max(each.crowd, this.running.size);
+    return place;
+  }
+}
