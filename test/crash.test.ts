@@ -106,7 +106,7 @@ describe.skipIf(unless(canPreload))("git dying with the harness", () => {
     world.commit({ "src/added.txt": "added\n", "src/double.sh": `# Doubles.\n${RIGHT}` });
     await world.exits(0, "answer", (await world.open())[0].id, "This.");
     await cutAt(world, "cut merge in */worktrees/a: */src/double.sh", "run");
-    expect(world.read(".regulator/worktrees/a/src/double.sh")).toBe("");
+    expect(world.read(world.inWorktree("a", "src/double.sh"))).toBe("");
 
     await world.exits(0, "run");
     expect(world.git("diff", "--name-only", "HEAD^", "HEAD")).toBe("src/a.txt");
@@ -158,7 +158,7 @@ describe("an interrupted attempt", () => {
     world.policy("budget", { budgets: { default: { attempts: 1 } } });
     world.scripts.a = () => [write("src/draft.txt", "draft\n"), bash("touch src/began; sleep 3600")];
     const { child, done } = world.start("run", world.contract("a"));
-    await waitFor("the command", () => world.has(".regulator/worktrees/a/src/began"));
+    await waitFor("the command", () => world.has(world.inWorktree("a", "src/began")));
     process.kill(-child.pid, "SIGINT");
     expect(await done).toMatchObject({ code: 1, stderr: expect.stringContaining("Interrupted") });
     expect(recordOf(world, "units/a/budget.a1").turns).toBe(2);
@@ -227,12 +227,12 @@ describe("a lease", () => {
     world.policy("budget", { coordination: { leaseTtlMs: 2000 } });
     world.scripts.a = () => finishing(bash("touch src/began; until test -e src/go; do sleep 0.1; done"));
     const { done } = world.start("run", world.contract("a"));
-    await waitFor("the command", () => world.has(".regulator/worktrees/a/src/began"));
+    await waitFor("the command", () => world.has(world.inWorktree("a", "src/began")));
     const first = recordOf(world, "leases/a");
     await waitFor("the first term to pass", () => Date.now() > Date.parse(first.expiresAt));
     await waitFor("a renewal", () => Date.parse(recordOf(world, "leases/a").expiresAt) > Date.now());
     expect(recordOf(world, "leases/a").token).toBe(first.token);
-    world.put({ ".regulator/worktrees/a/src/go": "" });
+    world.put({ "src/go": "" }, world.inWorktree("a"));
     expect((await done).code).toBe(0);
     expect(outcomes(world)).toEqual(["1 reported"]);
   });

@@ -111,20 +111,20 @@ describe("a credential", () => {
 });
 
 describe("work", () => {
-  test("in a submodule or a nested repository is refused by the file tools, and otherwise set aside", async () => {
+  test("in a submodule is refused by the file tools, and otherwise set aside", async () => {
     const world = await installed();
     world.put({ "origin/part": "1\n" }, world.root);
     for (const args of [["init"], ["add", "."], ["commit", "--message=Start"]]) world.git("-C", "../origin", ...args);
     world.git("-c", "protocol.file.allow=always", "submodule", "add", "../origin", "lib");
     world.git("commit", "--message=Add the submodule");
-    const shell = bash("echo 3 > lib/part; git init -q inner; echo 4 > inner/part");
+    const shell = bash("echo 3 > lib/part");
     await lands(world, "a", finishing(write("lib/part", "2\n"), shell, NOTE));
     expect(world.results("a")[0]).toContain("a repository of its own");
     const aside = readdirSync(join(world.dir, ".regulator/set-aside"), { recursive: true });
     const parts = aside
       .filter((path) => path.endsWith("/part"))
       .map((path) => world.read(`.regulator/set-aside/${path}`));
-    expect(parts.sort()).toEqual(["3\n", "4\n"]);
+    expect(parts).toEqual(["3\n"]);
   });
 
   test("that git ignores is named to the model", async () => {

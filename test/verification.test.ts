@@ -196,12 +196,12 @@ describe("what a person may accept", () => {
     expect((await world.run("unit", "close", "a")).code).not.toBe(0);
     expect(world.landed()).toEqual([]);
 
-    world.put({ "src/double.sh": RIGHT, "src/note.txt": "" }, `${world.dir}/.regulator/worktrees/a`);
+    world.put({ "src/double.sh": RIGHT, "src/note.txt": "" }, world.inWorktree("a"));
     for (const args of [
       ["add", "src"],
       ["commit", "--message=Mend"],
     ])
-      world.git("-C", ".regulator/worktrees/a", ...args);
+      world.git("-C", world.inWorktree("a"), ...args);
     await world.exits(0, "unit", "close", "a");
     expect([world.landed(), (await world.show("a")).unit.attempts]).toEqual([["a"], 1]);
   });
@@ -211,8 +211,8 @@ describe("what a person may accept", () => {
     const steps = [NOTE, report({ evidence: [{ class: "semantic", ref: "It reads well." }] })];
     await stopped(world, "a", { reads: "pending" }, steps, expecting({ id: "reads", class: "semantic" }));
     await world.exits(0, "unit", "accept", "a", "reads");
-    world.put({ "src/note.txt": "unseen\n" }, `${world.dir}/.regulator/worktrees/a`);
-    world.git("-C", ".regulator/worktrees/a", "commit", "--all", "--message=Slip in");
+    world.put({ "src/note.txt": "unseen\n" }, world.inWorktree("a"));
+    world.git("-C", world.inWorktree("a"), "commit", "--all", "--message=Slip in");
     await world.exits(3, "run");
     expect([world.landed(), closeoutOf(world, "a").unmet]).toEqual([[], { reads: "pending" }]);
     await world.exits(0, "unit", "accept", "a", "reads");
@@ -278,12 +278,12 @@ describe("what a branch touches and adds", () => {
     expect([world.head(), closeoutOf(world, "looks").check.run_tests.result]).toEqual([before, "pass"]);
 
     world.intercept = () => {
-      world.put({ "src/note.txt": "" }, `${world.dir}/.regulator/worktrees/writes`);
+      world.put({ "src/note.txt": "" }, world.inWorktree("writes"));
       for (const args of [
         ["add", "src"],
         ["commit", "--message=Write"],
       ])
-        world.git("-C", ".regulator/worktrees/writes", ...args);
+        world.git("-C", world.inWorktree("writes"), ...args);
     };
     await stopped(world, "writes", { scope: "fail" }, [UNCITED], { unitType: "research" });
   });

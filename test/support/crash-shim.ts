@@ -122,7 +122,8 @@ export function pointsIn(log: string, root: string): Point[] {
     .map((line) => {
       const pattern = line
         .replaceAll(root, "*")
-        .replace(/(checkouts|regulator-\d+\/tmp|passes|regulator-spares|objects|locks)\/[^\s:]+/g, "$1/*");
+        .replace(/repository-[0-9a-f]{12}/g, "repository-*")
+        .replace(/(checkouts|regulator-\d+\/tmp|passes|spares|objects|locks)\/[^\s:]+/g, "$1/*");
       seen.set(pattern, (seen.get(pattern) ?? 0) + 1);
       return { pattern, nth: seen.get(pattern) ?? 0 };
     });

@@ -218,7 +218,10 @@ export class Scene {
       await this.sh("find .git -name '*.lock' -o -name packed-refs.new -o -name regulator-index"),
       "",
     );
-    const left = [".git/worktrees", ...["leases", "worktrees", "staging", "locks"].map((name) => `.regulator/${name}`)]
+    const state = "../.local/state/regulator";
+    const places = [".regulator", ...namesIn(join(this.dir, state)).map((name) => `${state}/${name}`)];
+    const trees = places.flatMap((place) => [`${place}/worktrees`, `${place}/staging`]);
+    const left = [".git/worktrees", ".regulator/leases", ".regulator/locks", ...trees]
       .flatMap((folder) => namesIn(join(this.dir, folder)).map((name) => `${folder}/${name}`))
       .filter((path) => !/locks\/(?!pid-)/.test(path));
     left.push(...namesIn(join(this.dir, ".regulator")).filter((name) => name === "landing.json"));

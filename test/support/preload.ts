@@ -1,11 +1,16 @@
 import { afterAll, setDefaultTimeout } from "bun:test";
-import { rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 
 // Bun applies this to the first file only, so `npm test` also passes --timeout.
 setDefaultTimeout(120_000);
 
 /** Folders to remove once every test file has run. */
-export const leftovers: string[] = [];
+export const leftovers = [mkdtempSync(join(tmpdir(), "regulator-state-"))];
+
+// Tests that run the loop in this process must not make worktrees under the real home.
+process.env.XDG_STATE_HOME = leftovers[0];
 
 afterAll(() => {
   for (const folder of leftovers) rmSync(folder, { recursive: true, force: true });
