@@ -1,6 +1,6 @@
 // Litter does not land, and what cannot land is not dropped in silence.
 import { describe, expect, test } from "bun:test";
-import { readdirSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join, posix } from "node:path";
 import { sortNewFile } from "../src/gates/litter.ts";
 import { bash, call, doubler, finishing, installed, report, runTests, write } from "./support/world.ts";
@@ -155,5 +155,18 @@ test("a nested repository keeps the unit from closing, through a merge too, unti
   world.scripts.u = () => finishing(bash("rm -rf app/.git"));
   await world.exits(0, "answer", (await world.open()).find(({ blocks }) => blocks).id, "Keep its files.");
   expect((await world.exits(0, "run")).stdout).not.toContain("cannot land");
+  expect(changed(world)).toEqual(["app/main.sh", "src/u.txt"]);
+});
+
+test("a nested repository that was given to git add does not land as an empty link", async () => {
+  const world = await installed();
+  const worktree = (await world.exits(0, "unit", "start", "u")).stdout.trim();
+  world.put({ "app/main.sh": ":\n", "src/u.txt": "" }, worktree);
+  for (const args of [["init"], ["add", "."], ["commit", "-mStart"], ["-C", "..", "add", "app"]])
+    world.git("-C", join(worktree, "app"), ...args);
+  expect((await world.exits(1, "unit", "finish", "u")).all).toContain("A nested repository cannot land: app/");
+  world.git("-C", worktree, "rm", "--cached", "app");
+  rmSync(join(worktree, "app/.git"), { recursive: true });
+  await world.exits(0, "unit", "finish", "u");
   expect(changed(world)).toEqual(["app/main.sh", "src/u.txt"]);
 });

@@ -84,10 +84,10 @@ export async function verify(loop: Loop, records: LeasedUnit, signal: AbortSigna
   const workspace = loop.workspaceOf(contract);
   const commit = again ? await repo.git.run(["rev-parse", workspace.ref]) : report.revision;
   const parent = await workspace.forkOf(await base.tip(), commit);
-  const { stranded } = workspace;
+  const stranded = [...workspace.stranded, ...(await workspace.nestedIn(parent, commit))];
   records.apply({ is: "audited", revision: commit, stranded });
   const nested = listed(stranded.filter((path) => path.endsWith("/")));
-  const detail = `A nested repository cannot land: ${nested}\nRemove its .git to keep its files, or else all of it.`;
+  const detail = `A nested repository cannot land: ${nested}\nRemove its .git to keep its files, or else all of it. If it was given to git add, git rm --cached it first.`;
   if (nested) return block(records, { cause: "check-failure", detail });
   const answer = await ask(loop, records, { stage: "closeout", commit, parent, report, signal });
   records.apply({ is: "judged", proof: answer.proof });

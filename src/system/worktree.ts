@@ -169,6 +169,14 @@ export class Worktree implements Checkout {
     return { head, pending };
   }
 
+  /** The repositories that `git add` put in `commit` and that are no submodules: only their names would land. */
+  async nestedIn(parent: string, commit: string): Promise<string[]> {
+    const added = (await this.repo.changes(parent, commit)).filter(({ status }) => status === "added");
+    const links = added.filter(({ after }) => after.startsWith("160000")).map(({ path }) => path);
+    const modules = links.length > 0 ? await this.repo.read(commit, ".gitmodules") : "";
+    return links.filter((path) => !modules?.includes(path)).map((path) => `${path}/`);
+  }
+
   /** The tree of the index with those paths as they are on disk. `git add` would run git inside nested repositories. */
   async stage(paths: Pending[], env?: Record<string, string>): Promise<string> {
     const deleted = paths.filter(({ state }) => state === "deleted");

@@ -52,7 +52,7 @@ export function tally(world: World) {
     file: join(dir, "runs"),
     sandbox: { write: [dir] },
     mark: `pwd >> ${dir}/runs`,
-    inSessions: () => places().filter((place) => place.includes("/.regulator/")).length,
-    onHost: () => places().filter((place) => !place.includes("/.regulator/")).length,
+    inSessions: () => places().filter((place) => place.includes("/worktrees/")).length,
+    onHost: () => places().filter((place) => !place.includes("/worktrees/")).length,
   };
 }
