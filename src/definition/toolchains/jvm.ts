@@ -13,14 +13,20 @@ export function maven({ files, has }: Folder): Recipe {
   };
 }
 
+const FETCH_ALL =
+  'allprojects { p -> p.task("fetchAll").doLast { p.configurations.findAll { it.canBeResolved }.each { it.incoming.artifactView { it.lenient(true) }.files.files } } }';
+
 export function gradle({ files, has }: Folder): Recipe {
   const gradle = `${has("gradlew") ? "./gradlew" : "gradle"} --no-daemon --console=plain`;
+  // Gradle has no command that only fetches. This resolves what plugins such as JaCoCo declare, and then whatever
+  // compiling needs, before it fails to find a test.
+  const fetch =
+    '-I "$TMPDIR/fetch.gradle" -Dorg.gradle.configuration-cache=false --continue fetchAll test --tests NoSuchTest';
   return {
     toolchain: "gradle",
     test: `${gradle} --offline cleanTest test`,
     install: {
-      // Gradle has no command that only fetches. This resolves the tests' class path, then fails to find a test.
-      run: `{ ${gradle} --continue test --tests NoSuchTest || true; }`,
+      run: `{ echo '${FETCH_ALL}' > "$TMPDIR/fetch.gradle"; ${gradle} ${fetch} || true; }`,
       lock: has("gradle.lockfile") ? `${gradle} --quiet dependencies --write-locks` : undefined,
       inputs: files.filter((file) => /\.gradle(\.kts)?$|\.versions\.toml$|gradle\.(lockfile|properties)$/.test(file)),
     },
