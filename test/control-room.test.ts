@@ -1,4 +1,5 @@
 import { afterAll, describe, expect, onTestFinished, test } from "bun:test";
+import { appendFileSync } from "node:fs";
 import { get } from "node:http";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -74,6 +75,8 @@ test("the server is read-only and answers only to its own name", async () => {
   expect((await w.exits(1, "ui", "--port", port)).stderr).toContain("regulator ui --port 0");
   await w.exits(2, "ui", "--port", "70000");
   expect((await w.exits(1, "ui", "--out", "src")).stderr).toContain("Cannot write src");
+  await w.exits(1, "ui", "--out", "src/double.sh");
+  expect(w.git("status", "--porcelain")).toBe("");
 });
 
 test("a diff is of the landing, the branch or the kept ref, cut to a size and redacted", async () => {
@@ -98,11 +101,11 @@ test("a diff is of the landing, the branch or the kept ref, cut to a size and re
 
   expect(diffs.small).toMatchObject({ text: expect.stringContaining("\n+small\n"), linesCut: 0 });
   expect(diffs.small.text).not.toContain("big.txt");
-  expect(diffs.big.text.length).toBeLessThan(101_000);
+  expect(diffs.big.text.length).toBeLessThan(301_000);
   expect(diffs.big.text.match(/^\+\d+$/gm).length + diffs.big.linesCut).toBeGreaterThanOrEqual(100_000);
   expect(diffs.waits.text).toContain("+key [redacted by regulator]");
   expect(diffs.dropped.text).toContain("+dropped work");
-  for (const id of ["small", "dropped"]) expect(w.git(...diffs[id].command.split(" ").slice(1))).toContain(`+${id}`);
+  expect((await w.exits(0, ...diffs.big.command.split(" ").slice(1))).stdout).toEndWith("+100000\n");
   expect(page).not.toContain(SECRET);
 
   w.git("update-ref", "-d", "refs/regulator/kept/dropped");
@@ -149,11 +152,16 @@ describe.skipIf(!CHROMIUM && !process.env.CI)("in Chromium", () => {
       options: [m("option"), "no"],
       action: m("action"),
     };
-    // This case passes only in the session's worktree, so the host contradicts the report.
+    // The acceptance command fails, so the host contradicts the report.
     const refuted = [
-      write("test/here.case", `pwd | grep -q worktrees || { echo '${m("failure")}'; exit 1; }\n`),
+      write("src/accept.sh", `echo '${m("failure")}'; exit 1\n`),
       runTests,
-      report({ evidence: [{ class: "test", ref: "run_tests", observation: m("claim") }] }),
+      report({
+        evidence: [
+          { class: "test", ref: "run_tests" },
+          { class: "command", ref: "accept", observation: m("claim") },
+        ],
+      }),
     ];
     w.scripts = {
       lands: () => lands,
@@ -164,7 +172,8 @@ describe.skipIf(!CHROMIUM && !process.env.CI)("in Chromium", () => {
       delegated: [{ id: "d", subject: m("delegated"), bounds: m("bounds") }],
       unresolved: [{ id: "u", subject: m("unresolved"), reason: m("reason") }],
     });
-    await w.exits(3, "run", contract, w.contract("asks"));
+    const accept = { id: "accept", class: "command", check: { kind: "command", run: "sh src/accept.sh" } };
+    await w.exits(3, "run", contract, w.contract("asks", { expectedEvidence: [accept] }));
     expect(w.landed()).toEqual(["lands"]);
     await w.exits(0, "ui", "--out", "../room.html");
 
@@ -178,7 +187,7 @@ describe.skipIf(!CHROMIUM && !process.env.CI)("in Chromium", () => {
         expect(await js('document.querySelectorAll(".planted, img").length')).toBe(0);
       }
       expect(planted.filter((field) => !seen.includes(markup(field)))).toEqual([]);
-      expect(seen).toContain("Contradicted: test: run_tests");
+      expect(seen).toContain("Contradicted: command: accept");
       expect(seen).toContain("Decision: repair");
       expect(seen).not.toContain("\u202e");
 
@@ -193,6 +202,85 @@ describe.skipIf(!CHROMIUM && !process.env.CI)("in Chromium", () => {
       );
       expect(await js("getComputedStyle(document.body).top")).toBe("auto");
     }
+  });
+
+  test("running units lead, every way out is offered, and a dead run or a silent server is not shown as live", async () => {
+    const w = await installed();
+    w.scripts = {
+      asks: () => [asking("Up or down?")],
+      slow: () => [bash("sleep 100")],
+      twice: ({ attempt }) =>
+        attempt === 1
+          ? [write("src/one.txt", "one\n"), { say: "Stuck." }]
+          : finishing(bash("rm src/one.txt; seq 5000 > src/two.txt")),
+    };
+    const run = w.start(
+      "run",
+      w.contract("asks", { objective: "Round the cents" }),
+      w.contract("slow"),
+      w.contract("twice"),
+      w.contract("later", { dependsOn: ["slow"] }),
+    );
+    await waitFor("the landing", () => run.output.stderr.includes("twice: landed"));
+    const { id } = (
+      await w.json("signal", "audit-finding", "--subject", "Alarm", "--severity", "blocking", "--unit", "twice")
+    ).obligation;
+    await w.exits(0, "obligation", "resolve", id, "--disposition", "fixed");
+    const line = `${JSON.stringify({ role: "toolResult", content: "é".repeat(5000) })}\n`;
+    appendFileSync(
+      join(w.dir, ".regulator/units/twice/transcript.a2.ndjson"),
+      `${line.repeat(1000)}{"line":"The end."}\n`,
+    );
+    const server = await served(w);
+    const { view, js, text, shows, replayOf, problems } = await browse(server.url);
+    await view.cdp("Emulation.setDeviceMetricsOverride", {
+      width: 360,
+      height: 640,
+      deviceScaleFactor: 1,
+      mobile: false,
+    });
+    await shows("section:first-of-type", "bash sleep 100");
+    expect(await text('[data-key="Queued"]')).toContain("later");
+    expect(await js("document.documentElement.scrollWidth")).toBeLessThanOrEqual(360);
+
+    for (const [search, ids] of Object.entries({
+      landed: ["twice"],
+      waiting: ["asks"],
+      "cents ROUND": ["asks"],
+      "": ["asks", "later", "slow", "twice"],
+    })) {
+      await js(
+        `Object.assign(document.querySelector("input"), { value: "${search}" }).dispatchEvent(new Event("input", { bubbles: true }))`,
+      );
+      expect(await js('[...new Set([...document.querySelectorAll("main .id")].map((a) => a.text))].sort()')).toEqual(
+        ids,
+      );
+    }
+    expect(await replayOf("asks")).toMatch(/regulator answer .*unit steer .*unit start .*replan.*unit abort/s);
+    expect(await replayOf("twice")).toMatch(
+      /Attempt 1.*Stuck\..*\+one.*Attempt 2.*not shown.*The end\..*proof.*settled.*\+5000/s,
+    );
+    expect(await js('document.querySelectorAll("dialog *").length')).toBeLessThan(1500);
+    expect(await js('document.querySelector("dialog").scrollWidth')).toBeLessThanOrEqual(360);
+
+    run.child.kill("SIGKILL");
+    await shows('[data-key="Running"] .pill', "interrupted");
+    expect(await replayOf("slow")).not.toContain("running");
+    server.child.kill("SIGSTOP");
+    await shows("header", "Stale");
+    server.child.kill("SIGCONT");
+    await shows("header", "Live");
+    expect(problems).toEqual([]);
+
+    await w.exits(0, "ui", "--out", "../room.html");
+    const file = await browse(pathToFileURL(join(w.root, "room.html")).href);
+    await file.js("scrollTo(0, 300)");
+    await file.replayOf("twice");
+    await file.js('document.querySelector("dialog").scrollTo(0, 900), history.back()');
+    await waitFor("Back", () => file.js('!document.querySelector("dialog").open'));
+    expect(await file.js("scrollY")).toBe(300);
+    await file.replayOf("asks");
+    expect(await file.js('document.querySelector("dialog").scrollTop')).toBe(0);
   });
 
   test("the page follows a run without losing focus, scroll or an open replay, by keyboard alone", async () => {
@@ -229,7 +317,7 @@ describe.skipIf(!CHROMIUM && !process.env.CI)("in Chromium", () => {
 
     await js('location.hash = "#unit/first"');
     await shows("dialog[open]", "+first");
-    await tabTo("dialog summary");
+    await tabTo("dialog details:not([open]) > summary");
     await view.press("Enter");
     await js("void (window.held = document.activeElement)");
     const place = '[document.activeElement === held, held.parentNode.open, document.querySelector("dialog").scrollTop]';

@@ -108,6 +108,20 @@ describe("a running unit", () => {
     expect([world.read("src/u.txt"), world.landed()]).toEqual(["second\n", ["u"]]);
   });
 
+  test("that waits for a free session is stopped at once, and taken over by hand while the run goes on", async () => {
+    const world = await installed();
+    world.scripts = { u: ownFile, hog: () => [bash("sleep 100")] };
+    // The other unit takes the session while this one is checked and refused.
+    const expectedEvidence = [{ id: "never", class: "command", check: { kind: "command", run: "sleep 1; false" } }];
+    world.start("run", world.contract("u", { expectedEvidence }), world.contract("hog"), "--jobs", "1");
+    await doing(world, "u", "waiting for a session");
+    const offered = (await world.exits(0, "unit", "stop", "u")).stdout;
+    await world.exits(3, "unit", "start", "u");
+    await world.exits(0, .../regulator (unit start .*)/.exec(offered)[1].split(" "));
+    await world.exits(1, "unit", "steer", "u", "Nobody listens.");
+    await world.exits(0, "unit", "abort", "hog");
+  });
+
   test("shows as interrupted after a kill, and can still be read and stopped", async () => {
     const world = await installed();
     world.scripts.u = halfThenHang;

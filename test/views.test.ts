@@ -15,7 +15,9 @@ test("status, unit show and unit evidence fit 80 columns, and stay whole in a pi
   w.env.COLUMNS = "80";
   const commands = [["status"], ["unit", "show", "drops"], ["unit", "evidence", "drops"]];
   const texts = await Promise.all(commands.map(async (words) => (await w.exits(0, ...words)).stdout));
-  expect(texts.flatMap((text) => text.split("\n")).filter((line) => line.length > 80)).toEqual([]);
+  // A command or a path is to be copied, and so is never folded.
+  const lines = texts.flatMap((text) => text.split("\n")).filter((line) => !/→ regulator|^Worktree:/.test(line));
+  expect(lines.filter((line) => line.length > 80)).toEqual([]);
   const [status, show, evidence] = texts.map((text) => text.replace(/\s+/g, " "));
   expect(status).toContain(LONG);
   expect(show).toContain("check-failure no. 1 → repair");

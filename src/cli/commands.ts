@@ -119,6 +119,18 @@ export const COMMANDS: Record<string, Command> = {
     example: "ui --out morning.html",
     load: lazy(() => import("./ui.ts"), "ui"),
   },
+  gc: {
+    summary: "Drop finished units' old logs, and idle checkouts",
+    flags: { "--older-than TIME": "Keep newer logs (default: 30d)", ...json },
+    example: "gc --older-than 7d",
+    load: lazy(() => import("./clean.ts"), "gc"),
+  },
+  uninstall: {
+    summary: "Remove the records, worktrees and unit branches",
+    flags: { "--discard": "Even with work that has not landed" },
+    example: "uninstall",
+    load: lazy(() => import("./clean.ts"), "uninstall"),
+  },
   "contract new": {
     args: "[FILE]",
     summary: "Write a starting contract",
@@ -169,6 +181,13 @@ export const COMMANDS: Record<string, Command> = {
     flags: why,
     example: "unit stop csv",
     load: lazy(steer, "stop"),
+  },
+  "unit undo": {
+    args: "ID",
+    summary: "Land a verified revert of a unit, with no model",
+    flags: { "--title TEXT": "The commit's subject", "--accept CMD…": "A command that must pass", ...by, ...json },
+    example: "unit undo csv",
+    load: lazy(() => import("./undo.ts"), "undo"),
   },
   "unit evidence": {
     args: "ID",
@@ -221,7 +240,7 @@ export const COMMANDS: Record<string, Command> = {
   "unit start": {
     args: "ID",
     summary: "Open a worktree to work in by hand; ID may be a contract file",
-    flags: { "--task TEXT": "The objective, for a new unit", ...by },
+    flags: { "--task TEXT": "The objective, for a new unit", "--take-over": "Resolve what the unit waits on", ...by },
     example: 'unit start typo --task "Fix the typo in the banner"',
     load: lazy(hand, "start"),
   },

@@ -81,7 +81,7 @@ export async function plan(call: Call): Promise<ExitCode> {
   const parts = await call.open();
   const id = `plan-${idFor(call.arg.trim())}`;
   const out = call.text("out") ?? join("plans", id);
-  const ids = await takeOn(call, parts, [taskFrom(call, parts, call.arg, id, "plan")]);
+  const ids = await takeOn(call, parts, [taskFrom(call, parts, { objective: call.arg.trim(), unitType: "plan" }, id)]);
   const usage = await runUnits(call, parts, ids, {});
   if (exitCodeFor(parts.stores, ids) !== EXIT.done) {
     call.tell("Once it is released, this same command goes on, and writes the drafts.");

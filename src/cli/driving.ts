@@ -65,7 +65,10 @@ export async function assertReady(
 ): Promise<void> {
   const { repo, settings, stores } = parts;
   const kind = kindOf(settings.config, hostOf(call));
-  const terms = contracts.map((contract) => settings.termsOf(contract)).filter(({ type }) => !type.runner);
+  const terms = contracts
+    .filter(({ reverts }) => !reverts)
+    .map((contract) => settings.termsOf(contract))
+    .filter(({ type }) => !type.runner);
   const routes = new Map(kind === "pi" ? terms.map(({ route }) => [route.join(), route]) : []);
   const { models: reviewers } = settings.config.review;
   if (reviewers.length > 0 && terms.length > 0) routes.set(reviewers.join(), reviewers);

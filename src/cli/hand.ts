@@ -11,7 +11,8 @@ import type { Installation, Loop } from "../loop/context.ts";
 import { checkWork, contract } from "../loop/contracting.ts";
 import { HAND_LEASE_MS, handIn, takeInHand } from "../loop/hand.ts";
 import { insistOnLease } from "../loop/lease.ts";
-import { needsAttempt } from "../loop/people.ts";
+import { needsAttempt, resolve } from "../loop/people.ts";
+import { awaitedBy } from "../loop/route.ts";
 import { advance } from "../loop/unit.ts";
 import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
 import type { Usage } from "../protocol/execution.ts";
@@ -62,7 +63,9 @@ async function unitToStart(call: Call, parts: Installation): Promise<string> {
   const isFile = /\.(jsonc?|md)$/.test(call.arg) && statOf(call.arg) && !units.of(call.arg).exists;
   if (!isFile && !call.has("task") && units.ids().some((id) => id.startsWith(call.arg))) return units.find(call.arg).id;
   const objective = call.text("task") ?? `Work by hand on ${call.arg}`;
-  const [work, another] = isFile ? await readWork(parts, [call.arg]) : [taskFrom(call, parts, objective, call.arg)];
+  const [work, another] = isFile
+    ? await readWork(parts, [call.arg])
+    : [taskFrom(call, parts, { objective: objective.trim() }, call.arg)];
   if (!work || another) throw badInput(`${call.arg} must hold exactly one unit.`, "Pass one contract.");
   await contract(parts, await checkWork(parts, [work]));
   return work.contract.unitId;
@@ -74,6 +77,9 @@ export async function start(call: Call): Promise<undefined> {
   const id = await unitToStart(call, parts);
   await driving(call, parts, 1, {}, (loop) =>
     inHand(call, parts, id, async (records) => {
+      // Under the lease, so that a run which is still going cannot take the unit first.
+      const awaited = call.has("take-over") && awaitedBy(parts.stores.regulatory, records.unit());
+      if (awaited && !awaited.closing) await resolve(parts, awaited, { by: call.by(parts), disposition: "rework" });
       const broken = await (await takeInHand(loop, records, LACKED, true)).setUp(loop.runner, loop.signal, true);
       if (broken) call.tell(describeSetupFailure(broken));
     }),

@@ -1,5 +1,7 @@
 import { COMMANDS, GLOBAL_FLAGS } from "./commands.ts";
 
+const FIRST_DAY = ["demo", "init", "doctor", "run", "status", "unit log", "unit steer", "answer", "ui"];
+
 const columns = (rows: [string, string][]): string => {
   const width = Math.max(...rows.map(([left]) => left.length));
   return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}`).join("\n");
@@ -18,10 +20,11 @@ export function commandHelp(name: string): string {
 /** Of one group, such as `unit`, or of everything. */
 export function generalHelp(group?: string): string {
   const inGroup = commandsIn(group);
-  const names = inGroup.length > 0 ? inGroup : Object.keys(COMMANDS);
+  const list = (names: string[]): string => columns(names.map((name) => [name, COMMANDS[name]?.summary ?? ""]));
+  const rest = Object.keys(COMMANDS).filter((name) => !FIRST_DAY.includes(name));
   return `regulator hands tasks to coding agents, and lands only the work it has verified.
 
-${columns(names.map((name) => [name, COMMANDS[name]?.summary ?? ""]))}
+${inGroup.length > 0 ? list(inGroup) : `To begin:\n${list(FIRST_DAY)}\n\nThe rest:\n${list(rest)}`}
 
 Example: regulator ${inGroup[0] ? COMMANDS[inGroup[0]]?.example : 'run --task "Fix the failing date test"'}
 Each command has --help.

@@ -1,8 +1,9 @@
 // Progress on standard error: plain lines, and on a terminal a live table under them.
 import { type Activity, type RunEvent, trackActivity } from "../protocol/events.ts";
 import { addUsage, NO_USAGE, type Usage } from "../protocol/execution.ts";
-import { oneLine } from "../protocol/text.ts";
-import { clock, spendText, table } from "../views/text.ts";
+import { clock, oneLine } from "../protocol/text.ts";
+import { spendText } from "../views/spend.ts";
+import { table } from "../views/text.ts";
 import type { Call } from "./call.ts";
 
 const REDRAW_MS = 200;

@@ -3,21 +3,30 @@ import { leftBehind } from "../loop/contracting.ts";
 import { joined, oneLine } from "../protocol/text.ts";
 import { worktreeOf } from "../system/places.ts";
 import { branchOf } from "../system/repo.ts";
+import { withFates } from "../views/fate.ts";
 import { auditOf, replayOf, statusOf, viewObligation } from "../views/model.ts";
 import { auditText, obligationText, overviewText, replayText, table } from "../views/text.ts";
 import type { Call } from "./call.ts";
 
 export async function status(call: Call): Promise<undefined> {
-  const { repo, settings, stores } = await call.open();
-  const model = { ...statusOf(settings, stores), leftBehind: await leftBehind(repo, stores.units) };
+  const parts = await call.open();
+  const { repo, settings, stores } = parts;
+  const recorded = statusOf(settings, stores);
+  const model = {
+    ...recorded,
+    units: await withFates(parts, recorded.units),
+    leftBehind: await leftBehind(repo, stores.units),
+  };
   const left = model.leftBehind.map((id) => `${branchOf(id)} holds the work of a unit whose records are gone.`);
   const takeUp = left.length > 0 && `${left.join("\n")}\n  → regulator run`;
   return call.show(model, () => joined("\n\n", overviewText(model, model.usage), takeUp));
 }
 
 export async function show(call: Call): Promise<undefined> {
-  const { repo, stores } = await call.open();
+  const parts = await call.open();
+  const { repo, stores } = parts;
   const replay = replayOf(stores, stores.units.find(call.arg).id);
+  [replay.unit = replay.unit] = await withFates(parts, [replay.unit]);
   replay.unit.worktree = worktreeOf(repo, replay.unit.id);
   return call.show(replay, () => replayText(replay));
 }
@@ -39,7 +48,7 @@ export async function obligations(call: Call): Promise<undefined> {
 
 export async function obligation(call: Call): Promise<undefined> {
   const view = viewObligation((await call.open()).stores.regulatory.find(call.arg));
-  return call.show(view, () => obligationText(view, Infinity));
+  return call.show(view, () => obligationText(view, Infinity, true));
 }
 
 export async function effects(call: Call): Promise<undefined> {

@@ -14,27 +14,33 @@ const USUAL_JOBS = 4;
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const TERM = /(\d+(?:\.\d+)?)(ms|[smhd])/g;
 
-const millisecondsOf = (text: string): number =>
+export const millisecondsOf = (text: string): number =>
   [...text.matchAll(TERM)].reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNIT_MS[unit] ?? 0), 0);
 
+const isDuration = (text: string): boolean => text !== "" && text.replace(TERM, "") === "";
+export const Duration = s.stringThat("a time such as 90m, 12h or 30d", isDuration);
+
 /** A timer cannot be set further off than 24 days. */
-const Duration = s.stringThat(
+const Deadline = s.stringThat(
   "a time such as 45s, 90m or 1h30m, of 24d at most",
-  (text) => text.replace(TERM, "") === "" && millisecondsOf(text) > 0 && millisecondsOf(text) < 2 ** 31,
+  (text) => isDuration(text) && millisecondsOf(text) > 0 && millisecondsOf(text) < 2 ** 31,
 );
 
-export function taskFrom(call: Call, around: Surroundings, objective: string, id?: string, unitType?: string): Work {
-  const draft = { objective: objective.trim(), unitType };
+export function taskFrom(
+  call: Call,
+  around: Surroundings,
+  draft: { objective: string; unitType?: string },
+  id?: string,
+  exempt = call.list("exempt"),
+): Work {
   const unitId = id ?? idFor(draft.objective);
   const commands = Object.entries({ accept: {}, hidden: { hidden: true } }).flatMap(([flag, more]) =>
     call
       .list(flag)
       .map((run, at) => ({ id: `${flag}-${at + 1}`, class: "command", check: { kind: "command", run, ...more } })),
   );
-  const exempt = call.has("exempt")
-    ? [{ id: "exempt", class: "test", check: { kind: "inherited-tests", exempt: call.list("exempt") } }]
-    : [];
-  return workFrom(around, draft, "--task", "task", unitId, [...commands, ...exempt]);
+  const waiver = exempt.length > 0 ? [{ id: "exempt", class: "test", check: { kind: "inherited-tests", exempt } }] : [];
+  return workFrom(around, draft, "--task", "task", unitId, [...commands, ...waiver]);
 }
 
 export async function workOf(call: Call, around: Surroundings): Promise<Reading | undefined> {
@@ -50,7 +56,10 @@ export async function workOf(call: Call, around: Surroundings): Promise<Reading 
   if (call.args.length === 0 && (call.has("per") || call.has("in-order")))
     throw badInput("--per and --in-order describe a backlog, and there is none.", "Name its file.");
   if (task !== undefined)
-    return { work: [taskFrom(call, around, task, call.text("id"), call.text("type"))], skipped: [] };
+    return {
+      work: [taskFrom(call, around, { objective: task.trim(), unitType: call.text("type") }, call.text("id"))],
+      skipped: [],
+    };
   if (call.args.length === 0) return undefined;
   const read = await readAll(around, call.args, call.flag("per", s.optional(s.oneOf("item", "heading", "file"))));
   return call.has("in-order") ? { ...read, work: inOrder(read.work) } : read;
@@ -92,7 +101,7 @@ export async function run(call: Call): Promise<ExitCode> {
   const jobs = call.flag("jobs", s.defaulted(s.integer(1), USUAL_JOBS));
   const maxCost = call.flag("max-cost", s.optional(s.number));
   if (maxCost === 0) throw badInput("--max-cost 0 would allow no request.", "Give an amount above 0.");
-  const deadline = call.flag("deadline", s.optional(Duration));
+  const deadline = call.flag("deadline", s.optional(Deadline));
   const parts = await call.open();
   const { work, skipped = [] } = (await workOf(call, parts)) ?? {};
   for (const line of describeSkipped(skipped, 3)) call.tell(line);

@@ -54,7 +54,7 @@ export async function diff(call: Call): Promise<undefined> {
 
 function holderText({ stores }: Installation, id: string): string | undefined {
   const { heldBy } = viewUnit(stores, stores.units.of(id).unit());
-  return heldBy && obligationText(viewObligation(stores.regulatory.find(heldBy)));
+  return heldBy && obligationText(viewObligation(stores.regulatory.find(heldBy)), undefined, true);
 }
 
 export async function steer(call: Call): Promise<undefined> {
@@ -63,9 +63,10 @@ export async function steer(call: Call): Promise<undefined> {
   const { next } = await steerUnit(parts, id, call.by(parts), text);
   const holder = holderText(parts, id);
   if (holder) return call.say(`${id} will be told, but it still waits on:\n${holder}`);
-  const isLive = parts.stores.leases.live(id) !== undefined;
-  if (isLive && next.step === "session") return call.say(`${id} hears it before its next turn.`);
-  return call.say(`${id} is told in its next attempt.${isLive ? "" : " Unless a run is going: regulator run"}`);
+  if (parts.stores.leases.live(id) && next.step === "session") return call.say(`${id} hears it before its next turn.`);
+  return call.say(
+    `${id} is told in its next attempt.${parts.stores.leases.isBusy() ? "" : " To start that: regulator run"}`,
+  );
 }
 
 export async function stop(call: Call): Promise<undefined> {

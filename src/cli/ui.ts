@@ -1,13 +1,16 @@
+import { resolve } from "node:path";
 import { badInput, codeOf, messageOf, Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
-import { cannotWrite } from "../system/files.ts";
-import { documentOf, dossierOf, pageJson, policyFor, roomOf, type Sources, snapshotOf } from "../views/room.ts";
+import { cannotWrite, realTarget, statOf } from "../system/files.ts";
+import type { Sources } from "../views/diff.ts";
+import { documentOf, dossierOf, pageJson, policyFor, roomOf, snapshotOf } from "../views/room.ts";
 import type { Call } from "./call.ts";
 
 const USUAL_PORT = 7341;
 const LAST_PORT = 65_535;
 /** Any other name is a web site that has pointed itself at this machine. A tunnel may change the port. */
 const OWN_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
+const OWN_PAGE = /^<!doctype html>.*trusted-types.*<title>regulator<\/title>/s;
 
 function reply(status: number, body: string, type = "text/plain"): Response {
   const headers = {
@@ -27,7 +30,7 @@ async function respond(sources: Sources, { headers, method, url }: Request): Pro
   const { pathname } = new URL(url);
   const json = (data: unknown): Response => reply(200, pageJson(sources.stores.home.secrets, data), "application/json");
   if (pathname === "/") return reply(200, documentOf(), "text/html");
-  if (pathname === "/room") return json(roomOf(sources));
+  if (pathname === "/room") return json(await roomOf(sources));
   const [, id = ""] = /^\/unit\/(.*)/.exec(pathname) ?? [];
   return sources.stores.units.of(id).exists
     ? json(await dossierOf(sources, id))
@@ -55,6 +58,16 @@ export async function ui(call: Call): Promise<undefined> {
   if (out && call.has("port")) throw badInput("--out writes a file, and needs no --port.", "Give one or the other.");
   const sources = await call.open();
   if (out) {
+    const there = Bun.file(out);
+    if (
+      statOf(realTarget(resolve(out)))?.isFile() &&
+      there.size > 0 &&
+      !OWN_PAGE.test(await there.slice(0, 1000).text())
+    )
+      throw new Problem(
+        `${out} exists, and is not an exported control room.`,
+        "Name another file, or remove that one.",
+      );
     await Bun.write(out, documentOf(pageJson(sources.stores.home.secrets, await snapshotOf(sources)))).catch(
       (error) => {
         throw cannotWrite(out, error);

@@ -24,6 +24,12 @@ const BLANK = { answer: "YOUR ANSWER", advice: "WHAT TO DO DIFFERENTLY", reason:
 export const isPlaceholder = (text: string): boolean =>
   [...Object.values(BLANK), "TEXT", "…"].includes(text.trim().replace(/^["'<]|["'>]$/g, ""));
 
+const USUAL_WAY: Partial<Record<Opening["concern"], string>> = {
+  acceptance: "accept",
+  interaction: "answer",
+  "recovery-decision": "answer",
+};
+
 /** The command that most likely releases what an obligation holds. */
 export function releaseCommand(opening: Opening): string {
   const { id, unit, concern, clearedBy, blocks } = opening;
@@ -40,4 +46,32 @@ export function releaseCommand(opening: Opening): string {
   if (clearedBy === "recovery") return `regulator unit route ${unit}`;
   if (concern === "recovery-decision" && !clearedBy) return `regulator answer ${id} "${BLANK.advice}"`;
   return `regulator obligation resolve ${id} --disposition ${blocks ? "fixed" : "no-action"}`;
+}
+
+/** All that a person can do about an obligation: what each way does, and its command. */
+export function waysOut(opening: Opening): [does: string, command: string][] {
+  const { id, unit, concern, clearedBy, blocks, holds } = opening;
+  const usual: [string, string] = [USUAL_WAY[concern] ?? "go on", releaseCommand(opening)];
+  const read: [string, string] = ["read the diff", `regulator unit diff ${unit}`];
+  const steer: [string, string] = ["steer", `regulator unit steer ${unit} "${BLANK.advice}"`];
+  const abort: [string, string] = ["abort", `regulator unit abort ${unit}`];
+  if (concern === "landing" && unit) return [usual, steer, abort];
+  if (concern === "acceptance" && !opening.criteria) return [read, usual];
+  if (!unit || !blocks || holds !== "unit" || clearedBy || !(concern in USUAL_WAY)) return [usual];
+  const criterion = concern === "acceptance" && opening.criteria?.[0];
+  const ways: ([string, string] | false)[] = [
+    concern === "acceptance" && read,
+    usual,
+    concern === "interaction" && opening.interaction.kind === "consent" && ["refuse", `regulator answer ${id} no`],
+    !!criterion && [
+      "reject",
+      `regulator unit accept ${unit} ${quoted(criterion)} --reject --rationale "${BLANK.reason}"`,
+    ],
+    concern !== "acceptance" && ["read the log", `regulator unit log ${unit}`],
+    steer,
+    ["do it by hand", `regulator unit start ${unit} --take-over`],
+    ["replan", `regulator obligation resolve ${id} --disposition replan`],
+    abort,
+  ];
+  return ways.filter((way) => way !== false);
 }

@@ -17,12 +17,12 @@ import type { Config, Suite } from "../protocol/config.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { DispatchRequest } from "../protocol/dispatch.ts";
 import { explanationOf, Interrupted, messageOf } from "../protocol/errors.ts";
-import { type CallEvent, step, THINKING } from "../protocol/events.ts";
+import { type CallEvent, note, step, THINKING } from "../protocol/events.ts";
 import type { Failure, Ledger, Observation } from "../protocol/execution.ts";
 import type { Message, Opening } from "../protocol/regulatory.ts";
 import type { Claims, Report } from "../protocol/report.ts";
 import { isObject } from "../protocol/schema.ts";
-import { clip, joined, listed, now, oneLine, stableId } from "../protocol/text.ts";
+import { clip, joined, listed, now, oneLine, plural, stableId } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { LeaseLost } from "../stores/leases.ts";
 import type { LeasedUnit } from "../stores/units.ts";
@@ -363,7 +363,8 @@ export class Attempt implements Session {
 
   hear(): string | undefined {
     const steers = this.signal.aborted ? [] : this.records.unheard();
-    if (steers.length === 0) return undefined;
+    if (steers.length === 0 || this.records.unit().next.step !== "session") return undefined;
+    this.request.emit(note(`heard ${plural(steers.length, "steer")}`, this.contract.unitId));
     this.guarded(() => this.records.apply({ is: "heard", steers: (this.records.unit().heard ?? 0) + steers.length }));
     const words = steers.map(steerText).join("\n\n");
     this.heard.push(words);

@@ -8,6 +8,7 @@ import { Attempt, type Workshop } from "./attempt.ts";
 import { commandHost } from "./command/index.ts";
 import { type HostKind, LACKS } from "./coverage.ts";
 import { runProgram } from "./program.ts";
+import { runRevert } from "./revert.ts";
 import { review } from "./review.ts";
 import { TOOLS } from "./tools/index.ts";
 
@@ -27,6 +28,7 @@ export function createDispatcher(workshop: Workshop, name: string): Dispatcher {
 
   async function drive(attempt: Attempt): Promise<void> {
     const program = programOf(attempt.contract);
+    if (attempt.contract.reverts) return runRevert(attempt, attempt.contract.reverts);
     if (program) return runProgram(attempt, program);
     const command = settings.config.hosts[name];
     const host = command && kind === "command" ? commandHost(command) : (await import("./pi/index.ts")).piHost;
@@ -35,7 +37,7 @@ export function createDispatcher(workshop: Workshop, name: string): Dispatcher {
 
   return {
     describe: (contract) =>
-      programOf(contract)
+      contract.reverts || programOf(contract)
         ? { host: "program", lacked: Object.keys(LACKS.program) }
         : { host: name, lacked: Object.keys(LACKS[kind]) },
     dispatch: (request) => new Attempt(workshop, request, TOOLS).conduct(drive),

@@ -56,8 +56,8 @@ function givenFor({ settings, stores }: Using<"settings" | "stores">, records: L
       changedTests,
       refusedWords: words,
       needsProof,
-      // There is nothing to review in a unit that only reads.
-      review: { ...config.review, ...(isReadOnly(profile) && { models: [] }) },
+      // There is nothing to review in a unit that only reads, and an undo asks no model.
+      review: { ...config.review, ...((isReadOnly(profile) || contract.reverts) && { models: [] }) },
     },
     contract: { unit, id, version, objective: objectiveHash(contract), criteria },
     claims: { changedTests: report.changedTests, citedFiles, unproved: report.unproved?.trim() || undefined },
@@ -77,8 +77,9 @@ async function seekReview(
   const signal = AbortSignal.any([interrupt, outOfMoney]);
   const request = { contract: records.contract(), attempt, lease: records.lease, signal, emit, parent, commit };
   emit(step(records.id, attempt, "under review"));
-  const reviewed = await sessions.use(() =>
-    dispatcher.review({ ...request, findings: findings.filter((f) => !isFailing(f)) }),
+  const reviewed = await sessions.use(
+    () => dispatcher.review({ ...request, findings: findings.filter((f) => !isFailing(f)) }),
+    signal,
   );
   if (reviewed.is === "silent" && signal.aborted) throw new Interrupted();
   if (reviewed.is === "silent")

@@ -161,7 +161,7 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
       delay(loop, records, outcome);
       return false;
     case "withdrawn":
-      await turns.take(id, pathsOf(outcome.facts));
+      await turns.take(id, pathsOf(outcome.facts), signal);
       return stores.leases.holds(records.lease);
     case "conflicted": {
       const detail = `The base changed the same lines in: ${listed(outcome.paths, 50)}`;

@@ -60,6 +60,13 @@ export class MergeQueue {
   submit(candidate: Candidate): Promise<Outcome> {
     const entry: Entry = { candidate, outcome: Promise.withResolvers() };
     this.entries.push(entry);
+    // The front may be in mid-landing, and leaves by itself. Any other need not wait for the trials ahead of it.
+    candidate.signal.addEventListener("abort", () => {
+      if (this.entries.indexOf(entry) < 1) return;
+      this.entries = this.entries.filter((other) => other !== entry);
+      entry.outcome.reject(new Interrupted());
+      this.change.resolve();
+    });
     this.change.resolve();
     if (!this.turning) void this.turn();
     return entry.outcome.promise;

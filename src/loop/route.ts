@@ -16,10 +16,10 @@ type Waiting = Exclude<Action, "retry" | "repair" | "abort">;
 
 const ASKS: Record<Waiting, string> = {
   remediate: "Needs its environment mended",
-  replan: "Needs a new contract version, or advice",
+  replan: "Keeps failing, and needs your advice or a new contract version",
   clarify: "Needs to be told which behaviour is wanted",
   pause: "Paused",
-  escalate: "Recovery has nothing left to try",
+  escalate: "Has used up its tries, and needs your advice",
 };
 
 /** Decisions are immutable: one that was recorded before a crash is applied as it stands. */

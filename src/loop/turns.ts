@@ -26,10 +26,12 @@ export class Turns {
     for (const path of paths) turn.paths.add(path);
   }
 
-  /** Resolves when it is the unit's turn. An interrupted run ends the turns ahead, so this needs no signal. */
-  async take(unit: string, paths: string[]): Promise<void> {
+  /** Resolves when it is the unit's turn, or `signal` aborts. */
+  async take(unit: string, paths: string[], signal: AbortSignal): Promise<void> {
     this.join(unit, paths);
-    for (let turn = this.ahead(unit, paths); turn; turn = this.ahead(unit, paths)) await turn.over.promise;
+    const aborted = new Promise((end) => signal.addEventListener("abort", end));
+    for (let turn = this.ahead(unit, paths); turn && !signal.aborted; turn = this.ahead(unit, paths))
+      await Promise.race([turn.over.promise, aborted]);
   }
 
   leave(unit: string): void {

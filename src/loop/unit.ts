@@ -34,11 +34,11 @@ async function takeStep(loop: Loop, records: LeasedUnit, next: Next, signal: Abo
       }
       if (next.briefing.contended) {
         emit(step(records.id, records.unit().attempts, "waiting its turn"));
-        await loop.turns.take(records.id, next.briefing.contended);
+        await loop.turns.take(records.id, next.briefing.contended, signal);
       }
-      if (loop.outOfMoney.aborted) return false;
+      if (signal.aborted || loop.outOfMoney.aborted) return false;
       if (loop.sessions.free === 0) emit(step(records.id, records.unit().attempts, "waiting for a session"));
-      await loop.sessions.use(() => dispatch(loop, records, signal));
+      await loop.sessions.use(() => dispatch(loop, records, signal), signal);
       return true;
     case "session":
       pickUp(stores.regulatory, records);

@@ -40,6 +40,13 @@ export type Expectation = s.Infer<typeof Expectation>;
 
 const Handling = s.oneOf("defer", "stub-boundary", "research", "policy-clarification", "resolve-before-execution");
 
+/** A commit to take back, with no model, and the subject to land that under. */
+const Revert = s.object({
+  commit: s.stringThat("a full commit id", (id) => /^[0-9a-f]{40,64}$/.test(id)),
+  title: s.optional(s.text),
+});
+export type Revert = s.Infer<typeof Revert>;
+
 const fields = {
   kind: s.defaulted(s.oneOf("task"), "task"),
   version: s.defaulted(s.integer(1), 1),
@@ -52,6 +59,7 @@ const fields = {
   context: s.optional(s.string),
   /** The number of the issue that the landing closes. */
   closes: s.optional(s.integer(1)),
+  reverts: s.optional(Revert),
   contribution: s.optional(s.string),
   dependsOn: s.list(UnitId),
   proof: s.optional(s.oneOf("waived")),

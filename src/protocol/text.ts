@@ -46,3 +46,6 @@ const FORGE_SIGNS =
 /** Swaps each such sign for its full-width twin, so that the text reads the same, closes no issue and mentions nobody. */
 export const defused = (text: string): string =>
   printable(text).replace(FORGE_SIGNS, (sign) => String.fromCharCode(sign.charCodeAt(0) + 0xfee0));
+
+export const clock = (seconds: number): string =>
+  `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;

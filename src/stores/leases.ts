@@ -35,10 +35,15 @@ export class Leases {
     this.life ??= this.home.locked(() => tryLock(this.home.path("locks", this.owner)));
   }
 
-  private dead(): string[] {
-    const lives = namesIn(this.home.path("locks")).filter((name) => name.startsWith(PROCESS));
-    return lives.map((name) => this.home.path("locks", name)).filter((path) => !isLocked(path));
+  private lives(): string[] {
+    const names = namesIn(this.home.path("locks")).filter((name) => name.startsWith(PROCESS));
+    return names.map((name) => this.home.path("locks", name));
   }
+
+  private dead = (): string[] => this.lives().filter((path) => !isLocked(path));
+
+  /** Whether any process is at work here. */
+  isBusy = (): boolean => this.lives().some((path) => isLocked(path));
 
   /** When the oldest of the processes that died had enlisted. With none, Infinity. */
   deadSince(): number {

@@ -61,6 +61,7 @@ export class Outbox {
       headline,
       questionIn(obligation),
       detail && clip(detail, 1500),
+      obligation.concern === "acceptance" && `Read the diff: regulator unit diff ${unit}`,
       `Next: ${releaseCommand(obligation)}`,
     );
     return this.post({ id: `deliver:${id}:${round}`, text, unit, obligation: id });

@@ -171,11 +171,19 @@ export class Git {
   async *stream(args: string[], options: GitOptions = {}): AsyncGenerator<Uint8Array> {
     const child = this.spawn(args, options);
     const stderr = new Response(child.stderr).text();
-    yield* child.stdout;
-    if ((await child.exited) !== 0) throw gitFailed(args, await stderr);
+    try {
+      yield* child.stdout;
+      if ((await child.exited) !== 0) throw gitFailed(args, await stderr);
+    } finally {
+      child.kill();
+    }
   }
 
-  async eachLine(args: string[], see: (line: string) => void): Promise<void> {
-    for await (const line of createInterface({ input: Readable.from(this.stream(args)) })) see(line);
+  async eachLine(args: string[], see: (line: string) => void, isEnough = (): boolean => false): Promise<void> {
+    const input = Readable.from(this.stream(args));
+    for await (const line of createInterface({ input })) {
+      see(line);
+      if (isEnough()) return void input.destroy();
+    }
   }
 }

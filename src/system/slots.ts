@@ -1,19 +1,28 @@
+import { Interrupted } from "../protocol/errors.ts";
+
 /** Lets a fixed number of tasks run at once, in order of arrival. */
 export class Slots {
-  private readonly waiting: (() => void)[] = [];
+  private readonly waiting = new Set<() => void>();
   onFree: () => void = () => {};
 
   constructor(public free: number) {}
 
+  private queue(signal?: AbortSignal): Promise<void> {
+    const { promise, resolve, reject } = Promise.withResolvers<void>();
+    this.waiting.add(resolve);
+    signal?.addEventListener("abort", () => this.waiting.delete(resolve) && reject(new Interrupted()));
+    return promise;
+  }
+
   /** Takes a free slot before it first yields, so that the caller can see it taken. */
-  async use<T>(task: () => Promise<T>): Promise<T> {
+  async use<T>(task: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     if (this.free > 0) this.free--;
-    else await new Promise<void>((start) => this.waiting.push(start));
+    else await this.queue(signal);
     try {
       return await task();
     } finally {
-      const next = this.waiting.shift();
-      if (next) next();
+      const [next] = this.waiting;
+      if (next && this.waiting.delete(next)) next();
       else {
         this.free++;
         this.onFree();

@@ -2,8 +2,16 @@
 import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
 import { isObject } from "../protocol/schema.ts";
+import { clip } from "../protocol/text.ts";
 import { statOf } from "../system/files.ts";
+import type { Secrets } from "../system/redact.ts";
 import type { Remark } from "./shapes.ts";
+
+const LONGEST_REMARK = 3000;
+/** A transcript also holds the system prompt, each request's usage, and the rest of each long remark. */
+const BYTES_READ_PER_CHARACTER = 8;
+/** Counted for each remark, so that a flood of short ones stays quick to draw. */
+const REMARK_OVERHEAD = 200;
 
 const textOf = (value: unknown): string => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
 
@@ -36,9 +44,11 @@ function remarksIn(entry: Record<string, unknown>): Remark[] {
 
 /** Reads a transcript as it grows. It takes no lock and mends nothing, since a session may be writing it. */
 export class Conversation {
-  private position = 0;
-
-  constructor(private readonly path: string) {}
+  /** Reading may start in mid-line, and that line is passed over. */
+  constructor(
+    private readonly path: string,
+    private position = 0,
+  ) {}
 
   get exists(): boolean {
     return statOf(this.path) !== undefined;
@@ -48,15 +58,37 @@ export class Conversation {
   async *more(): AsyncGenerator<Remark> {
     const size = statOf(this.path)?.size ?? 0;
     if (size <= this.position) return;
-    for await (const line of createInterface(createReadStream(this.path, { start: this.position, end: size - 1 }))) {
-      const end = this.position + Buffer.byteLength(line) + 1;
+    // As latin1, a line's length is its size in bytes.
+    for await (const line of createInterface(
+      createReadStream(this.path, { start: this.position, end: size - 1, encoding: "latin1" }),
+    )) {
+      const end = this.position + line.length + 1;
       if (end > size) return;
       this.position = end;
-      const [entry] = Bun.JSONL.parseChunk(line).values;
+      const [entry] = Bun.JSONL.parseChunk(Buffer.from(line, "latin1")).values;
       if (isObject(entry)) yield* remarksIn(entry).filter(({ text }) => text.trim());
-      else yield { is: "failed", text: "[A line of the transcript was cut short here.]" };
     }
   }
+}
+
+/** The end of a conversation, within about `limit` characters. */
+export async function endOf(
+  path: string,
+  limit: number,
+  secrets: Secrets,
+): Promise<{ remarks: Remark[]; isCut: boolean }> {
+  const start = Math.max(0, (statOf(path)?.size ?? 0) - limit * BYTES_READ_PER_CHARACTER);
+  const all = await Array.fromAsync(new Conversation(path, start).more(), ({ is, text }) => ({
+    is,
+    text: clip(secrets.redact(text), LONGEST_REMARK),
+  }));
+  let left = limit;
+  const first =
+    all.findLastIndex(({ text }) => {
+      left -= text.length + REMARK_OVERHEAD;
+      return left < 0;
+    }) + 1;
+  return { remarks: all.slice(first), isCut: start > 0 || first > 0 };
 }
 
 export const remarkText = ({ is, text }: Remark): string =>

@@ -1,19 +1,16 @@
-// What each unit changed: its landing, or else its branch or kept ref. Redacted, and cut to a size.
+// What each unit changed: its landing, or else its worktree, branch or kept ref. Whoever shows it redacts it.
 
 import { changeSoFar, PATCH } from "../checks/change.ts";
 import type { Using } from "../loop/context.ts";
 import { messageOf, Problem } from "../protocol/errors.ts";
 import type { Unit } from "../protocol/execution.ts";
-import { freshId, quoted } from "../protocol/text.ts";
+import { freshId, joined } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
 import { Git } from "../system/git.ts";
-import type { Secrets } from "../system/redact.ts";
 import { branchOf, type Repo } from "../system/repo.ts";
-import { Slots } from "../system/slots.ts";
 import type { Diff, UnitView } from "./shapes.ts";
 
-const CHARACTERS = { most: 100_000, least: 2000, inAll: 8_000_000 };
-const AT_ONCE = { commits: 1000, gits: 4 };
+const COMMITS_AT_ONCE = 1000;
 
 export type Sources = Using<"repo" | "settings" | "stores" | "base" | "workspaceOf">;
 
@@ -45,57 +42,42 @@ export async function eachLineOfDiff(
   if (ref) await diff(`${await base.tip()}...${ref}`);
 }
 
-export async function diffsOf(
-  repo: Repo,
-  secrets: Secrets,
-  base: string,
-  units: UnitView[],
-): Promise<Map<string, Diff>> {
-  const git = gitOf(repo);
-  const limit = Math.max(CHARACTERS.least, Math.min(CHARACTERS.most, CHARACTERS.inAll / units.length));
-  const diffs = new Map<string, Diff>();
-  const start = (id: string, command: string): Diff => diffs.getOrInsert(id, { command, text: "", linesCut: 0 });
-
-  function add(diff: Diff | undefined, line: string): void {
-    if (!diff) return;
+/** Gathers a diff for the page, up to `limit` characters. */
+function collector(id: string, limit: number, attempt?: number): [Diff, (line: string) => void] {
+  const diff = {
+    command: joined(" --attempt ", `regulator unit diff ${id}`, attempt?.toString()),
+    text: "",
+    linesCut: 0,
+  };
+  const add = (line: string): void => {
     if (diff.linesCut > 0 || diff.text.length + line.length > limit) diff.linesCut++;
-    else diff.text += `${secrets.redact(line)}\n`;
-  }
+    else if (diff.text || !["", "---"].includes(line)) diff.text += `${line}\n`;
+  };
+  return [diff, add];
+}
 
-  // One git reads many landings. No file can hold the random mark that parts them.
-  async function ofLandings(some: UnitView[]): Promise<void> {
-    const mark = freshId("landing");
-    const byMark = new Map(
-      some.map(({ id, landed }) => [mark + landed, start(id, `git show --first-parent ${landed}`)]),
-    );
-    const log = ["log", "--no-walk", "--ignore-missing", "--diff-merges=first-parent", `--format=tformat:${mark}%H`];
-    let diff: Diff | undefined;
-    await git.eachLine(
-      [...log, ...PATCH, "--end-of-options", ...some.flatMap(({ landed }) => landed ?? []), "--"],
+export async function diffOf(sources: Sources, unit: UnitView, limit: number, attempt?: number): Promise<Diff> {
+  const [diff, add] = collector(unit.id, limit, attempt);
+  // Its ref or its worktree may have been deleted, by a person or by a landing just now.
+  await eachLineOfDiff(sources, unit, attempt ?? unit.attempts, add).catch((error) => add(messageOf(error)));
+  return diff;
+}
+
+/** By unit. One git reads many landings, and no file can hold the random mark that parts them. */
+export async function diffsOfLandings(repo: Repo, units: UnitView[], limit: number): Promise<Map<string, Diff>> {
+  const mark = freshId("landing");
+  const collected = units.flatMap(({ id, landed }) => (landed ? [{ id, landed, to: collector(id, limit) }] : []));
+  const byMark = new Map(collected.map(({ landed, to: [, add] }) => [mark + landed, add]));
+  const log = ["log", "--no-walk", "--ignore-missing", "--diff-merges=first-parent", `--format=tformat:${mark}%H`];
+  let add: ((line: string) => void) | undefined;
+  for (const some of Map.groupBy(collected, (_, index) => Math.floor(index / COMMITS_AT_ONCE)).values()) {
+    await gitOf(repo).eachLine(
+      [...log, ...PATCH, "--end-of-options", ...some.map(({ landed }) => landed), "--"],
       (line) => {
-        if (line.startsWith(mark)) diff = byMark.get(line);
-        else if (diff?.text || !["", "---"].includes(line)) add(diff, line);
+        if (line.startsWith(mark)) add = byMark.get(line);
+        else add?.(line);
       },
     );
   }
-
-  async function ofUnlanded({ id, kept, standing }: UnitView): Promise<void> {
-    const ref = standing === "finished" ? kept : branchOf(id);
-    if (!ref) return;
-    const diff = start(id, `git diff ${quoted(base)}...${ref}`);
-    const range = `refs/heads/${base}...${ref === kept ? ref : `refs/heads/${ref}`}`;
-    // The ref may have been deleted, by a person or by a landing just now.
-    await git
-      .eachLine(["diff", ...PATCH, range, "--"], (line) => add(diff, line))
-      .catch((error) => add(diff, messageOf(error)));
-  }
-
-  const slots = new Slots(AT_ONCE.gits);
-  const landed = units.filter((unit) => unit.landed);
-  const batches = Map.groupBy(landed, (_, index) => Math.floor(index / AT_ONCE.commits));
-  await Promise.all([
-    ...batches.values().map((some) => slots.use(() => ofLandings(some))),
-    ...units.filter((unit) => !unit.landed && unit.attempts > 0).map((unit) => slots.use(() => ofUnlanded(unit))),
-  ]);
-  return diffs;
+  return new Map(collected.map(({ id, to: [diff] }) => [id, diff]));
 }

@@ -1,14 +1,14 @@
 // The one read model, from the stores alone. `status`, `unit show`, the control room and the spans all start here.
 
 import type { Settings } from "../definition/settings.ts";
-import { releaseCommand } from "../gates/release.ts";
+import { releaseCommand, waysOut } from "../gates/release.ts";
 import { stillBlocks } from "../gates/routing.ts";
 import { standingOf } from "../loop/standing.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
 import { type Activity, type CallEvent, isCall, trackActivity } from "../protocol/events.ts";
 import { addUsage, type Ledger, NO_USAGE, type Unit, type Usage } from "../protocol/execution.ts";
 import { isQuestion, type Message, type Obligation } from "../protocol/regulatory.ts";
-import { listed } from "../protocol/text.ts";
+import { listed, stableId } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { isByHand } from "../stores/leases.ts";
 import type { Remembered } from "../stores/memory.ts";
@@ -43,6 +43,7 @@ export const viewObligation = (obligation: Obligation): ObligationView => ({
   ...obligation,
   blocks: stillBlocks(obligation, Date.now()),
   command: obligation.closing ? undefined : releaseCommand(obligation),
+  ways: obligation.closing ? [] : waysOut(obligation),
 });
 
 /** From the end of the trace, which may be huge. A unit that has been silent for longer shows its stored step. */
@@ -68,12 +69,8 @@ export function viewUnit(stores: Stores, unit: Unit, activities?: Map<string, Ac
   if (standing.is === "behind") reason = `depends on ${listed(standing.units)}`;
   if (standing.is === "held" && next.step !== "wait") reason = `held by ${heldBy}: ${standing.by.subject}`;
   const lease = standing.is === "finished" ? undefined : leases.live(id);
-  if (
-    !lease &&
-    standing.is === "ready" &&
-    (next.step === "session" || (next.step === "verify" && status === "dispatched"))
-  )
-    reason = "interrupted";
+  const interrupted = (!lease && standing.is === "ready" && status === "dispatched") || undefined;
+  if (interrupted) reason = "interrupted";
   const usage = ledgersOf(units.of(id), unit).reduce<Usage>(addUsage, NO_USAGE);
   const where = (lease && "running") || (heldBy && "held") || standing.is;
   return {
@@ -85,6 +82,7 @@ export function viewUnit(stores: Stores, unit: Unit, activities?: Map<string, Ac
     version,
     standing: where,
     heldBy,
+    interrupted,
     activity: lease && !isByHand(lease) ? activityOf(unit, activities ?? activitiesIn(stores)) : undefined,
     proof: unit.proof ?? "none",
     landed,
@@ -144,6 +142,13 @@ export function replayOf(stores: Stores, id: string): Replay {
   const unit = viewUnit(stores, records.unit());
   const concerns = (about: Message | Obligation): boolean =>
     about.unit === id || about.id === unit.heldBy || about.affectedUnits?.includes(id) === true;
+  const obligations = regulatory.all().filter(concerns);
+  const isSettled = (message: Message): boolean => {
+    const opened = obligations.find(
+      ({ id }) => id === stableId("ob", message.id) || message.id === stableId("msg", id),
+    );
+    return opened !== undefined && regulatory.latest(opened.id)?.closing !== undefined;
+  };
   return {
     unit,
     contract: records.contract(),
@@ -151,8 +156,11 @@ export function replayOf(stores: Stores, id: string): Replay {
     underWay: underWayIn(records),
     decisions: records.decisions(),
     reports: records.reports(),
-    obligations: regulatory.all().filter(concerns).map(viewObligation),
-    messages: regulatory.messages().filter(concerns),
+    obligations: obligations.map(viewObligation),
+    messages: regulatory
+      .messages()
+      .filter(concerns)
+      .map((message) => ({ ...message, settled: isSettled(message) })),
   };
 }
 

@@ -1,26 +1,33 @@
 // The control room's data, and the one document that shows it.
 
 import { basename } from "node:path";
-import type { Using } from "../loop/context.ts";
 import { now, printable } from "../protocol/text.ts";
 import type { Secrets } from "../system/redact.ts";
-import { diffsOf } from "./diff.ts";
+import { endOf } from "./conversation.ts";
+import { diffOf, diffsOfLandings, type Sources } from "./diff.ts";
+import { withFates } from "./fate.ts";
 import { auditOf, historiesOf, overviewOf, replayOf, underWayIn, usageOf } from "./model.ts";
-import type { Dossier, Room, Snapshot, Stretch, UnitView } from "./shapes.ts";
+import type { Diff, Dossier, Room, Snapshot, Stretch, UnitView } from "./shapes.ts";
 
 /** page/main.ts and page/style.css, which the build bundles for a browser. */
 declare const PAGE: { script: string; style: string };
 
-export type Sources = Using<"repo" | "settings" | "stores">;
+/** Of one diff or one conversation, and of all the diffs in an exported file. */
+const CHARACTERS = { most: 300_000, least: 2000, inAll: 8_000_000 };
 
-export function roomOf({ repo, settings: { config, definition }, stores }: Sources): Room {
+export async function roomOf({ repo, base, settings: { config, definition }, stores }: Sources): Promise<Room> {
   const { recovery, budget, routing, interaction } = definition;
   const overview = overviewOf(stores);
 
-  function stretchesOf({ id, status }: UnitView): Stretch[] {
+  function stretchesOf({ id, status, interrupted, updatedAt }: UnitView): Stretch[] {
     const records = stores.units.of(id);
     const going = status === "dispatched" && underWayIn(records);
-    const all: Stretch[] = [...records.attempts(), ...(going ? [{ ...going, endedAt: now() }] : [])];
+    const all: Stretch[] = [
+      ...records.attempts(),
+      ...(going
+        ? [{ ...going, outcome: interrupted && ("interrupted" as const), endedAt: interrupted ? updatedAt : now() }]
+        : []),
+    ];
     return all.map(({ attempt, outcome, startedAt, endedAt }) => ({ attempt, outcome, startedAt, endedAt }));
   }
 
@@ -30,7 +37,7 @@ export function roomOf({ repo, settings: { config, definition }, stores }: Sourc
     name: basename(repo.root),
     base: config.base,
     usage: usageOf(overview.units),
-    units: overview.units.map((unit) => ({ ...unit, stretches: stretchesOf(unit) })),
+    units: (await withFates({ repo, base }, overview.units)).map((unit) => ({ ...unit, stretches: stretchesOf(unit) })),
     sent: Object.fromEntries([...byKind].map(([kind, messages]) => [kind, messages.length])),
     definition: {
       policies: { recovery, budget, routing, interaction },
@@ -41,19 +48,41 @@ export function roomOf({ repo, settings: { config, definition }, stores }: Sourc
   };
 }
 
-export async function dossierOf({ repo, settings, stores }: Sources, id: string): Promise<Dossier> {
-  const replay = replayOf(stores, id);
+/** `diff` is of the latest attempt, where that has been read already. */
+async function withWork(
+  sources: Sources,
+  history: Omit<Dossier, "sessions">,
+  limit: number,
+  diff?: Diff,
+): Promise<Dossier> {
+  const { unit } = history;
+  const { units, home } = sources.stores;
+  const sessions: Dossier["sessions"] = [];
+  for (let attempt = 1; attempt <= unit.attempts; attempt++) {
+    const conversation = await endOf(units.of(unit.id).transcriptPath(attempt), limit, home.secrets);
+    sessions.push({
+      attempt,
+      ...conversation,
+      diff: attempt < unit.attempts ? await diffOf(sources, unit, limit, attempt) : undefined,
+    });
+  }
   return {
-    ...replay,
-    audit: auditOf(stores, id),
-    diff: (await diffsOf(repo, stores.home.secrets, settings.config.base, [replay.unit])).get(id),
+    ...history,
+    sessions,
+    diff: diff ?? (unit.attempts > 0 || unit.landed ? await diffOf(sources, unit, limit) : undefined),
   };
 }
 
-export async function snapshotOf({ repo, settings, stores }: Sources): Promise<Snapshot> {
-  const room = roomOf({ repo, settings, stores });
-  const diffs = await diffsOf(repo, stores.home.secrets, settings.config.base, room.units);
-  const dossiers = historiesOf(stores).map((history) => ({ ...history, diff: diffs.get(history.unit.id) }));
+export const dossierOf = (sources: Sources, id: string): Promise<Dossier> =>
+  withWork(sources, { ...replayOf(sources.stores, id), audit: auditOf(sources.stores, id) }, CHARACTERS.most);
+
+export async function snapshotOf(sources: Sources): Promise<Snapshot> {
+  const room = await roomOf(sources);
+  const limit = Math.max(CHARACTERS.least, Math.min(CHARACTERS.most, Math.floor(CHARACTERS.inAll / room.units.length)));
+  const diffs = await diffsOfLandings(sources.repo, room.units, limit);
+  const dossiers: Dossier[] = [];
+  for (const history of historiesOf(sources.stores))
+    dossiers.push(await withWork(sources, history, limit, diffs.get(history.unit.id)));
   return { at: now(), room, dossiers };
 }
 

@@ -29,6 +29,10 @@ export interface UnitView
   heldBy?: string;
   /** Where its files are, while it has any. Only `unit show` gives it. */
   worktree?: string;
+  /** An attempt was under way when its process ended. */
+  interrupted?: true;
+  /** For a landing that no longer stands. */
+  fate?: { is: "reverted" | "dropped"; how: string };
   /** Only while a live process works on it. */
   activity?: { doing: string; since: string; seconds: number };
   usage: Usage;
@@ -43,6 +47,8 @@ export interface Remark {
 export type ObligationView = Obligation & {
   /** The command that most likely releases it. */
   command?: string;
+  /** Every way out, while it is open. */
+  ways: [does: string, command: string][];
   question?: string;
 };
 
@@ -61,13 +67,16 @@ export interface Replay {
   decisions: RecoveryDecision[];
   reports: Report[];
   obligations: ObligationView[];
-  messages: Message[];
+  messages: (Message & { settled: boolean })[];
 }
 
 /** A replay with all that the control room shows of it. */
 export interface Dossier extends Replay {
   audit: AuditEntry[];
+  /** Of the latest attempt. */
   diff?: Diff;
+  /** For each attempt, the end of its conversation, and the change as it left it unless it is the latest. */
+  sessions: { attempt: number; remarks: Remark[]; isCut: boolean; diff?: Diff }[];
 }
 
 export interface Diff {

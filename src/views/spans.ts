@@ -7,7 +7,8 @@ import type { RecoveryDecision, Usage } from "../protocol/execution.ts";
 import { joined, listed, oneLine, sha256 } from "../protocol/text.ts";
 import { VERSION } from "../protocol/version.ts";
 import type { History } from "./model.ts";
-import { spendText, widthLeft } from "./text.ts";
+import { spendText } from "./spend.ts";
+import { widthLeft } from "./text.ts";
 
 type Attributes = Record<string, string | number | boolean | undefined>;
 

@@ -2,10 +2,11 @@
 
 import { headline } from "../gates/runs.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
-import { tokensOf, type Usage } from "../protocol/execution.ts";
-import { clip, joined, oneLine, plural } from "../protocol/text.ts";
+import type { Usage } from "../protocol/execution.ts";
+import { clip, clock, joined, oneLine, plural } from "../protocol/text.ts";
 import { isByHand } from "../stores/leases.ts";
 import type { ObligationView, Overview, Replay, UnitView } from "./shapes.ts";
+import { spendText } from "./spend.ts";
 
 /** The units listed from each end of a long history. */
 const MOST_ROWS = 15;
@@ -50,18 +51,15 @@ function fitted(rows: string[][], by = ""): string {
   return indent(table(rows.map((row) => [...row.slice(0, -1), oneLine(row.at(-1) ?? "", widthLeft(used))])), by);
 }
 
-export function spendText(usage: Usage): string {
-  const tokens = tokensOf(usage);
-  const rounded = tokens < 1e6 ? `${Math.round(tokens / 1e3)}k` : `${(tokens / 1e6).toFixed(1)}M`;
-  const count = tokens < 10_000 ? `${tokens}` : rounded;
-  return joined(", ", `${count} tokens`, usage.cost > 0 && `$${usage.cost.toFixed(usage.cost < 0.1 ? 4 : 2)}`);
-}
+const PLAINLY: Partial<Record<ObligationView["concern"], string>> = {
+  interaction: "asks you",
+  acceptance: "needs you to accept it",
+  landing: "has not landed yet",
+  "recovery-decision": "needs your decision",
+};
 
-export const clock = (seconds: number): string =>
-  `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
-
-export function obligationText(obligation: ObligationView, longest = 600): string {
-  const { id, unit, subject, question, detail, severity, concern, status, closing, command } = obligation;
+export function obligationText(obligation: ObligationView, longest = 600, all = false): string {
+  const { id, unit, subject, question, detail, severity, concern, blocks, status, closing, ways } = obligation;
   const closed =
     closing &&
     joined(
@@ -70,8 +68,11 @@ export function obligationText(obligation: ObligationView, longest = 600): strin
       closing.answer ?? closing.rationale,
     );
   const body = joined("\n", subject, question, detail && !subject.includes(detail) && clip(detail, longest), closed);
-  const lines = joined("\n", wrapped(body), command && `→ ${command}`);
-  return `${joined("  ", id, unit, `${concern}, ${severity}`, status === "acknowledged" && status)}\n${indent(lines)}`;
+  const first = ways.slice(0, concern === "acceptance" ? 2 : 1).map(([, command]) => `→ ${command}`);
+  const others = ways.length > 2 && `Other ways: regulator obligation show ${id}`;
+  const every = table(ways.map(([does, command]) => [does, `→ ${command}`]));
+  const lines = joined("\n", wrapped(body), all ? every : joined("\n", ...first, others));
+  return `${joined("  ", id, unit, blocks && !closing && PLAINLY[concern], `(${concern}, ${closing ? "settled" : severity})`, status === "acknowledged" && status)}\n${indent(lines)}`;
 }
 
 const unitRow = ({ id, status, attempts, landed, proof, reason, title, activity }: UnitView): string[] => [
@@ -118,7 +119,9 @@ export function overviewText({ units, obligations, leases }: Overview, usage: Us
 
 export function replayText(replay: Replay): string {
   const { unit, contract, attempts, underWay, decisions, reports, obligations, messages } = replay;
-  const going = underWay ? [{ ...underWay, outcome: "under way", detail: undefined }] : [];
+  const going = underWay
+    ? [{ ...underWay, outcome: unit.interrupted ? "interrupted" : "under way", detail: undefined }]
+    : [];
   const steps = [...attempts, ...going].map(({ attempt, outcome, detail, host, lacked, ledger }) => {
     const summary = outcome !== "interrupted" && reports.find((report) => report.attempt === attempt)?.summary;
     const decided = outcome === "interrupted" ? [] : decisions.filter((decision) => decision.attempt === attempt);
@@ -150,8 +153,14 @@ export function replayText(replay: Replay): string {
     ),
     `Contract ${contract.id} v${contract.version} (${contract.unitType})\n${indent(wrapped(contract.objective))}`,
     ...steps,
-    wrapped(messages.map(({ kind, severity, subject }) => `${kind}, ${severity}: ${subject}`).join("\n")),
-    ...obligations.filter(({ closing }) => closing?.by !== "regulator").map((obligation) => obligationText(obligation)),
+    wrapped(
+      messages
+        .map(({ kind, severity, subject, settled }) => `${kind}, ${settled ? "settled" : severity}: ${subject}`)
+        .join("\n"),
+    ),
+    ...obligations
+      .filter(({ closing }) => closing?.by !== "regulator")
+      .map((obligation) => obligationText(obligation, undefined, true)),
   );
 }
 

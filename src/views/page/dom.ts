@@ -1,5 +1,4 @@
 // Nodes from data. A string only ever becomes a text node or an attribute's value.
-import { tokensOf, type Usage } from "../../protocol/execution.ts";
 
 export type Child = Node | string | false | undefined | Child[];
 type Attributes = Record<string, string | number | false | undefined>;
@@ -60,10 +59,10 @@ export function patch(shown: Node, fresh: Node): void {
 }
 
 const TONES = Object.entries({
-  good: "pass closed reported accepted",
-  busy: "running dispatched",
-  wait: "held blocking pending paused advisory",
-  idle: "ready behind contracted aborted interrupted info",
+  good: "pass landed closed reported accepted",
+  busy: "running",
+  wait: "waiting blocking pending paused advisory interrupted",
+  idle: "queued aborted reverted dropped settled info",
 }).flatMap(([tone, words]) => words.split(" ").map((word): [string, string] => [word, tone]));
 
 /** Any other word is a failure or its cause. */
@@ -78,8 +77,13 @@ export const fold = (summary: Child, body: Child, open = false): Element =>
   tag("details", { open: open && "" }, h("summary", summary), body);
 export const output = (...text: Child[]): Element => tag("pre", { tabindex: 0 }, text);
 
-export const command = (text: string): Element =>
-  h("div.command", h("code", text), tag("button", { "data-copy": "", "aria-label": `Copy: ${text}` }, "Copy"));
+export const command = (text: string, does?: string): Element =>
+  h(
+    "div.command",
+    does && muted(does),
+    h("code", text),
+    tag("button", { "data-copy": "", "aria-label": `Copy: ${text}` }, "Copy"),
+  );
 
 const CLOCK = new Intl.DateTimeFormat(undefined, {
   month: "short",
@@ -87,13 +91,8 @@ const CLOCK = new Intl.DateTimeFormat(undefined, {
   hour: "numeric",
   minute: "2-digit",
 });
-const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 export const when = (at: string | number): string => CLOCK.format(new Date(at));
-export const compact = (count: number): string => COMPACT.format(count);
-export const dollars = (cost: number): string => `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`;
-export const spent = (usage: Usage): string =>
-  `${compact(tokensOf(usage))} tokens${usage.cost ? `, ${dollars(usage.cost)}` : ""}`;
 
 const isEmpty = (value: unknown): boolean =>
   value === "" || value === undefined || (value instanceof Object && Object.keys(value).length === 0);

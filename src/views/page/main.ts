@@ -2,11 +2,12 @@
 import { messageOf } from "../../protocol/errors.ts";
 import type { Dossier, Room, Snapshot } from "../shapes.ts";
 import { definition } from "./definition.ts";
-import { h, muted, patch, tag, when } from "./dom.ts";
+import { type Child, h, muted, patch, tag, when } from "./dom.ts";
 import { type Choices, overview } from "./overview.ts";
 import { replay } from "./replay.ts";
 
 const POLL_MS = 1500;
+const STALE_MS = 4000;
 const VIEWS = { "": "Overview", definition: "Definition" };
 
 const snapshot: Snapshot | null = JSON.parse(document.getElementById("snapshot")?.textContent || "null");
@@ -19,6 +20,8 @@ let trouble: string | undefined;
 
 const openUnit = (): string | undefined => /^#unit\/([\w.-]+)$/.exec(location.hash)?.[1];
 
+const warning = (): Child => trouble && tag("p.notice.bad", { role: "alert" }, trouble);
+
 function drawPage(): void {
   const view = location.hash === "#definition" ? "definition" : "";
   const links = Object.entries(VIEWS).map(([id, name]) =>
@@ -29,11 +32,10 @@ function drawPage(): void {
     tag("input", { type: "search", placeholder: "Find a unit", "aria-label": "Find a unit", value: choices.search });
   const state = snapshot
     ? muted(`As of ${when(snapshot.at)}`)
-    : h(trouble ? "span.key.bad" : "span.key.good", trouble ? "Not live" : "Live");
+    : h(trouble ? "span.key.bad" : "span.key.good", trouble ? "Stale" : "Live");
   const header = h("header", h("h1", "regulator ", muted(room?.name)), h("nav", links), search, state);
-  const warning = trouble && tag("p.notice.bad", { role: "alert" }, trouble);
   const body = room && (view ? definition(room) : overview(room, choices));
-  patch(page, h("div", header, tag("main", { "data-key": view }, warning, body)));
+  patch(page, h("div", header, tag("main", { "data-key": view }, warning(), body)));
   document.title = `${room?.obligations.length ? `(${room.obligations.length}) ` : ""}${room?.name ?? ""} · regulator`;
 }
 
@@ -41,10 +43,15 @@ function drawReplay(id: string): void {
   const unit = room?.units.find((unit) => unit.id === id);
   const shown = snapshot?.dossiers.find(({ unit }) => unit.id === id) ?? dossier;
   const body =
-    shown?.unit.id === id ? replay(shown) : muted(trouble ?? (room && !unit ? "There is no such unit." : "Loading…"));
+    unit && shown?.unit.id === id ? replay(shown, unit) : muted(room && !unit ? "There is no such unit." : "Loading…");
   const header = h("header", h("h1", `${id} `, muted(unit?.title)), tag("button", { "data-close": "" }, "Close"));
-  patch(dialog, tag("dialog", { "aria-label": `Unit ${id}` }, header, tag("main", { "data-key": id }, body)));
+  const isAnother = !dialog.open || dialog.ariaLabel !== `Unit ${id}`;
+  patch(
+    dialog,
+    tag("dialog", { "aria-label": `Unit ${id}` }, header, tag("main", { "data-key": id }, warning(), body)),
+  );
   if (!dialog.open) dialog.showModal();
+  if (isAnother) dialog.scrollTo(0, 0);
 }
 
 function draw(): void {
@@ -67,6 +74,11 @@ async function get<T>(path: string): Promise<T> {
 
 async function refresh(): Promise<void> {
   if (snapshot) return;
+  // A server that is suspended neither answers nor refuses.
+  const late = setTimeout(() => {
+    trouble = "The server has stopped answering, so what you see may be out of date.";
+    draw();
+  }, STALE_MS);
   try {
     room = await get<Room>("/room");
     const id = openUnit();
@@ -76,6 +88,7 @@ async function refresh(): Promise<void> {
   } catch (error) {
     trouble = messageOf(error);
   }
+  clearTimeout(late);
   draw();
 }
 
@@ -97,7 +110,7 @@ addEventListener("click", ({ target }) => {
   draw();
 });
 addEventListener("input", ({ target }) => {
-  if (target instanceof HTMLInputElement) choices.search = target.value.trim().toLowerCase();
+  if (target instanceof HTMLInputElement) choices.search = target.value.trim();
   draw();
 });
 addEventListener("hashchange", () => {

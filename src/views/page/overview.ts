@@ -1,24 +1,11 @@
-// The morning after: what needs a person, what landed, the timeline and spend.
+// What runs, what needs a person, what is to come, what has ended, the timeline and spend.
 import { tokensOf } from "../../protocol/execution.ts";
-import { plural } from "../../protocol/text.ts";
+import { joined, plural } from "../../protocol/text.ts";
 import type { ObligationView, Room, UnitView } from "../shapes.ts";
-import {
-  type Child,
-  command,
-  compact,
-  dollars,
-  fold,
-  h,
-  muted,
-  output,
-  pill,
-  section,
-  spent,
-  tag,
-  toneOf,
-  unitLink,
-  when,
-} from "./dom.ts";
+import { compact, dollars, spendText } from "../spend.ts";
+import { type Child, command, h, muted, pill, section, tag, toneOf, unitLink, when } from "./dom.ts";
+import { timeline } from "./timeline.ts";
+import { activityOf, obligationCard, stateOf } from "./unit.ts";
 
 export interface Choices {
   search: string;
@@ -26,185 +13,102 @@ export interface Choices {
   rows: Map<string, number>;
 }
 
-const SHORT_DETAIL = 300;
-/** The most of the timeline's busy time that one idle gap may add. */
-const GAP_SHARE = 0.05;
+type Row = Room["units"][number];
 
-export const stateOf = ({ status, standing }: UnitView): string => (standing === "finished" ? status : standing);
+const USUAL_ROWS: Record<string, number> = { Running: 32, Timeline: 24, Spend: 5 };
 
-export function obligationCard(obligation: ObligationView): Element {
-  const { id, unit, at, subject, question, detail = "", severity, concern, closing } = obligation;
-  return tag(
-    obligation.blocks && !closing ? "article.card.blocks" : "article.card",
-    { "data-key": id },
-    h("div.line", unit && unitLink(unit), h("h3", subject), muted(concern, when(at)), !closing && pill(severity)),
-    question && h("p", question),
-    !subject.includes(detail) && (detail.length > SHORT_DETAIL ? fold("Detail", output(detail)) : h("p.muted", detail)),
-    closing &&
-      h("p", muted(`${closing.status} by ${closing.by}`, closing.disposition, closing.answer ?? closing.rationale)),
-    obligation.command && command(obligation.command),
+/** It waits for a person because its last attempt failed. */
+const hasFailed = ({ standing, stretches }: Row): boolean =>
+  standing === "held" && toneOf(stretches.at(-1)?.outcome ?? "reported") === "bad";
+
+const wordsOf = (unit: Row): string =>
+  joined(
+    " ",
+    unit.id,
+    unit.title,
+    unit.status,
+    stateOf(unit),
+    unit.reason,
+    activityOf(unit),
+    hasFailed(unit) && "failed",
   );
-}
 
-/** Time as a share of the width. Idle gaps are cut short, or one night's wait would flatten every attempt. */
-function scaleOf(times: [number, number][]): (time: number) => number {
-  const busy: [number, number][] = [];
-  for (const [start, end] of times.toSorted(([a], [b]) => a - b)) {
-    const last = busy.at(-1);
-    if (last && start <= last[1]) last[1] = Math.max(last[1], end);
-    else busy.push([start, end]);
-  }
-  const longestGap = GAP_SHARE * busy.reduce((sum, [start, end]) => sum + end - start, 1);
-  let width = 0;
-  const placed = busy.map(([start, end], index) => {
-    const at = width + Math.min(longestGap, start - (busy[index - 1]?.[1] ?? start));
-    width = at + end - start;
-    return { start, at };
-  });
-  return (time) => {
-    const { start = time, at = 0 } = placed.findLast(({ start }) => start <= time) ?? {};
-    return (100 * (at + time - start)) / (width || 1);
-  };
-}
-
-function timeline(units: Room["units"]): Child {
-  const moments = units.flatMap(({ stretches, landed, updatedAt }) => [
-    ...stretches,
-    ...(landed ? [{ startedAt: updatedAt, endedAt: updatedAt }] : []),
-  ]);
-  const times = moments.map(({ startedAt, endedAt }): [number, number] => [Date.parse(startedAt), Date.parse(endedAt)]);
-  const scale = scaleOf(times);
-  const x = (at: string): number => scale(Date.parse(at));
-  const rows = units.map((unit) => {
-    const bars = unit.stretches.map(({ attempt, outcome = "running", startedAt, endedAt }) => {
-      const place = {
-        x: `${x(startedAt)}%`,
-        width: `${Math.max(0.5, x(endedAt) - x(startedAt))}%`,
-        y: 2,
-        height: 12,
-        rx: 3,
-      };
-      return tag(
-        `rect.${toneOf(outcome)}`,
-        place,
-        h("title", `Attempt ${attempt}: ${outcome}, from ${when(startedAt)}`),
-      );
-    });
-    const landing = unit.landed && tag("circle.good", { cx: `${x(unit.updatedAt)}%`, cy: 8, r: 5 });
-    const label = unit.stretches.map(({ outcome = "running" }) => outcome).join(", then ");
-    const chart =
-      bars.length > 0
-        ? tag("svg", { role: "img", "aria-label": label }, bars, landing)
-        : muted(unit.reason ?? unit.title);
-    return tag("li", { "data-key": unit.id, title: unit.title }, unitLink(unit.id), chart, pill(stateOf(unit)));
-  });
-  const ends = times.flat().sort((a, b) => a - b);
-  const axis = h(
-    "div.line.axis",
-    [ends[0], ends.at(-1)].map((time) => time !== undefined && muted(when(time))),
-  );
-  const keys = ["reported", "failed", "paused", "running"].map((word) => h(`span.key.${toneOf(word)}`, word));
-  return [
-    h("ol.rows.chart", h("li", h("span"), axis), rows),
-    h("p.line", keys, muted("A bar is an attempt and a dot a landing. Idle time is cut short.")),
-  ];
-}
-
-function spend({ usage, units }: Room): Child {
-  const size = (unit: UnitView): number => (usage.cost ? unit.usage.cost : tokensOf(unit.usage));
-  const dearest = units
-    .filter(size)
-    .sort((a, b) => size(b) - size(a))
-    .slice(0, 5);
-  const rows = dearest.map((unit) => {
-    const bar = tag("rect.busy", {
-      width: `${(100 * size(unit)) / size(dearest[0] ?? unit)}%`,
-      y: 4,
-      height: 8,
-      rx: 3,
-    });
-    return tag("li", { "data-key": unit.id }, unitLink(unit.id), h("svg", bar), muted(spent(unit.usage)));
-  });
-  const split = {
-    input: usage.input,
-    output: usage.output,
-    "cache reads": usage.cacheRead,
-    "cache writes": usage.cacheWrite,
-  };
-  return [
-    rows.length > 0 && h("ol.rows.chart", rows),
-    h("p", muted(...Object.entries(split).map(([name, count]) => `${compact(count)} ${name}`))),
-  ];
-}
-
-const landedRow = ({ id, title, landed, attempts, updatedAt }: UnitView): Element =>
+const row = (id: string, ...cells: Child[]): Element =>
   tag(
     "li",
     { "data-key": id },
     unitLink(id),
-    h("span", title),
-    muted(attempts > 1 && plural(attempts, "attempt"), landed?.slice(0, 8), when(updatedAt)),
+    cells.map((cell) => h("span", cell)),
   );
 
-export function overview(room: Room, { search, rows }: Choices): Child {
-  const matches = (...texts: (string | undefined)[]): boolean =>
-    texts.some((text) => text?.toLowerCase().includes(search));
+function unitRow(unit: UnitView): Element {
+  const { id, title, reason, landed, proof, attempts, updatedAt } = unit;
+  const doing = activityOf(unit);
+  const about = landed ? muted(`proof: ${proof}`, landed.slice(0, 8), when(updatedAt)) : pill(stateOf(unit));
+  const note = doing ? h("span.doing.muted", doing) : reason && h("div", muted(reason));
+  return row(id, [title, note], [attempts > 1 && muted(`${plural(attempts, "attempt")} `), about]);
+}
 
-  function some<T>(title: string, items: T[], usual: number, none: string, show: (items: T[]) => Child): Element {
-    const count = rows.get(title) ?? usual;
-    const more =
-      items.length > count &&
-      tag("button", { "data-more": title, value: count * 5 }, `Show more (${items.length - count} left)`);
-    return section(
-      title,
-      items.length > 0 ? show(items.slice(0, count)) : h("p.muted", search ? "Nothing matches." : none),
-      more,
-    );
-  }
+const unitRows = (units: Row[]): Element => h("ol.rows", units.map(unitRow));
+const spendRow = ({ id, title, usage }: Row): Element => row(id, title, muted(spendText(usage)));
+const cards = (obligations: ObligationView[]): Child =>
+  obligations.map((each) => obligationCard(each, each.concern === "acceptance" ? 3 : 1));
 
-  const count = (state: string): number => room.units.filter((unit) => stateOf(unit) === state).length;
+function tiles({ units, obligations, base, usage }: Room): Element {
+  const count = (...states: string[]): number => units.filter((unit) => states.includes(stateOf(unit))).length;
   const tile = (tone: string, figure: number | string, label: string): Element =>
     h(`div.card.${figure ? tone : "idle"}`, h("b", `${figure}`), muted(label));
-  const latest = room.units
-    .filter((unit) => matches(unit.id, unit.title, stateOf(unit)))
-    .sort((a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt));
-  const ofStanding = (...wanted: string[]): Room["units"] => latest.filter(({ standing }) => wanted.includes(standing));
-  const began = ({ stretches }: Room["units"][number]): number => Date.parse(stretches[0]?.startedAt ?? "9999");
-  const waiting = room.obligations.filter(({ id, unit, subject }) => matches(id, unit, subject));
-  const cards = waiting
-    .sort((a, b) => Number(b.blocks) - Number(a.blocks))
-    .map((obligation) => () => obligationCard(obligation));
-  if (count("ready") > 0 && count("running") === 0) {
-    cards.unshift(() =>
-      h("article.card", h("h3", `${plural(count("ready"), "unit")} can go on`), command("regulator run")),
-    );
+  const tokens = compact(tokensOf(usage));
+  return h(
+    "div.tiles",
+    tile("busy", count("running"), "running"),
+    tile("wait", obligations.length, "waiting for you"),
+    tile("plain", count("queued", "interrupted"), "still to run"),
+    tile("good", count("landed"), `landed on ${base}`),
+    tile("bad", units.filter(hasFailed).length, "failed"),
+    tile("plain", count("aborted"), "aborted"),
+    usage.cost ? tile("plain", dollars(usage.cost), `${tokens} tokens`) : tile("plain", tokens, "tokens"),
+  );
+}
+
+export function overview(room: Room, { search, rows }: Choices): Child {
+  /** A list with nothing in it is left out, unless it has something to say of that. */
+  function some<T>(title: string, items: T[], show: (items: T[]) => Child, none?: string): Child {
+    const count = rows.get(title) ?? USUAL_ROWS[title] ?? 8;
+    const left = items.length - count;
+    const more = left > 0 && tag("button", { "data-more": title, value: count * 5 }, `Show more (${left} left)`);
+    if (items.length > 0) return section(title, show(items.slice(0, count)), more);
+    return none && section(title, h("p.muted", search ? "Nothing matches." : none));
   }
-  const { cost } = room.usage;
-  const tokens = compact(tokensOf(room.usage));
+
+  const wanted = search.toLowerCase().split(/\s+/);
+  const matches = (text: string): boolean => wanted.every((word) => text.toLowerCase().includes(word));
+  const words = new Map(room.units.map((unit) => [unit.id, wordsOf(unit)]));
+  const found = room.units.filter(({ id }) => matches(words.get(id) ?? ""));
+  const latest = found.toSorted((a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt));
+  const being = (units: Row[], ...states: string[]): Row[] => units.filter((unit) => states.includes(stateOf(unit)));
+  const waiting = room.obligations
+    .filter(({ id, unit = "", subject, question }) =>
+      matches(joined(" ", id, subject, question, "waiting", words.get(unit) ?? unit)),
+    )
+    .sort((a, b) => Number(b.blocks) - Number(a.blocks));
+  const ready = room.leases.length === 0 ? room.units.filter(({ standing }) => standing === "ready").length : 0;
+  const begun = latest.filter(({ stretches }) => stretches.length > 0);
+  const began = ({ stretches }: Row): number => Date.parse(stretches[0]?.startedAt ?? "");
+  const dearest = begun.toSorted(({ usage: a }, { usage: b }) => b.cost - a.cost || tokensOf(b) - tokensOf(a));
+  const { input, output, cacheRead, cacheWrite } = room.usage;
+  const split = Object.entries({ input, output, "cache reads": cacheRead, "cache writes": cacheWrite });
   return [
-    h(
-      "div.tiles",
-      tile("wait", room.obligations.length, "waiting for you"),
-      tile("good", room.units.filter(({ landed }) => landed).length, `landed on ${room.base}`),
-      tile("busy", count("running"), "running"),
-      tile("plain", count("ready") + count("behind"), "still to run"),
-      tile("plain", cost ? dollars(cost) : tokens, cost ? `for ${tokens} tokens` : "tokens"),
-    ),
-    some("Needs you", cards, 8, "Nothing waits for you.", (shown) => shown.map((card) => card())),
-    some(
-      "Landed",
-      latest.filter(({ landed }) => landed),
-      8,
-      "Nothing has landed yet.",
-      (shown) => h("ol.rows", shown.map(landedRow)),
-    ),
-    some(
-      "Timeline",
-      [...ofStanding("running"), ...ofStanding("held"), ...ofStanding("finished"), ...ofStanding("ready", "behind")],
-      24,
-      'No units. Start one: regulator run --task "…"',
-      (shown) => timeline(shown.sort((a, b) => began(a) - began(b))),
-    ),
-    section("Spend", spend(room)),
+    tiles(room),
+    some("Running", being(found, "running", "interrupted"), unitRows),
+    ready > 0 && section(`${plural(ready, "unit")} can go on`, command("regulator run")),
+    some("Needs you", waiting, cards, "Nothing waits for you."),
+    some("Queued", being(found, "queued"), unitRows),
+    some("Waiting", being(found, "waiting"), unitRows),
+    some("Landed", being(latest, "landed"), unitRows, "Nothing has landed yet."),
+    some("Ended otherwise", being(latest, "aborted", "reverted", "dropped", "closed"), unitRows),
+    some("Timeline", begun, (shown) => timeline(shown.sort((a, b) => began(a) - began(b)))),
+    some("Spend", dearest, (shown) => h("ol.rows", shown.map(spendRow))),
+    h("p", muted(...split.map(([name, count]) => `${compact(count)} ${name}`))),
   ];
 }

@@ -1,9 +1,10 @@
 // One unit: what was asked beside what was claimed, then what the harness found, decided and merged.
 import type { AuditEntry, Evidence, Verdict } from "../../protocol/audit.ts";
 import { plural } from "../../protocol/text.ts";
-import type { Diff, Dossier } from "../shapes.ts";
-import { type Child, command, fields, fold, h, muted, output, pill, section, spent, toneOf, when } from "./dom.ts";
-import { obligationCard, stateOf } from "./overview.ts";
+import type { Diff, Dossier, UnitView } from "../shapes.ts";
+import { spendText } from "../spend.ts";
+import { type Child, command, fields, fold, h, muted, output, pill, section, tag, toneOf, when } from "./dom.ts";
+import { activityOf, obligationCard, stateOf } from "./unit.ts";
 
 const LINES: [RegExp, string][] = [
   [/^diff --git /, "span.file"],
@@ -50,22 +51,27 @@ function verdictOf(verdict: Verdict, audit: AuditEntry[]): Child {
   ];
 }
 
-function attemptsOf({ attempts, underWay, reports, audit, decisions }: Dossier): Child {
-  const going = underWay ? [{ ...underWay, outcome: "running", detail: undefined }] : [];
+function attemptsOf({ unit, attempts, underWay, reports, audit, decisions, sessions }: Dossier): Child {
+  const going = underWay
+    ? [{ ...underWay, outcome: unit.interrupted ? "interrupted" : "running", detail: undefined }]
+    : [];
   // An attempt that resumed has a record for each time it stopped. The last says how it ended.
   return [...new Map([...attempts, ...going].map((last) => [last.attempt, last])).values()].map((last) => {
     const { attempt, outcome, detail, host, lacked, ledger, startedAt } = last;
     const report = reports.slice(0, -1).find((report) => report.attempt === attempt);
     const verdicts = audit.filter((entry) => entry.type === "verdict").filter((verdict) => verdict.attempt === attempt);
-    const about = muted(when(startedAt), host, ...ledger.models, plural(ledger.turns, "turn"), spent(ledger));
+    const about = muted(when(startedAt), host, ...ledger.models, plural(ledger.turns, "turn"), spendText(ledger));
     const decided = decisions.filter((decision) => decision.attempt === attempt);
+    const session = sessions[attempt - 1];
     return h(
       "article.card",
       h("div.line", h("h3", `Attempt ${attempt}`), about, pill(outcome)),
       lacked.length > 0 && h("p", muted(`Without: ${lacked.join(", ")}`)),
+      session && fold(h("b", "Conversation"), conversationOf(unit.id, session), attempt === unit.attempts),
       report && fold([h("b", "Report"), muted(report.summary)], fields(report, ...BINDING)),
       detail && verdicts.length === 0 && output(detail),
       verdicts.map((verdict) => verdictOf(verdict, audit)),
+      session?.diff && fold(h("b", "Diff, as this attempt left it"), diffOf(session.diff)),
       decided.map(({ cause, occurrence, action, policy, detail }) =>
         fold(
           [h("b", `Decision: ${action}`), muted(`${cause} no. ${occurrence}`, `${policy.name} v${policy.version}`)],
@@ -76,40 +82,62 @@ function attemptsOf({ attempts, underWay, reports, audit, decisions }: Dossier):
   });
 }
 
-function diffOf({ text, linesCut, command: whole }: Diff): Element {
-  const lines = text
-    .split(/(?<=\n)/)
-    .map((line) => h(LINES.find(([pattern]) => pattern.test(line))?.[1] ?? "span", line));
+/** Each run of like lines is one node, and the browser lays out only those in view. */
+function diffOf({ text, linesCut, command: whole }: Diff): Child {
+  const runs = text.match(/(?:^\+(?!\+\+ ).*\n){1,100}|(?:^-(?!-- ).*\n){1,100}|(?:^ .*\n){1,100}|[^\n]*\n/gm) ?? [];
+  const lines = runs.map((run) => h(LINES.find(([pattern]) => pattern.test(run))?.[1] ?? "span", run));
   const cut = linesCut > 0 && h("p.notice.wait", `${plural(linesCut, "more line")} not shown.`);
-  return section(
-    "Diff",
-    h("div.diff", text ? output(lines) : !cut && h("p.muted", "No changes to show.")),
-    cut,
-    command(whole),
-  );
+  return [h("div.diff", text ? output(lines) : !cut && h("p.muted", "No changes to show.")), cut, command(whole)];
 }
 
-export function replay(dossier: Dossier): Child {
-  const { unit, contract, reports, obligations, messages, audit, diff } = dossier;
+function conversationOf(id: string, { attempt, remarks, isCut }: Dossier["sessions"][number]): Child {
+  const lines = remarks.map(({ is, text }) => h(`div.${is}`, muted(is), h("span", text)));
+  return [
+    isCut && h("p.notice.wait", "The start is not shown."),
+    lines.length > 0
+      ? tag("div.talk", { tabindex: 0, role: "log", "aria-live": "off" }, h("div", lines))
+      : h("p.muted", "There is no transcript."),
+    command(`regulator unit log ${id} --attempt ${attempt}`),
+  ];
+}
+
+/** `unit` is the overview's, which also knows what became of its landing. */
+export function replay(dossier: Dossier, unit: UnitView): Child {
+  const { contract, reports, obligations, messages, audit, diff } = dossier;
   const report = reports.at(-1);
   const record = [
-    ...obligations.filter(({ closing }) => closing && closing.by !== "regulator").map(obligationCard),
+    ...obligations.filter(({ closing }) => closing && closing.by !== "regulator").map((each) => obligationCard(each)),
     ...audit
       .filter((entry) => entry.type === "acceptance")
       .map(({ by, accepted, criterion, rationale }) =>
         h("p", `${by} ${accepted ? "accepted" : "rejected"} ${criterion} `, muted(rationale)),
       ),
-    ...messages.map(({ kind, severity, subject, detail }) =>
-      fold([pill(severity), h("b", kind), muted(subject)], output(detail ?? subject)),
+    ...messages.map(({ kind, severity, subject, detail, settled }) =>
+      fold([pill(settled ? "settled" : severity), h("b", kind), muted(subject)], output(detail ?? subject)),
     ),
   ];
   return [
     h(
       "p.line",
       pill(stateOf(unit)),
-      muted(unit.reason, unit.landed && `landed as ${unit.landed.slice(0, 8)}`, spent(unit.usage)),
+      muted(
+        activityOf(unit) ?? unit.reason,
+        unit.landed && `landed as ${unit.landed.slice(0, 8)}`,
+        unit.proof && `proof: ${unit.proof}`,
+        spendText(unit.usage),
+      ),
     ),
-    h("div", obligations.filter(({ closing }) => !closing).map(obligationCard)),
+    h(
+      "div",
+      obligations.filter(({ closing }) => !closing).map((each) => obligationCard(each)),
+    ),
+    h(
+      "div",
+      unit.activity && [
+        command(`regulator unit steer ${unit.id} "TEXT"`, "steer"),
+        command(`regulator unit stop ${unit.id}`, "stop"),
+      ],
+    ),
     h(
       "div.pair",
       section("Contract", h("div.card", h("p", contract.objective), fields(contract, "objective", "unitId", "kind"))),
@@ -125,6 +153,11 @@ export function replay(dossier: Dossier): Child {
     ),
     unit.attempts > 0 && section("Attempts", attemptsOf(dossier)),
     record.length > 0 && section("Answers and messages", record),
-    diff && diffOf(diff),
+    diff &&
+      section(
+        "Diff",
+        diffOf(diff),
+        stateOf(unit) === "landed" && command(`regulator unit undo ${unit.id}`, "take it back"),
+      ),
   ];
 }

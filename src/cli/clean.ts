@@ -1,0 +1,117 @@
+// Freeing disk space, and removing regulator from a repository.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { poolOf } from "../checks/pool.ts";
+import type { Installation } from "../loop/context.ts";
+import { leftBehind } from "../loop/contracting.ts";
+import { Problem } from "../protocol/errors.ts";
+import { isFinished } from "../protocol/execution.ts";
+import * as s from "../protocol/schema.ts";
+import { freshId, joined, plural } from "../protocol/text.ts";
+import type { Stores } from "../stores/index.ts";
+import { moved, namesIn, readIfThere, removeTree, statOf } from "../system/files.ts";
+import { tryLock } from "../system/lock.ts";
+import { placeOf } from "../system/places.ts";
+import { Worktree } from "../system/worktree.ts";
+import type { Call } from "./call.ts";
+import { Duration, millisecondsOf } from "./run.ts";
+
+const pathsIn = (dir: string): string[] => namesIn(dir).map((name) => join(dir, name));
+
+/** Removes a file or a folder, and gives the bytes that it held. */
+function drop(path: string): number {
+  const files = statOf(path)?.isDirectory()
+    ? new Bun.Glob("**").scanSync({ cwd: path, dot: true, absolute: true })
+    : [path];
+  const bytes = [...files].reduce((sum, file) => sum + (statOf(file)?.size ?? 0), 0);
+  removeTree(path);
+  return bytes;
+}
+
+/** A check's log stays while any other unit's evidence names it, since units share the runs that they reuse. */
+function oldLogs({ home, units, audit, leases }: Stores, before: number): string[] {
+  const old = units.all().filter((unit) => isFinished(unit) && Date.parse(unit.updatedAt) <= before);
+  const ids = new Set(old.map(({ id }) => id));
+  const evidence = audit.all('"type":"evidence"').filter((entry) => entry.type === "evidence");
+  const naming = Map.groupBy(evidence, ({ log }) => home.path(log));
+  // A log that no evidence names may belong to a check that is running.
+  const isIdle = !leases.isBusy();
+  const logs = pathsIn(home.path("logs")).filter(
+    (path) =>
+      (statOf(path)?.mtimeMs ?? Infinity) <= before &&
+      (naming.get(path)?.every(({ unit }) => !unit || ids.has(unit)) ?? isIdle),
+  );
+  const ofAttempts = old.flatMap(({ id, attempts }) =>
+    Array.from({ length: attempts }, (_, index) => [
+      units.of(id).transcriptPath(index + 1),
+      units.of(id).patchPath(index + 1),
+    ]),
+  );
+  return [...logs, ...ofAttempts.flat().filter(statOf)];
+}
+
+/** Each is first moved aside, so that a gc which is killed leaves nothing half removed where a run would use it. */
+function idleCheckouts({ repo }: Installation): string[] {
+  const [pool, place] = [poolOf(repo), placeOf(repo)];
+  for (const spare of pathsIn(join(place, "spares"))) moved(spare, join(place, "trash", freshId("spare")));
+  for (const slot of pathsIn(pool).filter((path) => statOf(`${path}.lock`))) {
+    const lock = tryLock(`${slot}.lock`);
+    if (lock) moved(slot, join(pool, "trash", freshId("slot")));
+    lock?.release();
+  }
+  return [pool, place].flatMap((dir) => pathsIn(join(dir, "trash")));
+}
+
+export async function gc(call: Call): Promise<undefined> {
+  const age = call.flag("older-than", s.defaulted(Duration, "30d"));
+  const parts = await call.open();
+  const [logs, checkouts] = [oldLogs(parts.stores, Date.now() - millisecondsOf(age)), idleCheckouts(parts)];
+  const bytes = [...logs, ...checkouts].reduce((sum, path) => sum + drop(path), 0);
+  const size = bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+  const what = `${plural(logs.length, "log")} older than ${age}, and ${plural(checkouts.length, "idle checkout")}`;
+  return call.show({ bytes, logs: logs.length, checkouts: checkouts.length }, () => `Freed ${size}: ${what}.`);
+}
+
+/** The records go last, so that one which is killed can be run again. */
+export async function uninstall(call: Call): Promise<undefined> {
+  const { repo, settings, stores, base } = await call.open();
+  const { home, units, leases } = stores;
+  if (leases.isBusy()) throw new Problem("Another regulator process is at work here.", "Stop it, or wait for it.");
+  // This makes the checkout whole, if a landing was cut off.
+  await base.exclusively(async () => {});
+  const unfinished = units.all().filter((unit) => !isFinished(unit));
+  const ids = [...unfinished.map(({ id }) => id), ...(await leftBehind(repo, units))];
+  const refs = (await repo.git.run(["for-each-ref", "--format=%(refname)", "refs/regulator/"]))
+    .split("\n")
+    .filter(Boolean);
+  const unlanded = [
+    ...ids.map((id) => `unit ${id}`),
+    ...refs.filter((ref) => ref.startsWith("refs/regulator/kept/")),
+    ...pathsIn(home.path("set-aside")),
+  ];
+  if (unlanded.length > 0 && !call.has("discard")) {
+    const remedy =
+      "Finish it (regulator run), keep it (git branch NAME REF), or lose it: regulator uninstall --discard";
+    throw new Problem(joined("\n  ", "This work has not landed:", ...unlanded), remedy);
+  }
+  for (const id of ids) {
+    const worktree = new Worktree(repo, id, () => base.tip());
+    // A branch by the name of a unit that never started is a person's.
+    if (!statOf(worktree.gitDir) && units.of(id).unit().attempts === 0) continue;
+    worktree.settle();
+    worktree.unlockRefs();
+    await worktree.discard();
+  }
+  await repo.git.run(["update-ref", "--stdin"], { input: refs.map((ref) => `delete ${ref}\n`).join("") });
+  for (const path of [
+    poolOf(repo),
+    placeOf(repo),
+    ...["regulator-spares", "regulator-id"].map((name) => join(repo.gitDir, name)),
+    home.dir,
+  ])
+    removeTree(path);
+  const exclude = join(repo.commonDir, "info", "exclude");
+  writeFileSync(exclude, (readIfThere(exclude) ?? "").replace(/(^\n)?^\/\.regulator\/\r?\n/m, ""));
+  return call.say(`Removed the records, worktrees, checkouts and unit branches. What landed stays, with its receipts.
+To remove the settings too: git rm -r ${settings.folder} && git commit -m "Remove regulator"`);
+}

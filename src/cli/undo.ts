@@ -1,0 +1,100 @@
+// `unit undo` runs a unit whose contract reverts a landing. One that is refused is given up, so that nothing waits on it.
+import type { Work } from "../definition/contracts.ts";
+import { reasonsOf } from "../gates/decision.ts";
+import { checkSubject } from "../gates/report.ts";
+import { logOf } from "../kernel/history.ts";
+import { abort } from "../loop/close.ts";
+import type { Installation } from "../loop/context.ts";
+import { insistOnLease } from "../loop/lease.ts";
+import { authorise } from "../loop/people.ts";
+import { advance } from "../loop/unit.ts";
+import { isUnitId } from "../protocol/contract.ts";
+import { badInput, type ExitCode, Problem } from "../protocol/errors.ts";
+import { joined, listed, stableId } from "../protocol/text.ts";
+import type { UnitRecords } from "../stores/units.ts";
+import { fatesOf } from "../views/fate.ts";
+import type { Call } from "./call.ts";
+import { driving, summarise } from "./driving.ts";
+import { takeOn, taskFrom } from "./run.ts";
+
+const MOST_LANDINGS_SEARCHED = 200;
+
+async function undoing(call: Call, parts: Installation, id: string, commit: string): Promise<Work> {
+  const { units } = parts.stores;
+  const original = units.of(id).exists ? units.of(id).contract() : undefined;
+  const stem = isUnitId(`undo-${id}-99`) ? `undo-${id}` : stableId("undo", id);
+  // An undo that has not landed is tried again under its own id.
+  const isTaken = (other: UnitRecords): boolean =>
+    parts.history.landingsOf(other.id).length > 0 ||
+    (other.exists && (other.unit().status === "closed" || other.contract().reverts?.commit !== commit));
+  let undo = units.of(stem);
+  for (let number = 2; isTaken(undo); number++) undo = units.of(`${stem}-${number}`);
+  // The unit's own tests may go, wherever it put them.
+  const own = (await parts.repo.changes(`${commit}^`, commit)).map(({ path }) => path.replace(/[*?[\]{}!\\]/g, "\\$&"));
+  const draft = {
+    objective: joined(": ", `Undo ${id}`, original && units.of(id).unit().title),
+    unitType: original?.unitType,
+    workload: original && { name: original.workload.name },
+    version: undo.exists ? undo.unit().version + 1 : 1,
+    reverts: { commit, title: call.text("title") },
+    proof: "waived",
+  };
+  const work = taskFrom(call, parts, draft, undo.id, own);
+  const titled = { title: call.text("title"), author: "person" } as const;
+  const [fault] = reasonsOf([checkSubject(work.contract, titled, parts.settings.config.landing.subject)]);
+  if (fault) throw badInput(fault, `Give one: regulator unit undo ${id} --title "…"`);
+  return { ...work, form: "contract" };
+}
+
+/** The later units that depend on this one, or that changed a file which the refusal names. */
+async function needing(
+  { repo, base, stores: { units } }: Installation,
+  id: string,
+  commit: string,
+  refusal: string,
+): Promise<string[]> {
+  const found: string[] = [];
+  for (const later of await logOf(repo, [
+    "--first-parent",
+    `-${MOST_LANDINGS_SEARCHED}`,
+    `${commit}..${await base.tip()}`,
+  ])) {
+    if (!later.unit) continue;
+    const depends = units.of(later.unit).exists && units.of(later.unit).contract().dependsOn.includes(id);
+    const changes = await repo.changes(`${later.commit}^`, later.commit);
+    if (depends || changes.some(({ path }) => refusal.includes(path))) found.push(later.unit);
+  }
+  return found;
+}
+
+export async function undo(call: Call): Promise<ExitCode | undefined> {
+  const parts = await call.open();
+  const { stores, history, settings } = parts;
+  authorise(settings, call.by(parts));
+  await history.catchUp();
+  const id = history.landingsOf(call.arg).length > 0 ? call.arg : stores.units.find(call.arg).id;
+  const landed = history.landingsOf(id)[0]?.commit ?? stores.units.of(id).unit().landed;
+  if (!landed) throw new Problem(`Unit ${id} has landed nothing.`, `See: regulator unit show ${id}`);
+  const fate = (await fatesOf(parts, [{ id, landed }])).get(id);
+  if (fate) throw new Problem(`There is nothing to undo: unit ${id} ${fate.how}.`, "See: regulator status");
+
+  const [undoId = ""] = await takeOn(call, parts, [await undoing(call, parts, id, landed)]);
+  const usage = await driving(call, parts, 1, {}, (loop) =>
+    insistOnLease(parts, undoId, async (records, lost) => {
+      await advance(loop, records, lost, ({ next }) => next.step === "route");
+      const { next } = records.unit();
+      if (next.step !== "route") return;
+      await parts.workspaceOf(records.contract()).discard();
+      const reason = `because the undo was refused: ${records.unit().reason}`;
+      records.apply({ is: "given-up", reason });
+      await abort(parts, records, reason);
+      const later = await needing(parts, id, landed, next.failure.detail);
+      const first = later[0] && `It is needed by ${listed(later)}. Start with: regulator unit undo ${later[0]}`;
+      const remedy = first ?? `Have an agent do it: regulator run --task "Revert commit ${landed.slice(0, 12)}"`;
+      throw new Problem(`Unit ${id} cannot be undone.\n${next.failure.detail}`, remedy);
+    }),
+  );
+  const reverted = stores.units.of(undoId).unit().landed;
+  if (!reverted || call.has("json")) return summarise(call, stores, [undoId], usage);
+  return call.say(`${id} is undone, by ${reverted.slice(0, 8)}.`);
+}

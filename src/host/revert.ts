@@ -1,0 +1,25 @@
+// A unit that takes a landing back. Git does the work, and the result is verified like any other unit's.
+import { type Revert, titleOf } from "../protocol/contract.ts";
+import { Claims } from "../protocol/report.ts";
+import { parse } from "../protocol/schema.ts";
+import { listed } from "../protocol/text.ts";
+import type { Attempt } from "./attempt.ts";
+import { describeLeftOut } from "./tools/tool.ts";
+
+export async function runRevert(attempt: Attempt, { commit, title }: Revert): Promise<void> {
+  const {
+    workspace,
+    workshop: { repo },
+  } = attempt;
+  // Merging in a child of the commit that has its parent's files is a revert, and doing it twice changes nothing more.
+  const inverse = await repo.commit(await repo.treeOf(`${commit}^`), [commit], "The inverse", false);
+  const { tree, conflicts } = await repo.merge(workspace.merging ?? workspace.ref, inverse);
+  if (conflicts)
+    return attempt.fail("check-failure", `Later commits changed the same lines in: ${listed(conflicts, 50)}`);
+  await workspace.git.run(["read-tree", "-u", "--reset", tree]);
+  const committed = await workspace.commit(titleOf(attempt.contract));
+  if ((await repo.treeOf(committed.head)) !== tree)
+    return attempt.fail("check-failure", `Only part of it can be taken back. ${describeLeftOut(committed)}`);
+  const claims = parse(Claims, { summary: `This reverts commit ${commit}.`, title }, "report");
+  attempt.submit(claims, committed.head, title ? "person" : "program");
+}

@@ -1,0 +1,48 @@
+// What became of landings. It only informs people: a closed unit stays closed.
+import { join } from "node:path";
+import type { Using } from "../loop/context.ts";
+import { statOf } from "../system/files.ts";
+import type { UnitView } from "./shapes.ts";
+
+type Fate = NonNullable<UnitView["fate"]>;
+
+/** By unit, for those whose landing no longer stands. History is read from the tip, and only as far as the oldest. */
+export async function fatesOf(
+  { repo, base }: Using<"repo" | "base">,
+  units: Pick<UnitView, "id" | "landed">[],
+): Promise<Map<string, Fate>> {
+  const unseen = new Set(units.filter(({ landed }) => landed).map(({ id }) => id));
+  const byCommit = new Map(units.map(({ id, landed }) => [landed, id]));
+  const fates = new Map<string, Fate>();
+  const revertedBy = new Map<string, string>();
+  let commit = "";
+  const see = (line: string): void => {
+    const [, header, trailer = ""] = /^\0(\w+) (.*)/.exec(line) ?? [];
+    const target = /^This reverts commit (\w+)/.exec(line)?.[1];
+    // A revert that was itself reverted counts for nothing.
+    if (target && !revertedBy.has(commit)) revertedBy.set(target, commit);
+    if (!header) return;
+    commit = header;
+    // After a rebase a landing is another commit, and is known by its trailer.
+    const [id, by] = [byCommit.get(commit) ?? trailer, revertedBy.get(commit)];
+    if (unseen.delete(id) && by) fates.set(id, { is: "reverted", how: `was reverted by ${by.slice(0, 8)}` });
+  };
+  const format = "--format=%x00%H %(trailers:key=Regulator-Unit,valueonly,separator=%x20)%n%b";
+  const tip = unseen.size > 0 && (await base.tip().catch(() => false as const));
+  if (tip) await repo.git.eachLine(["log", format, tip, "--"], see, () => unseen.size === 0);
+  // A shallow clone cannot tell that a commit is absent.
+  if (statOf(join(repo.commonDir, "shallow"))) return fates;
+  for (const id of unseen) fates.set(id, { is: "dropped", how: `is no longer on ${base.name}` });
+  return fates;
+}
+
+export async function withFates<Unit extends UnitView>(
+  sources: Using<"repo" | "base">,
+  units: Unit[],
+): Promise<Unit[]> {
+  const fates = await fatesOf(sources, units);
+  return units.map((unit) => {
+    const fate = fates.get(unit.id);
+    return fate ? { ...unit, fate, reason: `its landing ${fate.how}` } : unit;
+  });
+}
