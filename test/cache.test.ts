@@ -49,6 +49,24 @@ describe.skipIf(!Bun.which("make") || !Bun.which("cc"))("make", () => {
     await lands(world, "after", finishing(write("more.txt", "")));
   });
 
+  /** Its one step has written part of its output by the time that it fails. */
+  async function generator(files) {
+    const Makefile = "build/out: src/gen.sh\n\tmkdir -p build; sh src/gen.sh > $@\n";
+    const world = await installed({ ".gitignore": "build/\n", Makefile, ...files }, ["--test", "make -s"]);
+    world.configure({ cache: ["build/"], checkJobs: 1 });
+    return world;
+  }
+
+  test("does not pass a link that now leads to an older file", async () => {
+    const world = await generator({ "src/gen.sh": "true\n", "src/broken.sh": "false\n" });
+    await unchecked(world, "links", bash("ln -sf broken.sh src/gen.sh"));
+  });
+
+  test("does not pass on what the base's failed build left half written", async () => {
+    const world = await generator({ "src/gen.sh": "echo half; false\n" });
+    await unchecked(world, "idles", write("notes.txt", ""));
+  });
+
   test("gives no unit what one that passed and did not land built, whatever times it set", async () => {
     const { world } = await project();
     const spoil =

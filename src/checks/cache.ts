@@ -16,6 +16,8 @@ const TWENTY_YEARS_MS = 20 * 365 * 86_400_000;
 /** Build tools commonly miss a change to these, as they miss a deleted source, and keep what they built before. */
 const UNTRACKED_BY_BUILDS =
   /(^|\/)((GNU)?makefile(\.\w+)?|CMakeLists\.txt|pom\.xml|tsconfig[^/]*\.json|package(-lock)?\.json)$|\.(mk|cmake|gradle(\.kts)?|h|hh|hpp|hxx|inc)$/i;
+/** Git's modes for these. A build sees the time of the file that a link leads to, which may be older than its output. */
+const LINK_OR_SUBMODULE = /^1[26]0000/;
 
 /** A folder, a symbolic link, or a file whose content is in `blob`. */
 type Entry = { mode: number; mtimeMs: number; link?: string; blob?: string };
@@ -56,10 +58,12 @@ export class BuildCache {
     return trees.split("\n").flatMap((tree) => snapshots.find((snapshot) => snapshot.tree === tree) ?? [])[0];
   }
 
+  /** Whether a build of `commit` that starts from the snapshot will notice everything that has changed since. */
   private async suits({ tree }: Snapshot, commit: string): Promise<boolean> {
     const changes = await this.repo.changes(tree, commit);
     return !changes.some(
-      ({ path, status, after }) => status === "deleted" || after.startsWith("160000") || UNTRACKED_BY_BUILDS.test(path),
+      ({ path, status, after }) =>
+        status === "deleted" || LINK_OR_SUBMODULE.test(after) || UNTRACKED_BY_BUILDS.test(path),
     );
   }
 

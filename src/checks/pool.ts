@@ -122,9 +122,12 @@ export class Pool implements Checker {
           const run = await runJob(config, runner, job, site);
           results.push({ ...run, log, sandbox, left: job.suite && (await left()) });
         }
-        // A red base has landed too. An acceptance command is no part of the project, so what it leaves is not saved.
-        const mayLand = commit === landed || results.every(({ result }) => result === "pass");
-        if (folders.length > 0 && mayLand && jobs.every(({ suite }) => suite))
+        // A build that failed can leave half a file, which the next takes for finished. So a red base's build is saved
+        // only if it got as far as counting tests. What an acceptance command leaves is no part of the project.
+        const isBuilt = results.every(
+          ({ result, counts }) => result === "pass" || (commit === landed && result === "fail" && counts?.failed),
+        );
+        if (folders.length > 0 && isBuilt && jobs.every(({ suite }) => suite))
           await cache.save(slot.dir, folders, commit, landed);
         return results;
       } finally {
