@@ -6,6 +6,7 @@ import { lands, stopped } from "./support/verdicts.ts";
 import { bash, call, doubler, finishing, installed, ownFile, SUITE, WRONG, waitFor, write } from "./support/world.ts";
 
 const NOTE = write("src/note.txt", "note\n");
+const UNTESTED = call("report_result", { summary: "Finished.", evidence: [] });
 const SECRET = "made-up-Zq81kT0pLw93xYv5";
 
 describe("a person", () => {
@@ -138,6 +139,15 @@ describe("work", () => {
     const files = { ...doubler(), "src/old.py": "", "test/test_all.py": "import old\n" };
     const world = await installed(files, ["--test", SUITE, "--check", `used=${used}`]);
     await lands(world, "a", finishing(write("src/new.py", ""), write("test/test_all.py", "import old, new\n")));
+  });
+
+  test("that changes .gitattributes is checked as a new clone would have it, and so is the next", async () => {
+    const world = await installed({ ...doubler(), "test/zero.case": "true\n" });
+    world.configure({ checkJobs: 1 });
+    await stopped(world, "a", { run_tests: "fail" }, [write(".gitattributes", "test/zero.case eol=crlf\n"), UNTESTED], {
+      expectedEvidence: [],
+    });
+    await lands(world, "b", finishing(NOTE));
   });
 
   test("that looks like a cache lands when the unit wrote it itself", async () => {

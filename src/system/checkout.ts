@@ -30,9 +30,15 @@ export function link({ dir, gitDir }: Checkout, commonDir: string, head: string)
 
 /** Makes a checkout hold exactly `commit`, but for the folders to keep. */
 export async function resetTo(git: Git, commit: string, keep: string[] = []): Promise<void> {
-  await git.run(["checkout", "--quiet", "--force", "--detach", commit]);
   const spared = keep.map((path) => `--exclude=/${path.replace(/^\.\/|\/$/g, "").replace(/[*?[\\]/g, "\\$&")}`);
-  await git.run(["clean", "-ffdxq", ...spared]);
+  const clean = ["clean", "-ffdxq", ...spared];
+  // Attributes decide the bytes that git writes, yet it does not write a file again when only they have changed.
+  if (!(await git.succeeds(["diff-index", "--cached", "--quiet", commit, "--", ":(glob)**/.gitattributes"]))) {
+    await git.run(["read-tree", "--empty"]);
+    await git.run(clean);
+  }
+  await git.run(["checkout", "--quiet", "--force", "--detach", commit]);
+  await git.run(clean);
 }
 
 export async function submodulesOf(checkout: Checkout): Promise<{ path: string; commit: string; module: Checkout }[]> {
