@@ -1,6 +1,6 @@
 // What only a whole landing shows: the rules on the merged commit, the transaction, history and receipts.
 import { describe, expect, onTestFinished, test } from "bun:test";
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { BINARY } from "./support/binary.ts";
 import { tally } from "./support/verdicts.ts";
@@ -105,7 +105,8 @@ describe("a landing is a transaction", () => {
     );
     world.git("config", "filter.mine.clean", "cat");
     world.git("config", "filter.mine.required", "true");
-    world.scripts.a = () => finishing(bash("echo >> src/double.sh; mkdir new; echo a > new/a; echo z > src/z.txt"));
+    world.scripts.a = () =>
+      finishing(bash("echo >> src/double.sh; chmod +x .gitattributes; mkdir new; echo a > new/a; echo z > src/z.txt"));
     return world;
   }
 
@@ -122,6 +123,20 @@ describe("a landing is a transaction", () => {
     world.put({ mended: "" }, world.root);
     await world.exits(0, "run");
     expect([world.git("status", "--porcelain"), world.read("new/a")]).toEqual(["", "a\n"]);
+  });
+
+  test("that fails before a link has become a folder takes nothing from where the link leads", async () => {
+    const world = await withFilter("true");
+    world.commit({ "lib/part": "part\n" });
+    symlinkSync("lib", join(world.dir, "copy"));
+    world.git("add", "copy");
+    world.git("commit", "--message=Link");
+    // Git refuses to write anything over an edit that it was told to overlook.
+    world.git("update-index", "--assume-unchanged", "src/double.sh");
+    world.put({ "src/double.sh": "mine\n" });
+    world.scripts.a = () => finishing(bash("rm copy; cp -r lib copy; echo >> src/double.sh"));
+    await world.exits(3, "run", world.contract("a"));
+    expect([world.git("status", "--porcelain"), world.read("src/double.sh")]).toEqual(["", "mine\n"]);
   });
 
   test("during which a person can neither commit nor switch branches", async () => {

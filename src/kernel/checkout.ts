@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import type { Change } from "../protocol/audit.ts";
 import { codeOf } from "../protocol/errors.ts";
-import { cannotWrite, namesIn, statOf } from "../system/files.ts";
+import { cannotWrite, namesIn, realTarget, statOf } from "../system/files.ts";
 import { Git } from "../system/git.ts";
 import { statusIn, without } from "../system/status.ts";
 
@@ -95,17 +95,19 @@ export class PersonsCheckout {
     this.publish();
   }
 
-  /** Whether the file holds what `commit` would write there, or the start of it, and is not as `HEAD` has it. */
+  /** Whether the file holds what `commit` would write there, or a start of it that is not just `HEAD`'s file. */
   private async wasWrittenFrom(commit: string, path: string): Promise<boolean> {
     const file = join(this.dir, path);
     const stat = statOf(file);
-    if (!stat || stat.isDirectory()) return false;
+    // Git writes through no link, so a file that is reached through one belongs to another path.
+    if (!stat || stat.isDirectory() || realTarget(dirname(file)) !== dirname(file)) return false;
     const found = stat.isSymbolicLink() ? fs.readlinkSync(file, "buffer") : fs.readFileSync(file);
-    const [theirs, ours] = await Promise.all(
+    const [before, after] = await Promise.all(
       ["HEAD", commit].map((name) => this.git.attempt(["cat-file", "--filters", `${name}:${path}`])),
     );
-    if (theirs?.code === 0 && theirs.stdout.equals(found)) return false;
-    return ours?.stdout.subarray(0, found.length).equals(found) ?? false;
+    if (after?.code !== 0 || !after.stdout.subarray(0, found.length).equals(found)) return false;
+    // A whole file counts even if `HEAD` has the same bytes, since its mode may be what changed.
+    return after.stdout.length === found.length || before?.code !== 0 || !before.stdout.equals(found);
   }
 
   /** Takes back what was written of `commit`, at those paths alone. A file that holds anything else is the person's. */
