@@ -191,6 +191,28 @@ describe("history is a record", () => {
     expect([world.landed(), world.asked("a").length]).toEqual([["a", "old", "b"], 4]);
   });
 
+  test("units that a pull brings in mid-run neither land nor start again", async () => {
+    const world = await installed();
+    world.scripts["*"] = ownFile;
+    world.git("switch", "--create", "theirs");
+    for (const id of ["a", "b"]) world.git("commit", "--allow-empty", `--message=Land\n\nRegulator-Unit: ${id}`);
+    world.git("switch", "main");
+    meanwhile(world, () => void world.git("pull", ".", "theirs"));
+    await world.exits(0, "run", world.contract("a"), world.contract("b", { dependsOn: ["a"] }));
+    expect([world.landed(), world.asked("b")]).toEqual([["a", "b"], []]);
+  });
+
+  test("a shallow clone says what it cannot know", async () => {
+    const world = await installed();
+    world.scripts["*"] = ownFile;
+    await world.exits(0, "run", world.contract("a"));
+    world.git("clone", "--depth=1", `file://${world.dir}`, "../shallow");
+    world.dir = join(world.root, "shallow");
+    world.git("fetch", "origin", "refs/notes/regulator:refs/notes/regulator");
+    expect((await world.exits(1, "verify")).all).toContain("--unshallow");
+    expect((await world.exits(0, "run", world.contract("b"))).stderr).toContain("This clone is shallow");
+  });
+
   test("the records outlast git clean and git stash, and if they are deleted the branch is taken up", async () => {
     const world = await installed();
     world.scripts.a = () => [write("src/half.txt", ""), call("commit", { message: "Half" }), ASK];

@@ -50,6 +50,7 @@ function rulesOf({ rules }: Facts, config?: Config): Rules {
 }
 
 async function check(repo: Repo, { commit, parents, unit }: Logged, note: string, rerun?: Rerun): Promise<Result> {
+  if (parents.length === 0) return mismatch("Its parent is not here. In a shallow clone: git fetch --unshallow");
   let statement: Statement;
   try {
     statement = parse(Statement, parseJson(note, "The receipt"), "The receipt");

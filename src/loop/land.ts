@@ -23,7 +23,7 @@ import { isRecalled } from "./steering.ts";
 const pathsOf = ({ diff }: Facts): string[] => diff.changes.map(({ path }) => path);
 
 async function mergeOnto(
-  loop: Using<"repo" | "settings" | "workspaceOf" | "history" | "team">,
+  loop: Using<"repo" | "settings" | "workspaceOf" | "history">,
   records: LeasedUnit,
   verified: string,
   message: string,
@@ -31,8 +31,8 @@ async function mergeOnto(
   published?: string,
 ): Promise<Merge> {
   const { repo, history } = loop;
-  // Another clone may have landed this very unit.
-  if (loop.team) await history.catchUp();
+  // Another clone may have landed this very unit, and a fetch or a person's pull brought it here.
+  await history.catchUp();
   if (history.find(records.contract()).is === "landed") return { is: "present" };
   let revision = verified;
   if (published && !(await repo.contains(verified, published))) {

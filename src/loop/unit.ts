@@ -86,8 +86,7 @@ export async function advance(
   try {
     // A dead process's last git may have outlived this run's start, and the locks it left are cleared only now.
     if (loop.stores.leases.deadSince() < Infinity) await clearUpAfterTheDead(loop);
-    // One that has had no attempt was looked for in history when this command took it on.
-    if (unit.attempts > 0 && (await closeIfLanded(loop, records))) unit = records.unit();
+    if (await closeIfLanded(loop, records)) unit = records.unit();
     for (let more = true; ; unit = records.unit()) {
       if (loop.stores.leases.holds(records.lease) && obey(loop.stores.regulatory, records)) {
         unit = records.unit();
