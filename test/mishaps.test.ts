@@ -10,6 +10,13 @@ const UNTESTED = call("report_result", { summary: "Finished.", evidence: [] });
 const SECRET = "made-up-Zq81kT0pLw93xYv5";
 
 describe("a person", () => {
+  test("whose git directory is apart from the checkout gets the landing's files", async () => {
+    const world = await installed();
+    world.git("init", "--separate-git-dir", join(world.root, "apart"));
+    await lands(world, "a", finishing(NOTE));
+    expect([world.git("status", "--porcelain"), world.has("src/note.txt")]).toEqual(["", true]);
+  });
+
   test("who is rebasing the base delays the landing", async () => {
     const world = await installed();
     world.scripts.a = ownFile;

@@ -93,7 +93,9 @@ export class Repo {
     const [name, commit, tree, ...place] = listing.split(" ");
     if (name !== ref || !commit || !tree) return undefined;
     this.remember(commit, tree);
-    return { commit, checkedOutAt: place.join(" ") || undefined };
+    const dir = place.join(" ") || undefined;
+    // Git guesses the main working tree from its git directory, which is wrong after `--separate-git-dir`.
+    return { commit, checkedOutAt: dir === this.gitDir.replace(/\/\.git$/, "") ? this.root : dir };
   }
 
   async contains(commit: string, ancestor: string): Promise<boolean> {
