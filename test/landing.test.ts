@@ -2,6 +2,7 @@
 import { describe, expect, onTestFinished, test } from "bun:test";
 import { readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { isLocked } from "../src/system/lock.ts";
 import { BINARY } from "./support/binary.ts";
 import { tally } from "./support/verdicts.ts";
 import { bash, call, doubler, finishing, installed, ownFile, SUITE, WRONG, waitFor, write } from "./support/world.ts";
@@ -163,6 +164,23 @@ describe("a landing is a transaction", () => {
       "",
       ["a"],
     ]);
+  });
+
+  test("is left alone by a run in a linked worktree, which takes up none of this checkout's units", async () => {
+    const world = await withFilter("touch ../writing; until test -e ../go; do sleep 0.05; done");
+    const main = world.dir;
+    world.scripts.b = ownFile;
+    world.git("worktree", "add", "--detach", "../side");
+    const first = world.start("run", world.contract("a"));
+    onTestFinished(() => world.put({ go: "" }, world.root));
+    await waitFor("the landing", () => world.has("../writing"));
+    world.dir = join(world.root, "side");
+    expect((await world.exits(0, "status")).stdout).not.toContain("unit/a");
+    expect((await world.exits(2, "run", world.contract("a"))).stderr).toContain(main);
+    expect(isLocked(join(main, ".git/regulator-landing"))).toBe(true);
+    const second = world.start("run", world.contract("b"));
+    world.put({ go: "" }, world.root);
+    expect([(await first.done).code, (await second.done).code, world.landed("main")]).toEqual([0, 0, ["a", "b"]]);
   });
 
   test("that meets a held ref lock writes nothing", async () => {

@@ -78,9 +78,12 @@ export class LocalBase implements Base {
     return this.repo.contains(this.ref, commit);
   }
 
-  /** Keeps other regulators out. Our gits inherit the lock, so whoever takes it after a crash waits for them too. */
+  /**
+   * Keeps other regulators out, in every checkout of the repository. Our gits inherit the lock, so whoever takes it
+   * after a crash waits for them too.
+   */
   async exclusively<T>(work: (lockFd: number) => Promise<T>): Promise<T> {
-    const lock = await acquireLock(this.home.path("locks", "landing"));
+    const lock = await acquireLock(join(this.repo.commonDir, "regulator-landing"));
     try {
       const unfinished = this.home.read(Journal, JOURNAL);
       if (unfinished) await this.resume(unfinished, lock.fd);

@@ -1,4 +1,5 @@
 // Records units under their contracts. Everything is checked before anything is written.
+import { join } from "node:path";
 import { sealed } from "../checks/hidden.ts";
 import { contractLeftBy } from "../checks/workspace.ts";
 import { checkSet, type Work } from "../definition/contracts.ts";
@@ -65,10 +66,19 @@ const unitBranches = async ({ git }: Repo): Promise<string[]> =>
 
 const isOurs = (repo: Repo, id: string): boolean => statOf(gitDirOf(repo, id)) !== undefined;
 
+/** Linked worktrees share branches, and each has its own records. This finds the one that has the unit's. */
+async function checkoutWith({ git }: Repo, id: string): Promise<string | undefined> {
+  const fields = await git.fields(["worktree", "list", "--porcelain", "-z"]);
+  const dirs = fields.flatMap((field) => /^worktree (.+)/s.exec(field)?.[1] ?? []);
+  return dirs.find((dir) => statOf(join(dir, ".regulator", "units", id, "unit.json")));
+}
+
 /** The units whose branch is still here though their records were deleted. */
 export async function leftBehind(repo: Repo, units: Units): Promise<string[]> {
   const ids = (await unitBranches(repo)).map((branch) => branch.slice(branchOf("").length));
-  return ids.filter((id) => id && !units.of(id).exists && isOurs(repo, id));
+  const unknown = ids.filter((id) => id && !units.of(id).exists && isOurs(repo, id));
+  const owners = await Promise.all(unknown.map((id) => checkoutWith(repo, id)));
+  return unknown.filter((_, index) => !owners[index]);
 }
 
 /** The work that takes those units up again. */
@@ -108,6 +118,12 @@ export async function checkWork(
       home.warn(`${said}, so this text is not run. Make it a new item.`);
     }
     const taken = ["unit", branchOf(unitId)].find((name) => branches.includes(name));
+    const owner = taken && !recorded && (await checkoutWith(repo, unitId));
+    if (owner)
+      throw badInput(
+        `${source}: unit ${unitId} is under way in ${owner}.`,
+        "Run it there, or give this one another id.",
+      );
     if (landing && landing.is !== "absent") checked.landed.push(contract);
     else if (recorded) checked.replans.push(...[revisionOf(stores, item) ?? []].flat());
     else if (!taken || isOurs(repo, unitId)) checked.fresh.push(contract);
