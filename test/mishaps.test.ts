@@ -10,6 +10,22 @@ const UNTESTED = call("report_result", { summary: "Finished.", evidence: [] });
 const SECRET = "made-up-Zq81kT0pLw93xYv5";
 
 describe("a person", () => {
+  test.each([
+    ["an ignored clone", "echo > .gitignore; mkdir -p ext/lib; echo theirs > ext/lib/part"],
+    ["a submodule", "rm -rf ext .gitmodules; echo theirs > ext"],
+  ])("who has an edit in %s keeps it, and the landing that would replace it waits", async (kind, command) => {
+    const world = await installed();
+    world.put({ "origin/part": "1\n" }, world.root);
+    for (const args of [["init"], ["add", "."], ["commit", "--message=Start"]]) world.git("-C", "../origin", ...args);
+    const add = kind === "a submodule" ? ["submodule", "add"] : ["clone"];
+    world.git("-c", "protocol.file.allow=always", ...add, "../origin", "ext/lib");
+    world.commit({ ".gitignore": kind === "a submodule" ? "" : "ext/\n" });
+    world.put({ "ext/lib/part": "mine\n" });
+    world.scripts.a = () => finishing(bash(command));
+    expect((await world.exits(3, "run", world.contract("a"))).all).toContain("ext/lib/part");
+    expect(world.read("ext/lib/part")).toBe("mine\n");
+  });
+
   test("whose git directory is apart from the checkout gets the landing's files", async () => {
     const world = await installed();
     world.git("init", "--separate-git-dir", join(world.root, "apart"));

@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import type { Change } from "../protocol/audit.ts";
 import { codeOf } from "../protocol/errors.ts";
-import { cannotWrite, namesIn, realTarget, statOf } from "../system/files.ts";
+import { cannotWrite, namesIn, realTarget, statOf, unlessMissing } from "../system/files.ts";
 import { Git } from "../system/git.ts";
 import { statusIn, without } from "../system/status.ts";
 
@@ -71,15 +71,23 @@ export class PersonsCheckout {
     return editsIn(this.git, this.env);
   }
 
-  /** The untracked files, ignored ones too, that writing these changes would replace. Git would not spare the latter. */
-  async inTheWay(changes: Change[]): Promise<string[]> {
-    const taken = new Set<string>();
-    for (const { path } of changes.filter(({ status, after }) => status === "added" && !after.startsWith("160000"))) {
-      if (statOf(join(this.dir, path))) taken.add(path);
-      for (let folder = dirname(path); folder !== "."; folder = dirname(folder))
-        if (statOf(join(this.dir, folder))?.isDirectory() === false) taken.add(folder);
-    }
-    return taken.size > 0 ? this.git.fields(["ls-files", "-z", "--others", "--", ...taken], { env: this.env }) : [];
+  /**
+   * The files that these changes would destroy without naming them: untracked ones, ignored ones, and those inside
+   * another repository. Git spares only the first kind. Inodes are compared, as a file system may ignore case.
+   */
+  inTheWay(changes: Change[]): string[] {
+    const look = (path: string): fs.BigIntStats | undefined =>
+      unlessMissing(() => fs.lstatSync(join(this.dir, path), { bigint: true }));
+    const filesAt = (path: string): string[] =>
+      look(path)?.isDirectory() ? namesIn(join(this.dir, path)).flatMap((name) => filesAt(`${path}/${name}`)) : [path];
+    const tracked = new Set(changes.flatMap(({ path, status }) => (status !== "added" && look(path)?.ino) || []));
+    const written = changes.filter(({ status, after }) => status !== "deleted" && !after.startsWith("160000"));
+    const replaced = written.flatMap(({ path }) => {
+      const steps = path.split("/").map((_, index, names) => names.slice(0, index + 1).join("/"));
+      const place = steps.find((step) => !look(step)?.isDirectory()) ?? path;
+      return look(place) ? filesAt(place) : [];
+    });
+    return [...new Set(replaced)].filter((path) => !tracked.has(look(path)?.ino ?? 0n));
   }
 
   /** Takes the files, and then the index, from one commit to the other. Call `edits` first. */

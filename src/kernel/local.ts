@@ -201,7 +201,7 @@ export class LocalBase implements Base {
         where(edits),
         PATIENCE_MS.edits,
       );
-    const files = await checkout.inTheWay(diff.changes);
+    const files = checkout.inTheWay(diff.changes);
     if (files.length > 0)
       return delayed("untracked", "Landing would overwrite files that git does not track. Move them", where(files));
     return undefined;
@@ -219,7 +219,7 @@ export class LocalBase implements Base {
     if (wasOnBase && !hasLanding) await this.takeBack(checkout, { from, to });
     if (wasOnBase || !hasLanding) return;
     await checkout.edits();
-    if ((await checkout.inTheWay(diff.changes)).length === 0) await checkout.write(from, to);
+    if (checkout.inTheWay(diff.changes).length === 0) await checkout.write(from, to);
   }
 
   private async takeBack(checkout: PersonsCheckout, { from, to }: NonNullable<Journal["move"]>): Promise<void> {
