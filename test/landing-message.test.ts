@@ -120,6 +120,14 @@ describe("a project's rules for landings", () => {
     expect(allowed).toEqual([true, false]);
   });
 
+  test("keep our trailers after a summary that holds git's scissors line", async () => {
+    const world = await installed();
+    const summary = `Done.\n\n# ${"-".repeat(24)} >8 ${"-".repeat(24)}\nMore.`;
+    world.scripts.a = () => [write("src/a.txt", ""), runTests, report({ summary })];
+    await world.exits(0, "run", world.contract("a"));
+    expect(world.landed()).toEqual(["a"]);
+  });
+
   test("cannot forge a trailer of ours", async () => {
     const world = await installed();
     world.configure({ landing: { trailers: ["Regulator-Unit: other"] } });

@@ -13,7 +13,7 @@ export function landingMessage(
   models: string[],
 ): string {
   const summary = clip(printable(report.summary).trim(), 8000);
-  const body = summary.replace(/^(?=[ \t]*(\w+-[\w-]+[ \t]*:|---))/gm, "> ");
+  const body = summary.replace(/^(?=[ \t]*(\w+-[\w-]+[ \t]*:|---|\S+ -+ >8))/gm, "> ");
   const trailers = [
     ...landing.trailers,
     ...models.map((model) => `Assisted-by: ${defused(oneLine(model))}`),
