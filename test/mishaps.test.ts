@@ -26,6 +26,25 @@ describe("a person", () => {
     expect(world.read("ext/lib/part")).toBe("mine\n");
   });
 
+  test("who moves a submodule in mid-run without fetching it is told, and the unit goes on afterwards", async () => {
+    const world = await installed();
+    const origin = (...args) => world.git("-C", "../origin", ...args);
+    world.put({ "origin/part": "1\n" }, world.root);
+    for (const args of [["init"], ["add", "."], ["commit", "--message=Start"]]) origin(...args);
+    world.git("-c", "protocol.file.allow=always", "submodule", "add", "../origin", "lib");
+    world.git("commit", "--message=Add the submodule");
+    origin("commit", "--allow-empty", "--message=Next");
+    world.scripts.a = ownFile;
+    world.intercept = ({ attempt, turn }) => {
+      if (attempt > 1 || turn > 0) return;
+      world.git("update-index", "--cacheinfo", `160000,${origin("rev-parse", "HEAD")},lib`);
+      world.git("commit", "--message=Move the submodule");
+    };
+    expect((await world.exits(3, "run", world.contract("a"))).all).toContain("git submodule update");
+    world.git("-c", "protocol.file.allow=always", "submodule", "update");
+    await world.exits(0, "run");
+  });
+
   test("whose git directory is apart from the checkout gets the landing's files", async () => {
     const world = await installed();
     world.git("init", "--separate-git-dir", join(world.root, "apart"));

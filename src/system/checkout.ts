@@ -9,6 +9,8 @@ import { Git, OWN_CHECKOUT } from "./git.ts";
 import { EnvironmentProblem, Repo } from "./repo.ts";
 import type { Checkout } from "./runner.ts";
 
+const UPDATE = "Run: git submodule update --init --recursive";
+
 export const gitIn = (checkout: Checkout, lockFd?: number, settings: string[] = []): Git =>
   new Git({ ...checkout, settings: [...OWN_CHECKOUT, ...settings], lockFd });
 
@@ -58,11 +60,12 @@ export async function submodulesOf(checkout: Checkout): Promise<{ path: string; 
 export async function populateSubmodules(checkout: Checkout, source: string, lockFd?: number): Promise<void> {
   for (const { path, commit, module } of await submodulesOf(checkout)) {
     const origin = join(source, path);
-    if (!existsSync(join(origin, ".git"))) {
-      throw new EnvironmentProblem(`The submodule ${path} is empty.`, "Run: git submodule update --init --recursive");
-    }
+    if (!existsSync(join(origin, ".git"))) throw new EnvironmentProblem(`The submodule ${path} is empty.`, UPDATE);
     link(module, (await Repo.find(origin)).commonDir, commit);
-    await resetTo(gitIn(module, lockFd), commit);
+    const git = gitIn(module, lockFd);
+    if (!(await git.succeeds(["cat-file", "-e", commit])))
+      throw new EnvironmentProblem(`The submodule ${path} lacks the commit ${commit.slice(0, 8)}.`, UPDATE);
+    await resetTo(git, commit);
     await populateSubmodules(module, origin, lockFd);
   }
 }
