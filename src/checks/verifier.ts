@@ -92,7 +92,7 @@ export class Verifier {
     return evidence;
   }
 
-  /** The last run under a key that said anything about the tree. */
+  /** The last run under a key. An inconclusive run is stored only to replace a pass. */
   private last(key: string): Evidence | undefined {
     return this.stores.home.read(Evidence, `passes/${key}.json`, "emptied");
   }

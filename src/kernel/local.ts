@@ -20,7 +20,7 @@ import { NOTES, storeReceipt } from "./receipts.ts";
 
 const JOURNAL = "landing.json";
 const PATIENCE_MS = { git: 5000, edits: 500 };
-/** A lock that was made later than this after the journal is a person's. */
+/** No landing takes longer, so a lock that was made this long after the journal is a person's. */
 const LONGEST_LANDING_MS = 60_000;
 /** A git that finds HEAD locked keeps trying for 100 ms. */
 const SWITCH_MS = 150;

@@ -18,7 +18,7 @@ import { insistOnLease, underLease } from "./lease.ts";
 
 const REPLANNED = "The contract has changed since the last attempt. Any files are as that attempt left them.";
 
-/** An existing unit's next contract, if it has one. With only new context or order, its version is the same. */
+/** The contract that replaces a recorded unit's, if any. A change to `context` or `dependsOn` alone keeps the version. */
 function revisionOf(stores: Stores, { contract, source, form }: Work): Contract | undefined {
   const records = stores.units.of(contract.unitId);
   const { id, status, version } = records.unit();

@@ -19,7 +19,7 @@ const STOP = { concern: "recovery-decision", consumer: "S3" } as const;
 
 export class Health {
   condition: Condition = { is: "unknown" };
-  /** Once a run has seen the base pass, no unit of it was asked to mend the base. */
+  /** Until this run has seen the base pass, a unit is expected to mend it, so a shared failure is still the unit's. */
   private wasGreen = false;
 
   constructor(

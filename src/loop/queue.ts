@@ -47,7 +47,7 @@ export class MergeQueue {
   private entries: Entry[] = [];
   private change = Promise.withResolvers<void>();
   private turning = false;
-  /** Since when every landing has been delayed. Patience is spent once, and not again for each unit. */
+  /** When the present run of delayed landings began. The wait for an obstacle to clear is shared by all units. */
   private delayedSince?: number;
 
   constructor(
@@ -102,7 +102,7 @@ export class MergeQueue {
     const first = await this.tryOn(front, tip);
     let { top } = first;
     for (const entry of this.entries.slice(1, this.depth)) {
-      // An error is the entry's own to meet, once it is at the front.
+      // An error here is dropped: it comes up again, and is reported, when this entry reaches the front.
       const trial = await this.tryOn(entry, top).catch(() => {});
       if (!trial) break;
       top = trial.top;

@@ -18,7 +18,7 @@ import { standingOf } from "./standing.ts";
 import { obey, unlessRecalled } from "./steering.ts";
 import { verify } from "./verify.ts";
 
-/** A person's `git gc --prune=now` takes the commits that a check has just made. Checking again makes them again. */
+/** A person's `git gc --prune=now` can delete the commits made for a check. Repeating the step makes new ones. */
 const GIT_RETRIES = 3;
 
 /** Takes one step, and says whether the unit may take another now. */
