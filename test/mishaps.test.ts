@@ -192,6 +192,12 @@ describe("work", () => {
     await lands(world, "b", finishing(NOTE));
   });
 
+  test.skipIf(process.platform !== "linux")("whose name is not UTF-8 is named to the model", async () => {
+    const world = await installed();
+    await lands(world, "a", finishing(bash(`echo 1 > "src/caf$(printf '\\351')"`), NOTE));
+    expect(world.results("a")[2]).toContain("Not committed (its name is not UTF-8): src/caf");
+  });
+
   test("that looks like a cache lands when the unit wrote it itself", async () => {
     const world = await installed();
     const fixture = "test/fixtures/node_modules/p/index.js";

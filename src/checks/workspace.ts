@@ -78,6 +78,7 @@ export class Workspace extends TracedWorktree {
     )
       return checkUnprotected(entry.path, grant).allowed ? "outside the write grant" : "protected";
     if (this.isLeftover(entry)) return "left by setup";
+    if (entry.path.includes("\uFFFD") && !statOf(join(this.dir, entry.path))) return "its name is not UTF-8";
     return entry.path.endsWith("/") ? NESTED : undefined;
   }
 
