@@ -18,7 +18,7 @@ const LARGEST_FILE = 5_000_000;
 const Secret = s.object({ run: s.text, files: s.array(HiddenFile), sources: s.array(s.text) });
 type Secret = s.Infer<typeof Secret>;
 
-const fileOf = (seal: string): string => `hidden/${seal.slice(SEAL.length)}.json`;
+export const fileOf = (seal: string): string => `hidden/${seal.slice(SEAL.length)}.json`;
 const isFile = (path: string): boolean => unlessMissing(() => statSync(path))?.isFile() ?? false;
 
 async function untracked({ root, git }: Repo, path: string): Promise<string> {

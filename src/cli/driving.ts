@@ -86,6 +86,7 @@ export async function assertReady(
       `Give a price under providers in ${settings.folder}/config.json, or use --deadline.`,
     );
   }
+  await parts.team?.records?.hold();
   const warnings = [...surprises, ...states.flatMap((state) => state.warnings)];
   for (const message of new Set(warnings.map((warning) => warning.message))) call.tell(`warning: ${message}`);
 }
@@ -105,11 +106,12 @@ export async function driving(
   const dispatcher: LoopOptions["dispatcher"] = (workshop) => createDispatcher(workshop, hostOf(call));
   const display = new Display(call, total);
   const interrupt = new AbortController();
+  let grace: Timer | undefined;
   const stop = (why: string): void => {
     if (interrupt.signal.aborted) process.exit(EXIT.failed);
     call.tell(`${why} Nothing is lost: "regulator run" goes on from here.`);
     interrupt.abort();
-    setTimeout(() => process.exit(EXIT.failed), GRACE_MS).unref();
+    grace = setTimeout(() => process.exit(EXIT.failed), GRACE_MS).unref();
   };
   const onSignal = (): void => stop("Interrupted.");
   const signals = ["SIGINT", "SIGTERM", ...(call.outlivesTerminal ? [] : ["SIGHUP"])];
@@ -132,7 +134,7 @@ export async function driving(
     await work(loop, loop.stop);
     return display.usage;
   } finally {
-    clearTimeout(deadline);
+    for (const timer of [deadline, grace]) clearTimeout(timer);
     for (const name of signals) process.off(name, onSignal);
     display.end();
   }

@@ -12,18 +12,19 @@ import { acceptanceJobs, type Diff, type Given } from "./facts.ts";
 const PATCH = ["--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-prefix"];
 
 /** Every commit counts, because every commit would land. Changing a line that already held one adds nothing. */
-async function leaksIn({ git }: Repo, secrets: Secrets, range: string): Promise<string[]> {
+export async function leaksIn({ git }: Repo, secrets: Secrets, range: string): Promise<string[]> {
   const found = new Set<string>();
   let [commit, inPatch, removed] = ["", false, new Set<string>()];
   const see = (line: string): void => {
-    if (line.startsWith("\0")) [commit, inPatch, removed] = [line.slice(1), false, new Set()];
+    if (line.startsWith("\x01")) [commit, inPatch, removed] = [line.slice(1), false, new Set()];
     else if (line.startsWith("diff --")) [inPatch, removed] = [true, new Set()];
     for (const secret of secrets.foundIn(inPatch && !/^[+-]/.test(line) ? "" : line)) {
       if (inPatch && line.startsWith("-")) removed.add(secret);
       else if (!removed.has(secret)) found.add(commit);
     }
   };
-  const log = ["log", "--format=%x00%h%n%w(0,1,1)%B", "--cc", "--text", "--no-renames", ...PATCH, range];
+  // The mark is not a NUL, because `%w` drops whatever follows one.
+  const log = ["log", "--format=%x01%h%n%w(0,1,1)%B", "--cc", "--text", "--no-renames", ...PATCH, range];
   if (!secrets.isEmpty) await git.eachLine(log, see);
   return [...found];
 }

@@ -27,6 +27,8 @@ export interface Team {
   /** Before any unit is driven, and after every command. */
   begin(): Promise<void>;
   end(): Promise<void>;
+  /** With the records on the remote. `hold` takes their lease or throws, and `lost` says that another run has them. */
+  records?: { hold(): Promise<void>; lost: AbortController };
   pulls: {
     submit(candidate: Candidate, records: LeasedUnit, script: string): Promise<Outcome>;
     mergedAs(unit: Unit): Promise<string>;

@@ -98,7 +98,9 @@ export async function openLoop(installation: Installation, options: LoopOptions)
   const { repo, settings, stores, base } = installation;
   const { listen, jobs, alone, maxCost = Infinity } = options;
   const [stopper, purse] = [new AbortController(), new AbortController()];
-  const signal = AbortSignal.any([stopper.signal, ...(options.signal ? [options.signal] : [])]);
+  const signal = AbortSignal.any(
+    [stopper.signal, options.signal ?? [], installation.team?.records?.lost.signal ?? []].flat(),
+  );
   const currentTip = async (): Promise<string> => {
     const tip = await base.tip();
     await settings.follow(repo, tip);

@@ -102,6 +102,7 @@ export const Config = s.object({
   format: s.defaulted(s.integer(1), FORMAT),
   base: s.defaulted(s.text, "main"),
   remote: s.optional(s.stringThat("the name of a git remote, such as origin", (name) => /^\w[\w./-]*$/.test(name))),
+  records: s.defaulted(s.oneOf("local", "remote"), "local"),
   test: s.optional(s.union(s.text, s.record(s.text))),
   checks: s.defaulted(s.record(s.text), {}),
   setup: s.optional(s.union(s.text, Setup)),

@@ -22,6 +22,8 @@ export class LeaseLost extends Problem {
 export class Leases {
   private readonly owner = freshId(`${PROCESS}${process.pid}`);
   private life?: Lock;
+  /** The run in another clone that holds the shared records, and so every unit. */
+  elsewhere?: string;
 
   constructor(private readonly home: Home) {}
 
@@ -76,7 +78,7 @@ export class Leases {
   acquire(unit: string, ttlMs: number, fromHand = false): Lease | undefined {
     return this.home.locked(() => {
       const holder = this.live(unit);
-      if (holder && !(fromHand && isByHand(holder))) return undefined;
+      if (this.elsewhere || (holder && !(fromHand && isByHand(holder)))) return undefined;
       this.enlist();
       return this.save({ unit, owner: this.owner, token: crypto.randomUUID() }, ttlMs);
     });

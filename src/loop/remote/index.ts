@@ -1,14 +1,21 @@
 // What a remote adds to a command. Nothing in this folder is loaded unless the settings name one.
+
+import { fileOf } from "../../checks/hidden.ts";
 import type { Fault } from "../../definition/check.ts";
 import { assertRemote, committedFolder, configIn, type Settings } from "../../definition/settings.ts";
 import { RemoteBase } from "../../kernel/remote/base.ts";
 import { Origin } from "../../kernel/remote/origin.ts";
+import { hiddenChecksOf } from "../../protocol/contract.ts";
+import { isFinished } from "../../protocol/execution.ts";
 import { freshId } from "../../protocol/text.ts";
 import type { Home } from "../../stores/files.ts";
+import type { Stores } from "../../stores/index.ts";
+import { statOf } from "../../system/files.ts";
 import type { Repo } from "../../system/repo.ts";
 import type { Installation, Team } from "../context.ts";
 import { addCredentials } from "./credentials.ts";
 import { Pulls } from "./pulls.ts";
+import { Records } from "./records.ts";
 
 type Assemble = (baseOf: (home: Home) => RemoteBase) => Promise<Installation & { base: RemoteBase }>;
 
@@ -31,6 +38,15 @@ async function takeSettings(repo: Repo, settings: Settings, origin: Origin): Pro
   return [{ message, remedy: `Bring ${settings.folder}/ there by a pull request, or: ${push}` }];
 }
 
+/** A hidden check stays in the clone that was given it, and no other can finish its unit. */
+function holdSealedElsewhere({ units, regulatory, home }: Stores): void {
+  for (const { id: unit } of units.all().filter((each) => !isFinished(each))) {
+    if (hiddenChecksOf(units.of(unit).contract()).every(({ run }) => statOf(home.path(fileOf(run))))) continue;
+    const subject = "Its hidden check is not on this machine. Pass its contract to regulator run";
+    regulatory.raise({ id: freshId("ob"), concern: "recovery-decision", clearedBy: "next-run", unit, subject });
+  }
+}
+
 export async function openRemote(
   repo: Repo,
   settings: Settings,
@@ -45,11 +61,14 @@ export async function openRemote(
   const { base, stores } = parts;
   const { home, regulatory } = stores;
   const isExposed = addCredentials(repo, home.secrets);
+  const records = settings.config.records === "remote" && faults.length === 0 ? new Records(parts, origin) : undefined;
+  await records?.open();
   let hasBegun = false;
 
   const team: Team = {
     faults,
-    pulls: new Pulls(parts, origin, async () => {}),
+    records,
+    pulls: new Pulls(parts, origin, async () => records?.exchange("during")),
     fetch: () => origin.fetch(),
     async begin() {
       hasBegun = true;
@@ -57,11 +76,14 @@ export async function openRemote(
       if (await repo.git.run(["rev-list", "-1", "HEAD", `^${await base.tip()}`, "--", settings.folder]))
         home.warn(`Your commits to ${settings.folder}/ do not count until they are on ${base.name}.`);
       await base.follow();
+      if (records) holdSealedElsewhere(stores);
+      await records?.exchange("during");
       if (origin.lastFetch.is === "done") return;
       const said = { subject: `${base.name} cannot be fetched, so no unit starts`, detail: origin.lastFetch.words };
       regulatory.raise({ ...said, id: freshId("ob"), concern: "landing", holds: "all", clearedBy: "next-run" });
     },
     async end() {
+      await records?.leave();
       if (hasBegun) await base.follow();
       else if (origin.lastFetch.is === "failed" && faults.length === 0)
         home.warn(`${base.name} cannot be fetched, so this may be out of date: ${origin.lastFetch.words}`);
