@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { quoted } from "../src/protocol/text.ts";
+import { readIfThere } from "../src/system/files.ts";
 import { call, doubler, installed, RIGHT, report, runTests, WRONG, waitFor } from "./support/world.ts";
 
 const bundle = await Bun.build({ entrypoints: [join(import.meta.dir, "support/agent-program.ts")], target: "bun" });
@@ -89,8 +90,11 @@ test("a lost lease ends the program, and nothing lands", async () => {
   const world = await repository({ run }, { budget: { attempts: 1 }, coordination: { leaseTtlMs: 3000 } });
   const running = runIn(world);
   await waitFor("the program", () => world.has(TRANSCRIPT) && world.read(TRANSCRIPT).includes('"line":"waiting"'));
-  // A renewal under way may write the file back.
-  const removing = setInterval(() => rmSync(join(world.dir, ".regulator/leases/u1.json"), { force: true }), 100);
+  // A renewal under way may write the file back. The lease that the run takes next must be left alone.
+  const lease = join(world.dir, ".regulator/leases/u1.json");
+  const { token } = JSON.parse(world.read(lease));
+  const isFirst = () => JSON.parse(readIfThere(lease) ?? "{}").token === token;
+  const removing = setInterval(() => isFirst() && rmSync(lease, { force: true }), 100);
   const { code } = await running.finally(() => clearInterval(removing));
   expect([1, 3]).toContain(code);
   expect(merges(world)).toBe("0");
