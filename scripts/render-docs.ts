@@ -64,6 +64,7 @@ function regulators(records: RegistryRecord[]): string {
     members: records.filter((record) => record.function === key),
   }));
   return page("Regulators", "seeds/registry", [
+    "This page is for reference. Read the [ten limits](enforcement-boundary.md#ten-limits-to-know-before-you-walk-away) first.",
     `A regulator is one mechanism that absorbs one class of failure. There are ${records.length}, each with a record in
 [seeds/registry](../seeds/registry). Those on the control-plane side work under every host; those on the session side
 [depend on the host](enforcement-boundary.md#what-each-host-lacks). Only [an eval](evals.md) can switch one off.`,
@@ -98,19 +99,37 @@ function hostLimits(records: RegistryRecord[]): string {
   return table(["Regulator", "Not enforced for", "So"], rows);
 }
 
+const FIRST_LIMITS = [
+  "**Verified means that your commands passed on the commit.** What they do not check can land broken. [Proof](proof.md) shows that the tests depend on a change, not that it is right.",
+  "**Code under test can lie to its tests.** It runs in the process that prints the counts and gives the exit code. [Hidden checks](proof.md#hidden-checks) and [review](proof.md#review) narrow that, and do not close it.",
+  "**The sandbox needs Linux.** Without one, the harness guards against mistakes, not malice. Landlock leaves the network open; only bubblewrap closes it.",
+  "**An agent can read most of your files, and its model is sent what it reads.** Only known credentials are redacted.",
+  "**A task's text, and any file in the repository, can instruct the agent.** The gates bound what it can run and land, not what it tries. Read a stranger's issue before you hand it over.",
+  "**Setup runs what the unit's manifests name.** It has the network by default, so a new dependency's install script runs, in the sandbox, before anyone has read the change.",
+  "**Only tokens, cost, turns and time have ceilings.** CPU, memory and disk have none, and a model with no price has no cost ceiling.",
+  "**Nobody is told that a unit waits unless `watch` runs or a person looks.** Silence is never consent, so it waits for ever.",
+  "**Whoever can write `.regulator/`, the notes or the base can forge a pass,** and so can a worker. `verify --rerun` is the check that takes nobody's word for a run.",
+  "**A commit that a person or a forge makes is outside the promise.** That includes the merge of a pull request: run `verify` on its head, and require it to be up to date.",
+];
+
 const boundary = (records: RegistryRecord[]): string =>
-  page("The enforcement boundary", "seeds/registry, src/system/sandbox/limits.ts and src/host/coverage.ts", [
-    `What regulator does not stop. Verified means that your commands passed on the commit, and no more. Without a
-[sandbox](sandbox.md), it guards against mistakes, not malice. ${code("regulator doctor")} prints the part of the first two
-sections that applies to your machine and host.`,
-    "## What each sandbox does not stop",
-    sandboxLimits(),
-    "## What each host lacks",
-    "A [host](hosts.md) enforces every session-side regulator not listed for it. Verification and landing are the same under all.",
-    hostLimits(records),
-    "## What gets past each regulator",
-    ...records.flatMap((record) => [`### ${record.name}`, bullets(record.limitations)]),
-  ]);
+  page(
+    "The enforcement boundary",
+    "seeds/registry, src/system/sandbox/limits.ts, src/host/coverage.ts and scripts/render-docs.ts",
+    [
+      "## Ten limits to know before you walk away",
+      FIRST_LIMITS.map((limit, index) => `${index + 1}. ${limit}`).join("\n"),
+      `The rest of this page is for reference. ${code("regulator doctor")} prints the part of the next two sections that applies to your
+machine and host.`,
+      "## What each sandbox does not stop",
+      sandboxLimits(),
+      "## What each host lacks",
+      "A [host](hosts.md) enforces every session-side regulator not listed for it. Verification and landing are the same under all.",
+      hostLimits(records),
+      "## What gets past each regulator",
+      ...records.flatMap((record) => [`### ${record.name}`, bullets(record.limitations)]),
+    ],
+  );
 
 const flagTable = (flags: Record<string, string>): string =>
   table(

@@ -74,6 +74,7 @@ test("the demo says that it is scripted, refuses a cheat, lands its backlog and 
   const { all } = await world.exits(0, "demo", ".");
   expect(all).toContain("scripted");
   expect(all).toContain("inherited-tests");
+  expect(all).toContain("4 verified");
   expect(world.landed().sort()).toEqual(["currency", "discount", "thanks", "total"]);
   expect(Bun.spawnSync(["sh", "test/run.sh"], { cwd: world.dir, env: world.env }).exitCode).toBe(0);
   await world.exits(2, "demo", join(world.dir, "src"));

@@ -18,6 +18,7 @@ import { namesIn, statOf } from "../system/files.ts";
 import type { Call } from "./call.ts";
 import { type Limits, summarise } from "./driving.ts";
 import { runUnits } from "./run.ts";
+import { verifyCommits } from "./verify.ts";
 
 export async function demo(call: Call): Promise<ExitCode> {
   const dir = call.arg ? resolve(call.arg) : mkdtempSync(join(tmpdir(), "regulator-demo-"));
@@ -55,8 +56,10 @@ export async function demo(call: Call): Promise<ExitCode> {
     }
     call.tell("");
     const code = summarise(call, parts.stores, ids, usage);
+    call.say("\n$ regulator verify");
+    const verified = await verifyCommits(call);
     call.say(`\nLook closer: regulator -C ${quoted(dir)} unit show total`);
-    return code;
+    return code || verified;
   } finally {
     model.stop();
   }

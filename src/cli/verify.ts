@@ -25,12 +25,14 @@ const rerunIn =
     return { config, runJobs: (jobs, commit) => pool.run({ commit, landed: parent, jobs, config }) };
   };
 
-export async function verify(call: Call): Promise<ExitCode> {
+export const verify = (call: Call): Promise<ExitCode> => verifyCommits(call, call.args[0]);
+
+export async function verifyCommits(call: Call, range?: string): Promise<ExitCode> {
   const repo = await Repo.find(process.cwd());
-  if (!(await repo.git.succeeds(["rev-list", "--max-count=0", "--end-of-options", call.arg || "HEAD", "--"])))
-    throw badInput(`${call.arg || "HEAD"} names no commits here.`, "Give a range as git takes it, such as v1.2..HEAD.");
+  if (!(await repo.git.succeeds(["rev-list", "--max-count=0", "--end-of-options", range || "HEAD", "--"])))
+    throw badInput(`${range || "HEAD"} names no commits here.`, "Give a range as git takes it, such as v1.2..HEAD.");
   const commits = await withTempFolder(scratchFolder(tmpdir()), (logs) =>
-    verifyRange(repo, call.args[0], call.has("rerun") ? rerunIn(repo, logs) : undefined),
+    verifyRange(repo, range, call.has("rerun") ? rerunIn(repo, logs) : undefined),
   );
   const ok = commits.every(({ result }) => result === "verified" || result === "by-hand");
   const tally = [...Map.groupBy(commits, ({ result }) => result)].map(([result, { length }]) => `${length} ${result}`);

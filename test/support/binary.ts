@@ -15,5 +15,5 @@ function build() {
 
 const prebuilt = process.env.REGULATOR_TEST_BINARY;
 
-/** The binary under test. Test files share one process, so it is built once, when the first of them imports it. */
+/** The binary under test. `npm test` has built it; a bare `bun test` builds it when the first file imports this. */
 export const BINARY = prebuilt ? resolve(prebuilt) : build();
