@@ -82,6 +82,10 @@ test("a worker's checkout has the carried files, submodules, filters and tags th
   rmSync(join(world.dir, "local/old"));
   expect(await seen()).toStartWith("carried\nlink\ntool\n");
 
+  world.git("update-index", "--cacheinfo", `160000,${"1".repeat(40)},lib`);
+  world.git("commit", "-qm", "Move the library on");
+  expect(await problemsOf(world)).toContain("The submodule lib lacks the commit 11111111");
+
   world.git("config", "filter.Up.required", "true");
   world.git("config", "filter.Up.smudge", `test "$HOME" = ${world.home} && cat`);
   world.commit({ "word.up": "OTHER\n" });
@@ -139,6 +143,21 @@ linux("a test can neither print a result nor read the records of a coordinator o
   expect(all).not.toContain("tried again");
 });
 
+linux("a hidden check runs on a worker, where no suite can read its source", async () => {
+  const world = await installed();
+  world.put({ "work/unseen": "echo printed-7041; test -e src/a.txt\n" }, world.root);
+  useWorkers(world, undefined, { test: `cat ${world.root}/work/unseen; ${SUITE}` });
+  const check = { kind: "command", run: "sh unseen", hidden: true, files: { unseen: "unseen" } };
+  await world.exits(
+    0,
+    "run",
+    world.contract("a", { expectedEvidence: [{ id: "more", description: "More.", class: "runtime", check }] }),
+  );
+  const { worker, log, sandbox } = runsOf(world).find(({ name }) => name === "more");
+  expect([worker, world.read(`.regulator/${log}`)]).toEqual([`${hostname()}/0`, "printed-7041\n"]);
+  expect(world.read(".regulator/audit.ndjson").includes("printed-7041")).toBe(sandbox === "none");
+});
+
 test("time in the queue is not a check's, and a worker that hangs or dies costs no attempt", async () => {
   const troubled = (worker: string) => `echo >> ../launches; case $(($(wc -l < ../launches))) in
     2) ${worker} | head -2; cat > /dev/null ;;
@@ -177,7 +196,7 @@ describe("doctor names", () => {
       ["a launcher that is not there", () => "no-such-launcher", /exit 127.*no-such-launcher/],
       ["a launcher that only greets", () => "echo Welcome", /No worker answered.*Welcome/],
       ["a launcher that drops standard input", (worker) => `${worker} < /dev/null`, /pipe standard input/],
-      ["a launcher that echoes", () => "cat", /No worker answered/],
+      ["a launcher that echoes", () => "cat", /as it does from a terminal/],
       ["a launcher that floods", () => "yes", /More than 64 KB/],
       ["a worker of another version", edited("s/ [0-9.]* {/ 9.9.9 {/"), /from version 9\.9\.9/],
       ["a result for another tree", edited('s/"tree":"./"tree":"x/'), /no result for this order/],
@@ -186,6 +205,11 @@ describe("doctor names", () => {
     ].map(([name, launcher, said]) => ({ name, launcher, said })),
   )("$name", async ({ launcher, said }) => {
     expect(await problemsOf(await withWorkers(launcher))).toMatch(said);
+  });
+
+  test("a worker with no sandbox", async () => {
+    const { ok, warnings } = await (await withWorkers(undefined, { sandbox: { mode: "off" } })).json("doctor");
+    expect([ok, JSON.stringify(warnings)]).toEqual([true, expect.stringMatching(/worker .* Its sandbox is none/)]);
   });
 
   test("a job that never leaves the queue", async () => {

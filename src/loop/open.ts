@@ -73,12 +73,13 @@ export async function openChecks(
   const { home, units } = stores;
   const going = statOf(home.path("hidden")) ? units.all().filter((unit) => !isFinished(unit)) : [];
   const contracts = going.map(({ id, version }) => units.of(id).contract(version));
-  const runner = await runnerFor(repo, settings.config, home.secrets, sourcesOf(home, contracts));
+  const closed = sourcesOf(home, contracts);
+  const runner = await runnerFor(repo, settings.config, home.secrets, closed);
   if (runner.sandbox === "none" && contracts.flatMap(hiddenChecksOf).length > 0)
     home.warn("With no sandbox, a unit's shell can read its hidden checks.");
   const { workers, checkJobs } = settings.config;
   const checker = workers
-    ? (await import("../checks/workers/index.ts")).workersAt({ ...workers, repo, home: stores.home }, emit)
+    ? (await import("../checks/workers/index.ts")).workersAt({ ...workers, repo, home, closed }, emit)
     : new Pool(repo, runner, stores.home.dir, checkJobs);
   return { runner, verifier: new Verifier(checker, repo, settings, stores, () => base.tip()) };
 }

@@ -27,10 +27,9 @@ export function workersAt(site: Site, emit: Emit): Checker {
   return { kind: `workers: ${site.run}`, capacity: site.jobs, run };
 }
 
-/** For `doctor`: sends one job, once, and says where it ran. Whatever stops it is thrown. */
-export async function tryWorker(site: Site, config: Config, tip: string): Promise<string> {
+/** For `doctor`: sends one job, once. Whatever stops it is thrown. */
+export function tryWorker(site: Site, config: Config, tip: string): Promise<Checked[]> {
   const jobs = [{ check: "worker", name: "worker", script: "true" }];
   const order = { commit: tip, landed: tip, jobs, config: { ...config, setup: undefined } };
-  const [run] = await runOnWorker({ ...site, queueTimeoutMs: Math.min(site.queueTimeoutMs, DOCTOR_WAITS_MS) }, order);
-  return `the worker ${run?.worker} took a job; its sandbox: ${run?.sandbox}`;
+  return runOnWorker({ ...site, queueTimeoutMs: Math.min(site.queueTimeoutMs, DOCTOR_WAITS_MS) }, order);
 }

@@ -12,7 +12,8 @@ import { launch } from "./launcher.ts";
 import { Breach, LIMITS, lineOf, type Message, messagesIn } from "./messages.ts";
 import { shipment } from "./shipment.ts";
 
-export type Site = WorkerSettings & { repo: Repo; home: Home };
+/** `closed` are files that no command may read, on a worker that shares this machine's. */
+export type Site = WorkerSettings & { repo: Repo; home: Home; closed?: string[] };
 
 /** A worker times its own commands. This bounds one that stays alive and never finishes: an hour, and twice their time. */
 const longestMs = ({ jobs, config }: Order): number =>
@@ -26,7 +27,7 @@ export async function runOnWorker(
   onStart?: (worker: string) => void,
 ): Promise<Checked[]> {
   if (signal?.aborted) throw new Interrupted();
-  const { repo, home } = site;
+  const { repo, home, closed = [] } = site;
   const [job, over] = [crypto.randomUUID(), new AbortController()];
   let words = "";
   const hear = (text: string): void => {
@@ -44,10 +45,11 @@ export async function runOnWorker(
   }
 
   async function converse(): Promise<Checked[]> {
-    void send({ is: "open", job, host: hostname(), root: repo.root, order });
+    void send({ is: "open", job, host: hostname(), root: repo.root, closed, order });
     const until = { signal: AbortSignal.any([over.signal, signal ?? over.signal]) };
     const messages = messagesIn(child.stdout.pipeThrough(new TextDecoderStream(), until), job, hear);
     const { value: hello } = await messages.next();
+    if (hello?.is === "open") throw new Breach("Its input came back, as it does from a terminal");
     if (hello?.is !== "hello") throw new Breach("No worker answered");
     onStart?.(hello.name);
     ship(shipment(repo, order, hello.held)).catch((error) => over.abort(error));

@@ -1,6 +1,6 @@
 // What a coordinator and a worker say to each other: a line of JSON for each message, after a mark that names the job.
 import { Checked, Order } from "../../protocol/checker.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { messageOf, Problem } from "../../protocol/errors.ts";
 import * as s from "../../protocol/schema.ts";
 import { oneLine } from "../../protocol/text.ts";
 import { VERSION } from "../../protocol/version.ts";
@@ -13,7 +13,7 @@ const Held = s.record(s.array(s.stringThat("an object id", (id) => /^[0-9a-f]{40
 export type Held = s.Infer<typeof Held>;
 
 const Message = s.union(
-  s.object({ is: s.oneOf("open"), job: s.text, host: s.text, root: s.text, order: Order }),
+  s.object({ is: s.oneOf("open"), job: s.text, host: s.text, root: s.text, closed: s.list(s.text), order: Order }),
   s.object({ is: s.oneOf("hello"), name: s.stringThat("a name", (name) => /^[!-~]{1,300}$/.test(name)), held: Held }),
   s.object({ is: s.oneOf("remove", "index-pack"), path: s.text }),
   s.object({ is: s.oneOf("append"), path: s.text, mode: s.integer(), base64: s.string }),
@@ -27,7 +27,11 @@ export type Message = s.Infer<typeof Message>;
 export type Messages = AsyncGenerator<Message, undefined>;
 
 /** The other side has gone, hangs, or does not keep to this protocol. */
-export class Breach extends Error {}
+export class Breach extends Problem {
+  constructor(message: string) {
+    super(message, "Install the same binary on the coordinator and its workers.");
+  }
+}
 
 export const lineOf = (job: string, message: Message): string =>
   `@regulator ${job} ${VERSION} ${JSON.stringify(message)}\n`;

@@ -31,6 +31,10 @@ function settingLine([key, value]: [string, string]): string {
   return SHAPING.test(key) ? `[${header}] ${key.split(".").at(-1)} = ${JSON.stringify(value)}\n` : "";
 }
 
+async function present({ git }: Repo, ids: string[] = []): Promise<string[]> {
+  return (await git.run(["cat-file", "--batch-check=%(objectname)"], { input: ids.join("\n") })).match(/^\w+$/gm) ?? [];
+}
+
 /** `had` is what the worker says that it has. It keeps `held`, to say the same to the next job. */
 export async function* shipment(top: Repo, { commit, landed, config }: Order, had: Held): Messages {
   const held: Held = {};
@@ -42,8 +46,7 @@ export async function* shipment(top: Repo, { commit, landed, config }: Order, ha
     // A clone that has been deepened has more behind the same commits.
     const place = `${gitDir} ${sha256(readIfThere(join(repo.commonDir, "shallow")) ?? "")}`;
     held[place] = [...commits, ...(refs.match(/^\w+/gm) ?? [])];
-    const known = await repo.git.run(["cat-file", "--batch-check=^%(objectname)"], { input: had[place]?.join("\n") });
-    const input = [...held[place], ...(known.match(/^\^\w+$/gm) ?? [])].join("\n");
+    const input = [...held[place], ...(await present(repo, had[place])).map((id) => `^${id}`)].join("\n");
     const settings = `[core] repositoryformatversion = 1\n${[...repo.settings].map(settingLine).join("")}`;
     const files = { HEAD: "ref: refs/heads/worker", config: settings, "refs/.keep": "", "packed-refs": refs };
     for (const [name, text] of Object.entries(files)) yield* put(join(gitDir, name), text);
@@ -68,9 +71,10 @@ export async function* shipment(top: Repo, { commit, landed, config }: Order, ha
     const folders = await Promise.all(commits.map((at) => repo.git.fields(["ls-tree", "-r", "-d", "-z", at])));
     const links = [...new Set(folders.flat())].filter((entry) => entry.startsWith("160000"));
     for (const [name, entries] of Map.groupBy(links, (entry) => entry.slice(entry.indexOf("\t") + 1))) {
-      const [source, pinned] = [join(repo.root, name), entries.map((entry) => entry.split(/\s/)[2] ?? "")];
-      // The worker's pool says that a submodule is empty, if the commit needs it.
-      if (existsSync(join(source, ".git"))) yield* repository(await Repo.find(source), join(path, name), pinned);
+      const pinned = entries.map((entry) => entry.split(/\s/)[2] ?? "");
+      // The worker's pool says that a submodule is empty or behind, if the commit needs it.
+      const module = existsSync(join(repo.root, name, ".git")) && (await Repo.find(join(repo.root, name)));
+      if (module) yield* repository(module, join(path, name), await present(module, pinned));
     }
   }
 

@@ -37,16 +37,17 @@ async function receive(messages: Messages, root: string): Promise<Message & { is
 }
 
 /** `root` is the coordinator's checkout. If this machine shares its files, the sandbox treats them as it would there. */
-async function work({ order, root }: Message & { is: "open" }, home: string, inbox: Messages, say: Say): Promise<void> {
+async function work(open: Message & { is: "open" }, home: string, inbox: Messages, say: Say): Promise<void> {
+  const { order, root, closed } = open;
   const { config, commit } = order;
   const { held, envFiles } = await receive(inbox, join(home, "repo"));
   writeFileSync(join(home, "held"), JSON.stringify(held));
-  const inputEnded = new AbortController();
-  inbox.next().finally(() => inputEnded.abort());
+  const ended = new AbortController();
+  inbox.next().finally(() => ended.abort());
   const repo = await Repo.find(join(home, "repo"));
   const { redact } = await canaries(repo.root, envFiles, config);
-  const options = { settings: config.sandbox, root, commonDir: repo.root, secrets: keyVariables(config), redact };
-  const results = await new Pool(repo, await createRunner(options), home, 1).run(order, inputEnded.signal);
+  const rules = { settings: config.sandbox, root, closed, commonDir: repo.root, secrets: keyVariables(config) };
+  const results = await new Pool(repo, await createRunner({ ...rules, redact }), home, 1).run(order, ended.signal);
   for (const [index, { log }] of results.entries()) {
     // The logs of a flaky command's further runs follow the first.
     for (let path = join(home, log), retry = 1; existsSync(path); path = join(home, `${log}.${retry++}`))

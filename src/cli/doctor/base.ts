@@ -42,7 +42,10 @@ export async function examineBase(parts: Installation, found: Findings): Promise
   if (config.workers) {
     const { tryWorker } = await import("../../checks/workers/index.ts");
     const site = { ...config.workers, repo, home: parts.stores.home };
-    found.passed.push(await tryWorker(site, config, await parts.base.tip()));
+    const [run] = await tryWorker(site, config, await parts.base.tip());
+    const said = `The worker ${run?.worker} took a job. Its sandbox is ${run?.sandbox}.`;
+    if (run?.sandbox === "bubblewrap") found.passed.push(said);
+    else found.warn(said, 'Install bubblewrap on the workers, and leave sandbox.mode at "auto".');
   }
   const jobs = jobsOf(config);
   if (!jobs.some(({ suite }) => suite === "run_tests")) {
