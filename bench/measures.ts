@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { amount, type Measure, medians, ratio } from "./figures.ts";
 import { python, rust } from "./projects.ts";
 import { median, Scene, TURNS, timed } from "./scene.ts";
+import { WORKERS } from "./workers.ts";
 
 function suiteRuns({ dir }: Scene): number {
   const audit = Bun.JSONL.parse(readFileSync(join(dir, ".regulator/audit.ndjson"), "utf8")) as Record<
@@ -110,7 +111,7 @@ const history: Measure = async (binary) => {
   return [
     ratio("One unit with 10,000 closed on record, against one closed", long, short, 1.5),
     ratio("status at 10,000 units, against 1,000", large, small, 10),
-    amount("status --json at 10,000 units, peak memory", many.peakMb("status", "--json"), 200, " MB"),
+    amount("status --json at 10,000 units, peak memory", await many.peakMb("status", "--json"), 200, " MB"),
   ];
 };
 
@@ -190,5 +191,6 @@ export const MEASURES: Record<string, Measure> = {
   python,
   rust,
   startup,
+  ...WORKERS,
   ...(process.platform === "linux" && { sandbox }),
 };

@@ -79,19 +79,25 @@ export class Scene {
   }
 
   /** Through a small launcher, since a child's peak starts from the size of the process that spawned it. */
-  peakMb(...args: string[]): number {
-    const launcher = `console.log(Bun.spawnSync(${JSON.stringify([this.binary, ...args])}, { stdout: "ignore" }).resourceUsage.maxRSS)`;
-    return (
-      Number(Bun.spawnSync([process.execPath, "-e", launcher], { cwd: this.dir, env: this.env }).stdout.toString()) /
-      2 ** 20
-    );
+  async peakMb(...args: string[]): Promise<number> {
+    const launcher = `const { success, resourceUsage } = Bun.spawnSync(${JSON.stringify([this.binary, ...args])}, { stdout: "ignore" });
+      console.log(success && resourceUsage.maxRSS)`;
+    const { stdout } = Bun.spawn([process.execPath, "-e", launcher], { cwd: this.dir, env: this.env });
+    const bytes = Number(await stdout.text());
+    if (!bytes) throw new Error(`regulator ${args.join(" ")} failed.`);
+    return bytes / 2 ** 20;
+  }
+
+  /** Writes a backlog of that many new units, and returns its path. */
+  backlog(count: number): string {
+    const items = Array.from({ length: count }, () => `- [ ] Add a note {#u${++this.made}}\n`);
+    this.put("backlog.md", items.join(""));
+    return join(this.root, "backlog.md");
   }
 
   /** Runs that many new units to the end. */
   runUnits(count: number, jobs: number): Promise<number> {
-    const items = Array.from({ length: count }, () => `- [ ] Add a note {#u${++this.made}}\n`);
-    this.put("backlog.md", items.join(""));
-    return this.regulator("run", join(this.root, "backlog.md"), "--jobs", `${jobs}`);
+    return this.regulator("run", this.backlog(count), "--jobs", `${jobs}`);
   }
 
   [Symbol.dispose](): void {
