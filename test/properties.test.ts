@@ -1,7 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import { posix } from "node:path";
 import { isYes } from "../src/gates/authority.ts";
-import { checkGranted, checkUnprotected, grantFor } from "../src/gates/paths.ts";
+import { checkGranted, checkUnprotected } from "../src/gates/paths.ts";
+import { grantFor } from "../src/gates/profile.ts";
 import { chooseAction, classify, hintFor } from "../src/gates/recovery.ts";
 import { Action, CAUSES } from "../src/protocol/execution.ts";
 import * as s from "../src/protocol/schema.ts";

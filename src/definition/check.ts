@@ -1,4 +1,4 @@
-import { checkTool } from "../gates/paths.ts";
+import { checkTool } from "../gates/profile.ts";
 import { IDENTITY_FILES, type Profile } from "../protocol/definition.ts";
 import { TOOL_EFFECTS } from "../protocol/effects.ts";
 import type { Definition } from "./load.ts";

@@ -3,7 +3,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join, parse as parsePath } from "node:path";
 import { contractFaults, findCycle } from "../gates/contract.ts";
 import { reasonsOf } from "../gates/decision.ts";
-import { isReadOnly } from "../gates/paths.ts";
+import { isReadOnly } from "../gates/profile.ts";
 import { checkSubject } from "../gates/report.ts";
 import { commandsOf } from "../protocol/config.ts";
 import { Contract, Draft, PASSING_TESTS } from "../protocol/contract.ts";

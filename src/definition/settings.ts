@@ -1,6 +1,7 @@
 // What is committed under `regulator/`: the config, and the definition with the project's overrides.
 import { consentedPrefixes } from "../gates/authority.ts";
-import { FOLDERS, type Grant, grantFor } from "../gates/paths.ts";
+import { FOLDERS, type Grant } from "../gates/paths.ts";
+import { grantFor } from "../gates/profile.ts";
 import { GATES } from "../gates/table.ts";
 import { Config, commandsOf, SUITES, type Suite } from "../protocol/config.ts";
 import type { Contract } from "../protocol/contract.ts";

@@ -1,6 +1,3 @@
-import type { Config } from "../protocol/config.ts";
-import type { Profile } from "../protocol/definition.ts";
-import { isReadOnlyTool } from "../protocol/effects.ts";
 import { allow, type Decision, refuse } from "./decision.ts";
 
 export const FOLDERS = ["regulator", "vsm"] as const;
@@ -34,27 +31,6 @@ export const isUnderAny = (path: string, prefixes: readonly string[]): boolean =
 const closedBy = (path: string, prefixes: string[]): string | undefined =>
   prefixes.find((prefix) => isUnder(path.toLowerCase(), prefix.toLowerCase()));
 
-export const isReadOnly = (profile: Profile): boolean =>
-  profile.readOnly || (profile.writable?.length === 0 && profile.consent.length === 0);
-
-/** The project's writable prefixes take the place of the profile's. */
-export function grantFor(profile: Profile, config: Config, folder: string, consented: string[]): Grant {
-  const writable = config.writable ?? profile.writable;
-  return {
-    readOnly: isReadOnly(profile),
-    // A second config.json under the other folder name would stop every later run.
-    protected: [
-      `${folder}/`,
-      ".regulator/",
-      ".git",
-      ...FOLDERS.map((name) => `${name}/config.json`),
-      ...config.protected,
-    ],
-    writable: writable && [...writable, ...profile.consent],
-    locked: profile.consent.filter((prefix) => !consented.includes(prefix)),
-  };
-}
-
 export function checkUnprotected(path: string, grant: Grant): Decision {
   const prefix = closedBy(path, grant.protected);
   if (prefix === undefined) return allow;
@@ -77,12 +53,4 @@ export function checkGranted(path: string, grant: Grant): Decision {
 export function checkWritable(path: string, grant: Grant): Decision {
   const unprotected = checkUnprotected(path, grant);
   return unprotected.allowed ? checkGranted(path, grant) : unprotected;
-}
-
-export function checkTool(tool: string, profile: Profile): Decision {
-  if (!profile.tools.includes(tool)) return refuse(`The ${profile.name} profile does not grant ${tool}.`);
-  if (profile.readOnly && !isReadOnlyTool(tool)) {
-    return refuse(`The ${profile.name} profile is read-only, and ${tool} is not.`);
-  }
-  return allow;
 }

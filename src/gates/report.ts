@@ -1,8 +1,10 @@
+import type { Finding } from "../protocol/audit.ts";
 import type { Suite } from "../protocol/config.ts";
 import { type Contract, type EvidenceClass, titleOf } from "../protocol/contract.ts";
-import type { Claims, Report } from "../protocol/report.ts";
+import type { Citation, Claims, Report } from "../protocol/report.ts";
 import { defused, oneLine } from "../protocol/text.ts";
 import { allow, type Decision, refuse, refuseAny } from "./decision.ts";
+import { isFailing } from "./verdict.ts";
 
 /** The tool whose run stands behind a class of evidence. */
 export const SUITE_OF: Partial<Record<EvidenceClass, Suite>> = { test: "run_tests", command: "run_checks" };
@@ -74,3 +76,10 @@ export function checkProvenance(suite: Suite, run: SessionRun | undefined, head:
   if (run.passed) return allow;
   return refuse(`The last ${suite} did not pass. Fix what it shows, or call ask_human if that is beyond this unit.`);
 }
+
+export const contradictedClaims = (evidence: Citation[], findings: Finding[]): string[] =>
+  evidence
+    .filter((claim) =>
+      findings.some((f) => isFailing(f) && f.name === (f.criterion ? claim.ref : SUITE_OF[claim.class])),
+    )
+    .map(({ class: name, ref, observation }) => `${name}: ${ref}${observation ? ` (${observation})` : ""}`);

@@ -2,7 +2,8 @@
 import type { CheckName } from "../protocol/audit.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { UnitType } from "../protocol/definition.ts";
-import { checkGranted, checkTool, checkUnprotected, checkWritable } from "./paths.ts";
+import { checkGranted, checkUnprotected, checkWritable } from "./paths.ts";
+import { checkTool } from "./profile.ts";
 import { checkProvenance, checkReport, SUITE_OF } from "./report.ts";
 
 /** The workload's checks, with those that always apply and those that the contract expects. */

@@ -1,5 +1,7 @@
 // The only way that a unit's record changes. The record holds the next step, so going on after a crash is going on.
-import type { Briefing, Failure, Next, Proof, Unit } from "../protocol/execution.ts";
+
+import type { Proof } from "../protocol/audit.ts";
+import type { Briefing, Failure, Next, Unit } from "../protocol/execution.ts";
 import { oneLine } from "../protocol/text.ts";
 
 type Step = Next["step"];

@@ -1,17 +1,8 @@
 import type { Counts, Finding, Run } from "../protocol/audit.ts";
-import type { Citation } from "../protocol/report.ts";
 import { listed } from "../protocol/text.ts";
 import { allow, type Decision, refuse } from "./decision.ts";
-import { SUITE_OF } from "./report.ts";
 
 export const isFailing = ({ result }: Finding): boolean => result === "fail" || result === "inconclusive";
-
-export const contradictedClaims = (evidence: Citation[], findings: Finding[]): string[] =>
-  evidence
-    .filter((claim) =>
-      findings.some((f) => isFailing(f) && f.name === (f.criterion ? claim.ref : SUITE_OF[claim.class])),
-    )
-    .map(({ class: name, ref, observation }) => `${name}: ${ref}${observation ? ` (${observation})` : ""}`);
 
 /** Compares a passing run of one test command with the same command at the merge base. */
 export function checkCounts(base: Run | undefined, after: Counts | undefined, deleted: string[]): Decision {

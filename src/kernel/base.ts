@@ -1,5 +1,5 @@
 // Where work lands.
-import type { Obstacle } from "../protocol/regulatory.ts";
+import type { Obstacle } from "../protocol/audit.ts";
 import type { Receipt } from "./admit.ts";
 
 export interface Delay {

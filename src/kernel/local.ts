@@ -2,9 +2,8 @@
 // branch, writes the files and the index, moves the branch, and only then lets go. All three locks are git's own.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Change } from "../protocol/audit.ts";
+import type { Change, Obstacle } from "../protocol/audit.ts";
 import { badInput, messageOf } from "../protocol/errors.ts";
-import type { Obstacle } from "../protocol/regulatory.ts";
 import * as s from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import type { Home } from "../stores/files.ts";

@@ -1,8 +1,7 @@
 // Whether anything fails on the base and passes with the unit. That shows that the tests depend on the change, and no more.
 import { isTestPath, narrowJobs } from "../gates/judge.ts";
 import { holdsTests } from "../gates/manifests.ts";
-import type { Finding, Job } from "../protocol/audit.ts";
-import type { Proof } from "../protocol/execution.ts";
+import type { Finding, Job, Proof } from "../protocol/audit.ts";
 import { acceptanceJobs, type Facts, type Overlay, runsOn, type Tree, testJobs } from "./facts.ts";
 import { mendsRedTests } from "./inherited.ts";
 

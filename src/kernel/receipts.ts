@@ -1,5 +1,5 @@
 // A receipt as it is stored: an in-toto Statement, in a git note on the commit that landed.
-import { Proof } from "../protocol/execution.ts";
+import { Proof } from "../protocol/audit.ts";
 import * as s from "../protocol/schema.ts";
 import { VERSION } from "../protocol/version.ts";
 import type { Secrets } from "../system/redact.ts";

@@ -2,8 +2,9 @@
 import { commandOf } from "../checks/hidden.ts";
 import { refusedWords } from "../gates/glossary.ts";
 import { DEFAULT_TEST_PATHS, matchesAny } from "../gates/judge.ts";
-import { isReadOnly } from "../gates/paths.ts";
-import { contradictedClaims, isFailing } from "../gates/verdict.ts";
+import { isReadOnly } from "../gates/profile.ts";
+import { contradictedClaims } from "../gates/report.ts";
+import { isFailing } from "../gates/verdict.ts";
 import { readDiff } from "../kernel/diff.ts";
 import { type Examined, examine, type RunJobs, withRuns } from "../kernel/examine.ts";
 import { type Facts, type Given, Wanted } from "../kernel/facts.ts";

@@ -1,6 +1,6 @@
 // A verified unit joins the merge queue, and what comes of its trial decides its next step.
 import { reasonsOf } from "../gates/decision.ts";
-import { isReadOnly } from "../gates/paths.ts";
+import { isReadOnly } from "../gates/profile.ts";
 import { checkSubject } from "../gates/report.ts";
 import { describeRuns } from "../gates/runs.ts";
 import type { Delay } from "../kernel/base.ts";

@@ -3,8 +3,8 @@
 import type { Base, Delay } from "../kernel/base.ts";
 import type { Examined } from "../kernel/examine.ts";
 import type { Facts } from "../kernel/facts.ts";
+import type { Proof } from "../protocol/audit.ts";
 import { Interrupted } from "../protocol/errors.ts";
-import type { Proof } from "../protocol/execution.ts";
 
 const RETRY_MS = 100;
 

@@ -1,6 +1,7 @@
 // The closeout: reads what an attempt recorded, asks the kernel, and moves the unit on. No transcript is read.
 import { classify, outstanding } from "../gates/recovery.ts";
-import { contradictedClaims, isFailing } from "../gates/verdict.ts";
+import { contradictedClaims } from "../gates/report.ts";
+import { isFailing } from "../gates/verdict.ts";
 import type { Examined } from "../kernel/examine.ts";
 import { jobsOf } from "../protocol/audit.ts";
 import { SUITES } from "../protocol/config.ts";

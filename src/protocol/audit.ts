@@ -145,3 +145,20 @@ const Acceptance = s.object({
 
 export const AuditEntry = s.union(Evidence, Verdict, Acceptance);
 export type AuditEntry = s.Infer<typeof AuditEntry>;
+
+export const Proof = s.oneOf("fail-to-pass", "none");
+export type Proof = s.Infer<typeof Proof>;
+
+/** Why a verified unit cannot land yet. */
+export const Obstacle = s.oneOf(
+  "edits",
+  "untracked",
+  "unfinished-git",
+  "git",
+  "red-base",
+  "remote",
+  "pull-request",
+  "pull-request-unknown",
+  "branch-gone",
+);
+export type Obstacle = s.Infer<typeof Obstacle>;

@@ -1,4 +1,5 @@
 // Execution state: what the loop knows about a unit because it wrote it down.
+import { Proof } from "./audit.ts";
 import { UnitId } from "./contract.ts";
 import * as s from "./schema.ts";
 
@@ -61,9 +62,6 @@ export type Next = s.Infer<typeof Next>;
 
 /** Who works an attempt, and the session-side regulators that it goes without. */
 const worker = { host: s.text, lacked: s.list(s.text), startedAt: s.date };
-
-export const Proof = s.oneOf("fail-to-pass", "none");
-export type Proof = s.Infer<typeof Proof>;
 
 /** `head` was made from `revision` and pushed. `asked`: the command that opens it may have run. */
 export const PullRequest = s.object({

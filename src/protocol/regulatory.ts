@@ -1,4 +1,5 @@
 // Regulatory state: what the functions tell each other, and what is owed.
+import { Obstacle } from "./audit.ts";
 import { UnitId } from "./contract.ts";
 import * as s from "./schema.ts";
 
@@ -76,20 +77,6 @@ const owed = {
   clearedBy: s.optional(s.oneOf("recovery", "landing", "next-run", "moved-base")),
   predecessor: s.optional(s.text),
 };
-
-/** Why a verified unit cannot land yet. */
-export const Obstacle = s.oneOf(
-  "edits",
-  "untracked",
-  "unfinished-git",
-  "git",
-  "red-base",
-  "remote",
-  "pull-request",
-  "pull-request-unknown",
-  "branch-gone",
-);
-export type Obstacle = s.Infer<typeof Obstacle>;
 
 export const Opening = s.union(
   s.object({ ...owed, concern: MessageKind }),

@@ -1,8 +1,8 @@
 // What the read model gives. The page's script imports these too, so they name nothing but the protocol.
-import type { AuditEntry } from "../protocol/audit.ts";
+import type { AuditEntry, Proof } from "../protocol/audit.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { Profile, RegistryRecord, Workload } from "../protocol/definition.ts";
-import type { AttemptRecord, Ledger, Proof, RecoveryDecision, Unit, Usage } from "../protocol/execution.ts";
+import type { AttemptRecord, Ledger, RecoveryDecision, Unit, Usage } from "../protocol/execution.ts";
 import type { BudgetPolicy, InteractionPolicy, RecoveryPolicy, RoutingPolicy } from "../protocol/policies.ts";
 import type { Message, MessageKind, Obligation } from "../protocol/regulatory.ts";
 import type { Report } from "../protocol/report.ts";

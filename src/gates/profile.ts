@@ -1,0 +1,35 @@
+// What a profile grants a unit.
+import type { Config } from "../protocol/config.ts";
+import type { Profile } from "../protocol/definition.ts";
+import { isReadOnlyTool } from "../protocol/effects.ts";
+import { allow, type Decision, refuse } from "./decision.ts";
+import { FOLDERS, type Grant } from "./paths.ts";
+
+export const isReadOnly = (profile: Profile): boolean =>
+  profile.readOnly || (profile.writable?.length === 0 && profile.consent.length === 0);
+
+/** The project's writable prefixes take the place of the profile's. */
+export function grantFor(profile: Profile, config: Config, folder: string, consented: string[]): Grant {
+  const writable = config.writable ?? profile.writable;
+  return {
+    readOnly: isReadOnly(profile),
+    // A second config.json under the other folder name would stop every later run.
+    protected: [
+      `${folder}/`,
+      ".regulator/",
+      ".git",
+      ...FOLDERS.map((name) => `${name}/config.json`),
+      ...config.protected,
+    ],
+    writable: writable && [...writable, ...profile.consent],
+    locked: profile.consent.filter((prefix) => !consented.includes(prefix)),
+  };
+}
+
+export function checkTool(tool: string, profile: Profile): Decision {
+  if (!profile.tools.includes(tool)) return refuse(`The ${profile.name} profile does not grant ${tool}.`);
+  if (profile.readOnly && !isReadOnlyTool(tool)) {
+    return refuse(`The ${profile.name} profile is read-only, and ${tool} is not.`);
+  }
+  return allow;
+}
