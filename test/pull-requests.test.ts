@@ -52,7 +52,7 @@ test.each([
   ["a merge", [`merge --no-ff --no-edit origin/${BRANCH}`]],
   ["a rebase", [`switch ${BRANCH}`, "rebase main", "switch main", `merge --ff-only ${BRANCH}`]],
   ["a squash", [`merge --squash origin/${BRANCH}`, "commit --message=Squashed"]],
-])("%s closes the unit, even once the base has changed the same lines again", async (_, commands) => {
+])("%s closes the unit, even once the base has changed the same lines again", async (name, commands) => {
   const { world, origin, opened, merge } = await withForge();
   world.scripts.one = () => finishing(write("src/a.txt", "a\n"), runTests, write("src/b.txt", "b\n"));
   await world.exits(3, "run", world.contract("one"));
@@ -62,6 +62,8 @@ test.each([
   await world.exits(0, "run");
   expect([opened().length, await world.open(), world.read("src/b.txt")]).toEqual([1, [], "b\n"]);
   expect((await world.show("one")).unit.kept).toBeUndefined();
+  const refusal = name === "a rebase" ? "may not be all of unit one" : "cannot be undone";
+  expect((await world.exits(1, "unit", "undo", "one")).stderr).toContain(refusal);
 });
 
 test.each(["merge", "squash"])("a conflict is repaired on top of a reviewer's commit (%s style)", async (style) => {

@@ -81,6 +81,7 @@ test("a remote that is out of reach is told once, and costs no attempt", async (
   const { all } = await world.exits(3, "run", world.contract("one"));
   expect([all.match(/does not appear to be a git repository/g)?.length, world.requests.length]).toEqual([1, 0]);
   expect((await world.exits(0, "status")).stderr).toContain("may be out of date");
+  expect((await world.exits(1, "doctor")).stdout).toContain("origin/main cannot be fetched");
   origin.comeBack();
   world.intercept = ({ turn }) => void (turn === 1 && origin.goAway());
   await world.exits(3, "run");

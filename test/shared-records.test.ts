@@ -29,6 +29,9 @@ test("a unit goes from clone to clone with its work, and the first clone catches
   expect([world.git("branch", "--list", "unit/*"), job.lines("outbox").length]).toEqual(["", 1]);
   rmSync(join(world.dir, ".regulator"), { recursive: true });
   expect((await world.json("status")).units).toMatchObject([{ status: "closed" }]);
+  const before = origin.git("rev-parse", "refs/regulator/records");
+  await world.exits(0, "uninstall");
+  expect([world.has(".regulator"), origin.git("rev-parse", "refs/regulator/records")]).toEqual([false, before]);
 });
 
 test("a second run is refused and told who holds the records, and an answer reaches the first", async () => {

@@ -52,6 +52,8 @@ export async function doctor(call: Call): Promise<ExitCode> {
   if (parts) {
     found.problems.push(...(await readinessFaults(parts)));
     found.warnings.push(...(await readinessWarnings(parts.repo, parts.settings.config)));
+    const fetched = found.problems.length === 0 ? await parts.team?.fetch() : undefined;
+    if (fetched?.is === "failed") found.problem(`${parts.base.name} cannot be fetched: ${fetched.words}`, "Mend that.");
     if (found.problems.length === 0) found.passed.push("git, the settings and the definition");
     await examineHost(parts, hostOf(call), found).catch(note);
     await examineBase(parts, found).catch(note);

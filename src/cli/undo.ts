@@ -67,6 +67,16 @@ async function needing(
   return found;
 }
 
+/** A forge's rebase spreads a unit over several commits, and reverting the last would undo only part of it. */
+async function assertWhole({ repo, stores: { units } }: Installation, id: string, landed: string): Promise<void> {
+  const head = units.of(id).exists ? (units.of(id).unit().pullRequest?.head ?? landed) : landed;
+  const [ours, theirs] = await Promise.all(
+    [head, landed].map((at) => repo.git.attempt(["diff", "--numstat", `${at}^`, at])),
+  );
+  if (Bun.deepEquals(ours?.stdout, theirs?.stdout)) return;
+  throw new Problem(`${landed.slice(0, 8)} may not be all of unit ${id}.`, "Revert its pull request on the forge.");
+}
+
 export async function undo(call: Call): Promise<ExitCode | undefined> {
   const parts = await call.open();
   const { stores, history, settings } = parts;
@@ -77,6 +87,7 @@ export async function undo(call: Call): Promise<ExitCode | undefined> {
   if (!landed) throw new Problem(`Unit ${id} has landed nothing.`, `See: regulator unit show ${id}`);
   const fate = (await fatesOf(parts, [{ id, landed }])).get(id);
   if (fate) throw new Problem(`There is nothing to undo: unit ${id} ${fate.how}.`, "See: regulator status");
+  await assertWhole(parts, id, landed);
 
   const [undoId = ""] = await takeOn(call, parts, [await undoing(call, parts, id, landed)]);
   const usage = await driving(call, parts, 1, {}, (loop) =>

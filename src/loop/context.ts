@@ -23,7 +23,7 @@ export interface Team {
   /** What stops a run. */
   faults: Fault[];
   /** A fetch that fails leaves the last one standing. It is told when something has to be pushed. */
-  fetch(): Promise<unknown>;
+  fetch(): Promise<{ is: "done" } | { is: "failed"; words: string }>;
   /** Before any unit is driven, and after every command. */
   begin(): Promise<void>;
   end(): Promise<void>;

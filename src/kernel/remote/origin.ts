@@ -11,8 +11,8 @@ import { NOTES } from "../receipts.ts";
 export const RECORDS = "refs/regulator/records";
 /** Where the remote's receipts and records are fetched to. */
 export const FETCHED = { notes: "refs/regulator/fetched/notes", records: "refs/regulator/fetched/records" };
-/** A server that accepts the connection and then says nothing is given up on after a minute. */
-const STALL = ["http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
+/** A server that accepts the connection and then says nothing is given up on after this long. */
+const STALL_S = 45;
 
 export type Reply = { is: "done" } | { is: "failed"; words: string };
 
@@ -25,7 +25,7 @@ export class Origin {
     readonly name: string,
     readonly base: string,
   ) {
-    this.git = new Git({ ...repo.git.place, settings: STALL });
+    this.git = new Git({ ...repo.git.place, settings: ["http.lowSpeedLimit=1", `http.lowSpeedTime=${STALL_S}`] });
   }
 
   tracking(branch: string): string {
@@ -58,7 +58,8 @@ export class Origin {
     const { commonDir: cwd } = this.repo;
     const lock = await acquireLock(join(cwd, "regulator-fetch"));
     try {
-      if ((await this.fetchOnce()).is === "done") return this.lastFetch;
+      const began = Date.now();
+      if ((await this.fetchOnce()).is === "done" || Date.now() - began > STALL_S * 1000) return this.lastFetch;
       // Another git may have been fetching the same refs, or have died doing so.
       const locks = new Bun.Glob("refs/{remotes,regulator}/**/*.lock");
       await clearDeadLocks([...locks.scanSync({ cwd, absolute: true })], 0);

@@ -8,7 +8,7 @@ import { isFinished } from "../../protocol/execution.ts";
 import * as s from "../../protocol/schema.ts";
 import { stableId } from "../../protocol/text.ts";
 import { clearDeadLocks } from "../../system/dead-locks.ts";
-import { parseJson } from "../../system/files.ts";
+import { parseJson, readIfThere, statOf } from "../../system/files.ts";
 import { acquireLock, type Lock, tryLock } from "../../system/lock.ts";
 import type { Installation } from "../context.ts";
 import { underLease } from "../lease.ts";
@@ -24,8 +24,6 @@ type Moment = "open" | "during" | "leave";
 export class Records {
   /** Stops a run whose records another has taken over. */
   readonly lost = new AbortController();
-  /** Records that are deleted and made anew count as another clone's, so their absence deletes nothing. */
-  private readonly clone: string;
   private readonly withheld = new Set<string>();
   private found?: Files;
   private run?: Lock;
@@ -34,9 +32,7 @@ export class Records {
   constructor(
     private readonly parts: Installation,
     private readonly origin: Origin,
-  ) {
-    this.clone = stableId("clone", hostname(), parts.repo.root, parts.stores.manifest.createdAt);
-  }
+  ) {}
 
   private get ttlMs(): number {
     return this.parts.settings.definition.budget.coordination.leaseTtlMs;
@@ -60,7 +56,8 @@ export class Records {
   /** Pushes what the command changed. A run first commits what its units left uncommitted, and gives the lease back. */
   async leave(): Promise<void> {
     const { stores, workspaceOf } = this.parts;
-    if (!this.run && Bun.deepEquals(this.found, filesIn(stores.home))) return;
+    const isUninstalled = !statOf(stores.home.dir);
+    if (isUninstalled || (!this.run && Bun.deepEquals(this.found, filesIn(stores.home)))) return;
     for (const { id, next } of this.run && !this.lost.signal.aborted ? stores.units.all() : []) {
       if (!["dispatch", "wait", "route"].includes(next.step)) continue;
       const workspace = workspaceOf(stores.units.of(id).contract());
@@ -105,7 +102,9 @@ export class Records {
   private async merge(on: string, moment: Moment): Promise<string> {
     const { repo, stores } = this.parts;
     const { home, leases } = stores;
-    const agreed = `refs/regulator/agreed/${this.clone}`;
+    // Once the records' folder is deleted this counts as another clone, so that its absence deletes nothing there.
+    const clone = stableId("clone", hostname(), repo.root, readIfThere(home.path("instance.json")));
+    const agreed = `refs/regulator/agreed/${clone}`;
     const since = on && (await repo.git.attempt(["merge-base", agreed, on])).stdout.toString().trim();
     const theirs = await filesAt(repo, on);
     const was = since === on ? theirs : await filesAt(repo, since);
@@ -113,7 +112,7 @@ export class Records {
 
     const lease = theirs.has(LEASE) ? s.parse(Lease, parseJson(theirs.get(LEASE) ?? "", LEASE), LEASE) : undefined;
     const leftMs = lease ? Date.parse(lease.expiresAt) - Date.now() : 0;
-    const isForeign = leftMs > 0 && lease?.clone !== this.clone;
+    const isForeign = leftMs > 0 && lease?.clone !== clone;
     leases.elsewhere = isForeign ? `a run of ${lease?.holder}, until ${lease?.expiresAt}` : undefined;
     if (isForeign && this.run)
       throw new Problem(
@@ -131,7 +130,7 @@ export class Records {
     }
     const work = await this.mergeWork(was, theirs);
     const holder = `${repo.userName} on ${hostname()}`;
-    const renewed = { clone: this.clone, holder, expiresAt: new Date(Date.now() + this.ttlMs).toISOString() };
+    const renewed = { clone, holder, expiresAt: new Date(Date.now() + this.ttlMs).toISOString() };
     if (this.run && moment === "leave") given.set(LEASE, "");
     else if (this.run && leftMs < this.ttlMs * 0.7) given.set(LEASE, JSON.stringify(renewed));
     if (on) await repo.git.run(["update-ref", agreed, on]);
