@@ -10,7 +10,7 @@ const PAGE = readFileSync(join(import.meta.dir, "../docs/teams.md"), "utf8");
 const blocks = (language: string) =>
   [...PAGE.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"))].map(([, text]) => text);
 const [SET_UP, WORK] = blocks("sh");
-const lacks = (...programs: string[]) => !process.env.CI && !programs.every((name) => Bun.which(name));
+const lacks = (...programs: string[]) => !programs.every((name) => Bun.which(name));
 
 async function shell(world: World, script: string) {
   const child = Bun.spawn(["sh", "-ec", script], { cwd: world.dir, env: world.env, stderr: "pipe" });

@@ -8,9 +8,10 @@ import { bash, finishing, report, runTests, write } from "./support/world.ts";
 const BRANCH = "regulator/one";
 
 /** Its command notes each call, after running the file `forge.sh` if there is one. */
-async function withForge(landing = {}) {
+async function withForge(landing = {}, records = "local") {
   const { world, origin } = await published(({ root }) => ({
     protected: ["ci/"],
+    records,
     landing: {
       ...landing,
       pullRequest: `cd '${root}'; [ ! -e forge.sh ] || . ./forge.sh
@@ -177,6 +178,13 @@ test("another clone that takes the same unit neither pushes nor opens, and sees 
   expect([origin.git("rev-parse", BRANCH), opened().length]).toEqual([head, 1]);
   squash();
   await other.exits(0, "run");
+});
+
+test("a fresh clone sees a squash, though the branch is gone and it never had the head", async () => {
+  const { world, origin, squash } = await withForge({}, "remote");
+  await world.exits(3, "run", world.contract("one"));
+  squash();
+  await origin.clone().exits(0, "run");
 });
 
 test("init writes the forge's command, and a pull request needs a remote", async () => {

@@ -12,6 +12,7 @@ import { isUnitId } from "../protocol/contract.ts";
 import { badInput, type ExitCode, Problem } from "../protocol/errors.ts";
 import { joined, listed, stableId } from "../protocol/text.ts";
 import type { UnitRecords } from "../stores/units.ts";
+import type { GitResult } from "../system/git.ts";
 import { fatesOf } from "../views/fate.ts";
 import type { Call } from "./call.ts";
 import { driving, summarise } from "./driving.ts";
@@ -69,11 +70,12 @@ async function needing(
 
 /** A forge's rebase spreads a unit over several commits, and reverting the last would undo only part of it. */
 async function assertWhole({ repo, stores: { units } }: Installation, id: string, landed: string): Promise<void> {
-  const head = units.of(id).exists ? (units.of(id).unit().pullRequest?.head ?? landed) : landed;
-  const [ours, theirs] = await Promise.all(
-    [head, landed].map((at) => repo.git.attempt(["diff", "--numstat", `${at}^`, at])),
-  );
-  if (Bun.deepEquals(ours?.stdout, theirs?.stdout)) return;
+  const pullRequest = units.of(id).exists ? units.of(id).unit().pullRequest : undefined;
+  if (!pullRequest || pullRequest.head === landed) return;
+  const changeOf = (commit: string): Promise<GitResult> =>
+    repo.git.attempt(["diff", "--numstat", `${landed}^...${commit}`]);
+  const [ours, theirs] = await Promise.all([changeOf(pullRequest.revision), changeOf(landed)]);
+  if (ours.stdout.equals(theirs.stdout)) return;
   throw new Problem(`${landed.slice(0, 8)} may not be all of unit ${id}.`, "Revert its pull request on the forge.");
 }
 

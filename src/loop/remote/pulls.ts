@@ -45,7 +45,9 @@ export class Pulls {
     const { repo, base } = this.parts;
     if (!pullRequest) return "";
     const tip = await base.tip();
-    for (const head of new Set([await this.headOf(id), await this.origin.at(pullRequest.head)].filter(Boolean))) {
+    // Once the branch is deleted, a fresh clone has only the unit's own commit, which came with the records.
+    const known = [this.headOf(id), this.origin.at(pullRequest.head), this.origin.at(pullRequest.revision)];
+    for (const head of new Set((await Promise.all(known)).filter(Boolean))) {
       const input = `--\n${await repo.git.run(["diff", "--name-only", "--no-renames", `${tip}...${head}`])}`;
       const log = ["rev-list", "--first-parent", "--reverse", tip, `^${head}`, "--stdin"];
       for (const commit of (await repo.git.run(log, { input, env: { GIT_LITERAL_PATHSPECS: "1" } })).split("\n")) {
