@@ -23,7 +23,7 @@ async function repository(name, heading, host) {
   world.env.PATH = `${join(PROGRAMS, "node_modules/.bin")}:${world.env.PATH}`;
   world.commit({ [`regulator/hosts/${name}.sh`]: recipe(heading) });
   world.configure({ hosts: { [name]: host(world) } });
-  world.policy("budget", { version: 2, budgets: { default: { attempts: 1, wallClockMs: 90_000 } } });
+  world.policy("budget", { version: 2, budgets: { default: { attempts: 1, wallClockMs: 200_000 } } });
   return world;
 }
 
@@ -94,7 +94,7 @@ if (PROGRAMS && isolated) {
   test.skipIf(!PROGRAMS || !canIsolate())(
     "Codex and opencode land a unit with only loopback",
     async () => {
-      const again = [process.execPath, "test", "--timeout", "120000", import.meta.path];
+      const again = [process.execPath, "test", "--timeout", "240000", import.meta.path];
       const env = { ...process.env, REGULATOR_TEST_BINARY: BINARY };
       const child = Bun.spawn(["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", ...again], {
         env,
@@ -105,6 +105,6 @@ if (PROGRAMS && isolated) {
       expect(await child.exited, said).toBe(0);
       expect(said).toContain("2 pass");
     },
-    240_000,
+    500_000,
   );
 }

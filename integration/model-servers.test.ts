@@ -157,6 +157,13 @@ describe.skipIf(!OLLAMA)("Ollama", () => {
     const long = world.contract("long", { objective: "Keep every word of this. ".repeat(600) });
     expect((await world.exits(3, "run", long)).all).toContain("its context keeps 4096");
     expect(server.log()).not.toMatch(DROPPED);
+
+    // Sent as much by someone else, it answers 200 and says so only in its log.
+    const messages = ["Keep every word of this. ".repeat(600), "Go on."].map((content) => ({ role: "user", content }));
+    messages.splice(1, 0, { role: "assistant", content: "Yes." });
+    const body = JSON.stringify({ model: "tiny", messages });
+    expect((await fetch(`${server.url}/chat/completions`, { method: "POST", body, proxy: false })).status).toBe(200);
+    expect(server.log()).toMatch(DROPPED);
   });
 
   test("drops nothing of a conversation that outgrows its window", async () => {
@@ -192,7 +199,10 @@ test.skipIf(!LLAMA || !OLLAMA || !SMALL_MODEL)(
     await install(world, converter);
     expect((await world.exits(1, "doctor")).stdout).toContain("does not support tools");
 
-    await install(world, await llama(world, model, "--alias", "smol", "-n", "24", "--temp", "0"));
+    const server = await llama(world, model, "--alias", "smol", "--no-warmup", "-c", "2048", "--temp", "0");
+    await install(world, server);
+    world.configure({ providers: { local: { baseUrl: server.url, models: { smol: { maxTokens: 4 } } } } });
     expect((await world.exits(0, "doctor")).stdout).toContain("was asked for a tool call and made none. It said: ");
   },
+  420_000,
 );

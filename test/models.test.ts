@@ -24,6 +24,11 @@ const backlog = (world, count) => Array.from({ length: count }, (_, index) => wo
 const ONCE = { attempts: 1 };
 const firstAttempt = async (world) => (await world.show("work")).attempts[0];
 
+function endless() {
+  const chunk = eventStream([{ choices: [{ delta: { content: "and so on ".repeat(100) } }] }]);
+  return new Response(new ReadableStream({ pull: (stream) => Bun.sleep(2).then(() => stream.enqueue(chunk)) }));
+}
+
 /** An installed world whose server has those pages, and whose model has those settings. */
 async function served(pages, scripted = {}) {
   const world = await installed();
@@ -126,10 +131,11 @@ describe("doctor's one request", () => {
   test.each([
     [call("ls", { path: "." }), 0, "ok: local/scripted answered with a tool call"],
     [{ say: "I cannot." }, 0, "warning: local/scripted was asked for a tool call and made none. It said: I cannot."],
+    [endless, 0, "made none. It said: and so on"],
     [refusal(401, "invalid key"), 1, "401 invalid key"],
   ])("is judged by its answer: %j", async (answer, code, line) => {
     const world = await installed();
-    world.scripts["*"] = () => [answer];
+    world.scripts["*"] = () => [typeof answer === "function" ? answer() : answer];
     // Nothing listens there, so a request through the proxy would fail.
     world.env.HTTP_PROXY = "http://127.0.0.1:1";
     expect((await world.exits(code, "doctor")).stdout).toContain(line);
@@ -245,9 +251,6 @@ describe("a weak model", () => {
   });
 
   test("that never stops talking meets the token ceiling in mid-reply", async () => {
-    const chunk = eventStream([{ choices: [{ delta: { content: "and so on ".repeat(100) } }] }]);
-    const endless = () =>
-      new Response(new ReadableStream({ pull: (stream) => Bun.sleep(2).then(() => stream.enqueue(chunk)) }));
     const { asked, world } = await runUnit({ budget: { ...ONCE, tokens: 10_000 }, reply: endless });
     expect(asked).toHaveLength(1);
     expect((await firstAttempt(world)).detail).toContain("10000 tokens");

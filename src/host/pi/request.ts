@@ -107,10 +107,25 @@ export async function request(
 }
 
 /** One small request, sent as a session's are, to learn whether a model answers and can call a tool. */
-export function probe(send: StreamFn, candidate: Candidate, signal: AbortSignal, tools: ToolSpec[]): Promise<Outcome> {
+export async function probe(
+  send: StreamFn,
+  candidate: Candidate,
+  signal: AbortSignal,
+  tools: ToolSpec[],
+): Promise<Outcome> {
   const messages = [{ role: "user", content: 'Call the tool ls with the path ".".', timestamp: Date.now() }];
   const stallTimeoutMs = Math.min(candidate.stallTimeoutMs, PROBE.stallTimeoutMs);
   const maxTokens = Math.min(candidate.maxTokens ?? Infinity, PROBE.maxTokens);
-  const options: Options = { signal, watch: (_, { output }) => output < 2 * PROBE.maxTokens };
-  return request(send, { ...candidate, stallTimeoutMs, maxTokens }, { messages, tools } as Context, options);
+  const deadline = Date.now() + PROBE.stallTimeoutMs;
+  let rambles = false;
+  const watch: Options["watch"] = (_, { output }) => {
+    rambles ||= output > 2 * PROBE.maxTokens || (output > 0 && Date.now() > deadline);
+    return !rambles;
+  };
+  const outcome = await request(send, { ...candidate, stallTimeoutMs, maxTokens }, { messages, tools } as Context, {
+    signal,
+    watch,
+  });
+  // A model that had to be cut off has answered.
+  return rambles ? { ...outcome, failure: undefined } : outcome;
 }
