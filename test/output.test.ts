@@ -105,3 +105,7 @@ describe("other output", () => {
     expect(summary.failing[0].length).toBeLessThan(600);
   });
 });
+
+test("a number too long to be a count is not one", () => {
+  expect(read(`Tests passed: ${"9".repeat(400)}\nTests failed: 1`).counts).toEqual(counts(0, 1, 0));
+});

@@ -66,7 +66,8 @@ function countsIn(list: string): Counts {
   for (const item of list.toLowerCase().split(/[,;|\n]/)) {
     const label = item.match(/[a-z]+/g)?.join(" ") ?? "";
     const key = LABELS.find(([, words]) => words.test(label))?.[0];
-    if (key) found[key] = (found[key] ?? 0) + Number(/\d+/.exec(item)?.[0] ?? 0);
+    // A longer number is no count, and the records could not hold it.
+    if (key) found[key] = (found[key] ?? 0) + Number(/(?<!\d)\d{1,9}(?!\d)/.exec(item)?.[0] ?? 0);
   }
   const { total = 0, failed = 0, skipped = 0, passed = Math.max(0, total - failed - skipped) } = found;
   return { passed, failed, skipped };

@@ -1,0 +1,124 @@
+// Feeds one parser damaged copies of good input: bun test/support/fuzz.ts PARSER INPUTS [FIRST_SEED]
+// Each input must get a result or a refusal, within the caps. It prints how many got each, or the seed that got neither.
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { casesIn } from "../../src/checks/junit.ts";
+import { OutputReader } from "../../src/checks/output.ts";
+import { lineOf, messagesIn } from "../../src/checks/workers/messages.ts";
+import { settle, tasksInJson, tasksInMarkdown } from "../../src/definition/backlogs/index.ts";
+import { admit } from "../../src/kernel/admit.ts";
+import { Statement } from "../../src/kernel/receipts.ts";
+import { Problem } from "../../src/protocol/errors.ts";
+import { parse } from "../../src/protocol/schema.ts";
+import { parseJson } from "../../src/system/files.ts";
+import { seeded } from "./random.ts";
+
+const MOST_BYTES = 1 << 30;
+/** Processor time, so that a busy machine does not change the result. */
+const MOST_SECONDS = 5;
+const LONGEST_REPEAT = 200_000;
+
+const read = (path) => readFileSync(join(import.meta.dir, path), "utf8");
+const settled = (tasks) => settle(tasks, [], () => undefined);
+const PASS = { result: "pass", exitCode: 0, failing: [], durationMs: 1, sandbox: "none", log: "a", output: "ok" };
+
+export const PARSERS = {
+  markdown: {
+    samples: () => [
+      "# Spring\n\nBe brief.\n\n- [ ] Export {#csv}\n  ```\n  code\n  ```\n  - [ ] part\n> - [x] old\n\n<!-- no -->\n1. [ ] b",
+      "## Phase 1: Setup\n\n- [ ] T001 Make it\n- [ ] T002 [P] [US1] Add `a.py` (depends on T001)\n\n**Checkpoint**: ok",
+      "---\nid: task-2\ntitle: 'A: b'\nstatus: To Do\ndependencies: []\n---\n## Acceptance Criteria\n- [ ] #1 Works",
+    ],
+    take: (text) => settled(tasksInMarkdown({ text, name: "tasks.md", isNamed: true })),
+  },
+  trackers: {
+    samples: () =>
+      [
+        [{ number: 7, title: "T", body: "B", state: "OPEN", labels: [{ name: "bug" }], comments: [{ body: "c" }] }],
+        { tasks: [1, 2].map((id) => ({ id, title: "T", status: "pending", dependencies: id > 1 ? [1] : [] })) },
+        { userStories: [{ id: "US-1", title: "T", acceptanceCriteria: ["a"], priority: 1, passes: false }] },
+      ].map((value) => JSON.stringify(value)),
+    take: (text) => settled(tasksInJson(parseJson(text, "tasks.json"), "tasks.json")),
+  },
+  receipts: {
+    samples: () => [read("receipt.json")],
+    take: (text) => admit(parse(Statement, parseJson(text, "receipt"), "receipt").predicate.facts),
+  },
+  messages: {
+    samples: () => [
+      [
+        { is: "hello", name: "node-1/0", held: { ".git": ["b".repeat(40)] } },
+        { is: "log", index: 0, base64: "b2s=" },
+        { is: "result", tree: "a".repeat(40), results: [PASS] },
+      ]
+        .map((message) => lineOf("job", message))
+        .join(""),
+    ],
+    take: (text) => Array.fromAsync(messagesIn([text], "job", () => {})),
+  },
+  junit: {
+    samples: () => [
+      `<testsuite><testcase classname="a.B" name="x &gt; y"><failure message="no"/></testcase><!-- c -->
+      <testcase name='z'><skipped/><system-out><![CDATA[<error/>]]></system-out></testcase></testsuite>`,
+    ],
+    take: casesIn,
+  },
+  output: {
+    samples: () => readdirSync(join(import.meta.dir, "../captured")).map((name) => read(`../captured/${name}`)),
+    take(text) {
+      const reader = new OutputReader();
+      for (const line of text.split("\n")) reader.line(line);
+      // Counts that the records would refuse would stop a run, so that is no refusal.
+      const stored = JSON.parse(JSON.stringify(reader.summary())).counts;
+      if (stored && !Object.values(stored).every(Number.isSafeInteger)) throw new Error(JSON.stringify(stored));
+    },
+  },
+};
+
+const WORDS = ["null", "-1", "1e999", "9".repeat(400), '""', "[]", "{}", "true", '"__proto__"', '"constructor"'];
+const MARKS = [..."\n\r\t \0\"'`\\{}[]<>()#*-:,&😀\u2028\ud800", "\x1b[", "```", "<!--", "- [ ] ", "> "];
+
+function damaged(text, { below, pick, weighted }) {
+  const from = below(text.length + 1);
+  const to = Math.min(text.length, from + 1 + below(pick([2, 8, 60])));
+  const values = [...text.matchAll(/"(?:[^"\\\n]|\\.){0,200}"(?!:)|\d+|\[\]|\{\}|true|false/g)];
+  const { index: at = 0, 0: value = "" } = pick(values) ?? {};
+  const many = (piece) => piece.repeat(Math.ceil(below(LONGEST_REPEAT) / (piece.length || 1)));
+  const between = (middle) => text.slice(0, from) + middle + text.slice(to);
+  return {
+    cut: () => text.slice(0, from),
+    drop: () => between(""),
+    mark: () => between(pick(MARKS)),
+    repeat: () => between(many(text.slice(from, to))),
+    flood: () => between(many(pick(MARKS))),
+    value: () => text.slice(0, at) + pick([...WORDS, pick(values)?.[0]]) + text.slice(at + value.length),
+  }[weighted({ cut: 1, drop: 2, mark: 3, repeat: 2, flood: 1, value: 6 })]();
+}
+
+let seed = Number(process.argv[4] ?? 0);
+
+function crash(error) {
+  console.error(`seed ${seed}:`, error);
+  process.exit(1);
+}
+
+if (import.meta.main) {
+  const { samples, take } = PARSERS[process.argv[2]];
+  const [good, end, tally] = [samples(), seed + Number(process.argv[3]), { results: 0, refusals: 0 }];
+  for (; seed < end; seed++) {
+    const random = seeded("fuzz", seed);
+    let text = random.pick(good);
+    for (let edits = 1 + random.below(3); edits > 0; edits--) text = damaged(text, random);
+    const before = process.cpuUsage();
+    try {
+      await take(text);
+      tally.results++;
+    } catch (error) {
+      if (!(error instanceof Problem)) crash(error);
+      tally.refusals++;
+    }
+    if (process.cpuUsage(before).user > MOST_SECONDS * 1e6) crash("It took too long.");
+    if (process.memoryUsage.rss() > MOST_BYTES) crash("It took too much memory.");
+  }
+  console.log(JSON.stringify(tally));
+}
