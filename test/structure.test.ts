@@ -45,8 +45,8 @@ test("the decision imports nothing that does I/O, but for types", () => {
 
 test("only the evals know a regulator's switch, and only the kernel makes a receipt", () => {
   const having = (pattern) => FILES.filter((file) => pattern.test(textOf(file)));
-  expect(having(/\.gates = |\bSWITCHES\b|type Switch\b/).filter((file) => !file.startsWith("evals/"))).toEqual([
-    "protocol/definition.ts",
-  ]);
+  expect(
+    having(/\.gates = |\bSWITCHES\b|type Switch\b/).filter((file) => !/^(evals\/|cli\/eval\.ts)/.test(file)),
+  ).toEqual(["protocol/definition.ts"]);
   expect(having(/new Receipt\b|as Receipt\b/)).toEqual(["kernel/admit.ts"]);
 });
