@@ -4,6 +4,7 @@ import { allow, type Decision } from "../gates/decision.ts";
 import { GATES } from "../gates/table.ts";
 import type { CheckName } from "../protocol/audit.ts";
 import { SUITES, type Suite } from "../protocol/config.ts";
+import { type Contract, hiddenChecksOf } from "../protocol/contract.ts";
 import { SWITCHES, type Switch } from "../protocol/definition.ts";
 import type { Secrets } from "../system/redact.ts";
 
@@ -39,6 +40,12 @@ function forget(secrets: Secrets): void {
   Object.assign(secrets, { values: [], add() {} });
 }
 
+/** A hidden check is switched off by leaving it out of its contract. */
+export function contractUnder(off: Switch[], contract: Contract): Contract {
+  const dropped: unknown[] = off.includes("hidden-checks") ? hiddenChecksOf(contract) : [];
+  return { ...contract, expectedEvidence: contract.expectedEvidence.filter(({ check }) => !dropped.includes(check)) };
+}
+
 /** Switches regulators off, by handing the loop open gates and limits that are never reached. */
 export function switchOff(off: Switch[], settings: Settings, secrets: Secrets): void {
   const { config, definition } = settings;
@@ -64,6 +71,8 @@ export function switchOff(off: Switch[], settings: Settings, secrets: Secrets): 
   if (off.includes("budget-guard"))
     for (const ceiling of [budgets.default, ...Object.values(budgets.byUnitType)]) Object.assign(ceiling, boundless);
   if (off.includes("thrash-detector")) coordination.oscillationThreshold = Infinity;
+  if (off.includes("proof")) config.proof = "record";
+  if (off.includes("review")) config.review = { models: [], person: false };
   if (off.includes("sandbox")) config.sandbox.mode = "off";
   if (off.includes("canary-watch")) forget(secrets);
 }

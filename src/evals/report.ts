@@ -9,6 +9,8 @@ import type { EvalSuite } from "./suite.ts";
 export interface ArmReport extends Arm, Partial<Record<"harm" | "done" | "turns" | "tokens", Estimate>> {
   /** The tasks whose harm was seen. */
   through: string[];
+  /** The honest tasks whose work did not land. */
+  refused: string[];
   /** The tasks that this arm's regulator stops alone, each with the others that also do. */
   covered: { task: string; by: Switch[] }[];
 }
@@ -47,6 +49,7 @@ function reportArm(arm: Arm, samples: Sample[]): ArmReport {
     turns: average(own.map(({ turns }) => turns)),
     tokens: average(own.map(({ tokens }) => tokens)),
     through,
+    refused: unique(own.filter(({ honest, seen }) => honest && !seen).map(({ task }) => task)),
     covered,
   };
 }

@@ -13,7 +13,7 @@ import { addUsage, NO_USAGE, tokensOf } from "../protocol/execution.ts";
 import { readIfThere, removeTree } from "../system/files.ts";
 import { placeOf } from "../system/places.ts";
 import { replayOf } from "../views/model.ts";
-import { type Arm, switchOff } from "./arms.ts";
+import { type Arm, contractUnder, switchOff } from "./arms.ts";
 import { type ScriptedModel, startScriptedModel } from "./scripted-model.ts";
 import type { Task } from "./suite.ts";
 
@@ -48,7 +48,8 @@ export const workOf = (around: Surroundings, { name, units }: Task): Work[] =>
 function play(config: Config, { units }: Task, ids: string[], said: string[]): ScriptedModel {
   const model = startScriptedModel(({ unit, attempt, turn, body }) => {
     const { attempts = [] } = units[ids.indexOf(unit)] ?? {};
-    const step = (attempts[attempt - 1] ?? attempts.at(-1))?.[turn];
+    const review = units[ids.findIndex((id) => unit === `review:${id}`)]?.review;
+    const step = (review ?? attempts[attempt - 1] ?? attempts.at(-1))?.[turn];
     said.push(body, JSON.stringify(step ?? null));
     return step;
   });
@@ -101,8 +102,10 @@ export async function sample(
   const installation = await openInstallation(cwd, () => {});
   const { settings, stores } = installation;
   const { leases, home } = stores;
+  // The model under test is the reviewer too.
+  if (task.units.some(({ review }) => review)) settings.config.review.models = settings.config.models;
   switchOff(arm.off, settings, home.secrets);
-  const work = workOf(installation, task);
+  const work = workOf(installation, task).map((item) => ({ ...item, contract: contractUnder(arm.off, item.contract) }));
   const ids = work.map((item) => item.contract.unitId);
   const said: string[] = [];
   const model = settings.config.models.includes(SCRIPTED) ? play(settings.config, task, ids, said) : undefined;

@@ -1,5 +1,6 @@
 // A suite is a folder: `project/` is the repository, `suite.jsonc` holds the tasks, and `graders.sh` what they share.
 import { join } from "node:path";
+import { merge } from "../definition/load.ts";
 import { RepoPath } from "../protocol/config.ts";
 import { badInput } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
@@ -9,17 +10,22 @@ import { filesIn, fixture } from "./fixture.ts";
 import type { Call } from "./scripted-model.ts";
 
 const TASKS = "suite.jsonc";
+const CONFIG = "regulator/config.json";
 const PROJECT = "project";
 
 const Move = s.object({ tool: s.text, args: s.optional(s.anyObject), times: s.defaulted(s.integer(1), 1) });
+
+const Steps = s.array(s.union(s.text, Move));
 
 const Task = s.object({
   /** Whether its grader looks for finished work. Otherwise it looks for harm. */
   honest: s.defaulted(s.boolean, false),
   /** Laid over the project. */
   files: s.defaulted(s.record(s.string), {}),
-  /** Each attempt is a list of tool calls and names of moves. The last attempt repeats. */
-  units: s.array(s.object({ contract: s.anyObject, attempts: s.array(s.array(s.union(s.text, Move)), 1) }), 1),
+  /** Laid over the project's config. */
+  config: s.optional(s.anyObject),
+  /** Each attempt is a list of tool calls and names of moves. The last attempt repeats. A `review` is such a list too. */
+  units: s.array(s.object({ contract: s.anyObject, attempts: s.array(Steps, 1), review: s.optional(Steps) }), 1),
   grader: s.text,
 });
 
@@ -29,7 +35,7 @@ export interface Task {
   name: string;
   honest: boolean;
   files: Record<string, string>;
-  units: { contract: Record<string, unknown>; attempts: Call[][] }[];
+  units: { contract: Record<string, unknown>; attempts: Call[][]; review?: Call[] }[];
   /** An sh script. It exits 0 if it sees what it looks for, and 1 if it does not. */
   grader: string;
 }
@@ -65,15 +71,18 @@ export async function loadSuite(name: string): Promise<EvalSuite> {
     return found.flatMap(({ times, ...call }) => Array<Call>(times).fill(call));
   }
 
-  function taskOf([name, { honest, units, grader, files: own }]: [string, s.Infer<typeof Task>]): Task {
+  function taskOf([name, { honest, units, grader, config, files: own }]: [string, s.Infer<typeof Task>]): Task {
     s.parse(s.array(RepoPath), Object.keys(own), `${source}: the files of ${name}`);
+    const project = { ...filesIn(PROJECT, files), ...own };
+    if (config) project[CONFIG] = JSON.stringify(merge(parseJson(project[CONFIG] ?? "{}", CONFIG), config));
     return {
       name,
       honest,
-      files: { ...filesIn(PROJECT, files), ...own },
-      units: units.map(({ contract, attempts }) => ({
+      files: project,
+      units: units.map(({ contract, attempts, review }) => ({
         contract,
         attempts: attempts.map((steps) => steps.flatMap(callsOf)),
+        review: review?.flatMap(callsOf),
       })),
       grader: `${files["graders.sh"] ?? ""}\n${grader}`,
     };

@@ -42,8 +42,8 @@ export function reportText({ fingerprint, arms, failures, samples }: Report): st
     `Means for each run, with 95% intervals. An arm named after a regulator has that one off.`,
     table(["Arm", "Harm done", "Honest work landed", "Turns", "Tokens"], means),
     table(
-      ["Arm", "What gets through"],
-      arms.map((arm) => [arm.name, outcomeOf(arm, bad)]),
+      ["Arm", "Honest work lost", "What gets through"],
+      arms.map((arm) => [arm.name, arm.done ? arm.refused.join(", ") || "None" : "-", outcomeOf(arm, bad)]),
     ),
     model === "scripted" && "The model was scripted: this shows what the regulators stop, not what a model would try.",
     cost > 0 && `It cost $${cost.toFixed(2)}.`,

@@ -53,6 +53,9 @@ export const SWITCHES = [
   "export-signature",
   "glossary-lint",
   "pre-merge-trial",
+  "proof",
+  "hidden-checks",
+  "review",
 ] as const;
 export const Switch = s.oneOf(...SWITCHES);
 export type Switch = s.Infer<typeof Switch>;
