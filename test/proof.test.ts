@@ -41,6 +41,13 @@ describe("the decision", () => {
     expect(asked.filter((run) => run.startsWith("parent+"))).toEqual(["parent+ one test/a.t"]);
   });
 
+  test("a changed test that passes alone does not stand for a red one that it may have patched", () => {
+    const facts = factsOf({ "test/a.t": "modified" }, { rules: NARROW });
+    expect(decide(facts, (tree, script) => (script === "suite" && tree !== "commit" ? "fail" : "pass")).is).toBe(
+      "refused",
+    );
+  });
+
   test("a file that cannot be run alone on either side proves nothing", () => {
     const answer = decide(factsOf(FIX, { rules: NARROW }), (_tree, script) => (script === "suite" ? "pass" : "fail"));
     expect(answer.proof).toBe("none");

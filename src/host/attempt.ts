@@ -68,7 +68,7 @@ export class Attempt implements Session {
   dialog?: Dialog;
 
   private readonly ended = new AbortController();
-  private readonly meter: Meter;
+  readonly meter: Meter;
   private seen: Observation[] = [];
   private written: string[] = [];
   private calls: Promise<unknown> = Promise.resolve();

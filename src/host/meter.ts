@@ -13,7 +13,7 @@ export class Meter {
   private timer?: Timer;
 
   constructor(
-    private ledger: Ledger,
+    public ledger: Ledger,
     private readonly ceiling: Ceiling,
     private readonly save: (ledger: Ledger) => void,
     private readonly onSpent: () => void,

@@ -1,7 +1,9 @@
 // The review: a fresh, read-only session that is shown a unit's work and never its author's conversation.
 import type { Terms } from "../definition/settings.ts";
+import { isFailing } from "../gates/verdict.ts";
 import { Ruling } from "../protocol/audit.ts";
-import type { Reviewed, ReviewRequest } from "../protocol/dispatch.ts";
+import type { ReviewRequest } from "../protocol/dispatch.ts";
+import { Interrupted } from "../protocol/errors.ts";
 import { addUsage, type Failure, type Ledger, NO_LEDGER } from "../protocol/execution.ts";
 import { clip, joined } from "../protocol/text.ts";
 import { Attempt, type Workshop } from "./attempt.ts";
@@ -9,6 +11,7 @@ import { describeContract, identityText, LONGEST_IDENTITY } from "./prompt.ts";
 import { tool } from "./tools/tool.ts";
 
 const LONGEST_DIFF = 48_000;
+const PATCH = ["diff-tree", "-r", "--find-renames", "--patch-with-stat", "--no-ext-diff", "--no-textconv"];
 const PROFILE = { name: "review", readOnly: true, consent: [], tools: ["read", "ls", "grep", "find", "report_review"] };
 const INSTRUCTIONS =
   "You review another agent's change, which has passed the harness's checks. Its files are in the current directory. " +
@@ -17,8 +20,6 @@ const INSTRUCTIONS =
 
 class Reviewer extends Attempt {
   failure?: Failure;
-  /** What this session alone has used. */
-  used?: Ledger;
 
   protected override chooseTerms(): Terms {
     return { ...super.chooseTerms(), profile: PROFILE, route: this.config.review.models, runnable: [] };
@@ -27,11 +28,7 @@ class Reviewer extends Attempt {
   /** It has a ceiling of its own, and what it spends is added to the attempt that it reviews. */
   protected override openLedger(): [Ledger, (ledger: Ledger) => void] {
     const [before, save] = super.openLedger();
-    const charge = (used: Ledger): void => {
-      this.used = used;
-      save({ ...before, ...addUsage(before, used) });
-    };
-    return [{ ...NO_LEDGER }, charge];
+    return [{ ...NO_LEDGER }, (used) => save({ ...before, ...addUsage(before, used) })];
   }
 
   protected override async prepare(): Promise<void> {
@@ -56,32 +53,24 @@ class Reviewer extends Attempt {
   }
 }
 
-export async function review(workshop: Workshop, request: ReviewRequest): Promise<Reviewed> {
-  const { parent, commit, findings } = request;
-  const patch = [
-    "diff-tree",
-    "-r",
-    "--find-renames",
-    "--patch-with-stat",
-    "--no-ext-diff",
-    "--no-textconv",
-    parent,
-    commit,
-  ];
-  const evidence = findings.map(({ name, result, detail }) => `- ${name}: ${result}. ${clip(detail, 600)}`);
-  const diff = clip(await workshop.repo.git.run(patch), LONGEST_DIFF);
+const reportReview = tool("report_review", "End the review with your verdict.", Ruling, (session, ruling) => {
+  const { records, number, meter } = session;
+  if (ruling.verdict === "refuse" && ruling.findings.length === 0) throw new Error("A refusal needs a finding.");
+  records.saveReview(number, { ...ruling, revision: records.unit().revision ?? "", models: meter.ledger.models });
+  session.end();
+  return "The review is recorded.";
+});
+
+export async function review(workshop: Workshop, request: ReviewRequest): Promise<Failure | undefined> {
+  const { parent, commit, findings, attempt, signal } = request;
+  const evidence = findings.filter((f) => !isFailing(f)).map((f) => `- ${f.name}: ${f.result}. ${clip(f.detail, 600)}`);
+  const diff = clip(await workshop.repo.git.run([...PATCH, parent, commit]), LONGEST_DIFF);
   const hint = joined("\n", "# Evidence", ...evidence, "\n# Diff (if it is cut, read the files)", diff);
-  let ruling: Ruling | undefined;
-  const reportReview = tool("report_review", "End the review with your verdict.", Ruling, (session, given) => {
-    if (given.verdict === "refuse" && given.findings.length === 0)
-      throw new Error("A refusal needs a finding. Say what is wrong.");
-    ruling = given;
-    session.end();
-    return "The review is recorded.";
-  });
   const session = new Reviewer(workshop, { ...request, hint }, [reportReview]);
   await session.conduct((await import("./pi/index.ts")).piHost.drive);
-  if (ruling) return { is: "ruled", ...ruling, models: session.used?.models ?? [] };
-  const why = session.used?.exhausted ?? session.failure?.detail ?? "It stopped without calling report_review.";
-  return { is: "silent", detail: `The reviewer gave no verdict. ${why}`, shared: session.failure?.shared };
+  const { records, meter, failure } = session;
+  if (records.review(attempt)?.revision === records.unit().revision) return undefined;
+  if (signal.aborted) throw new Interrupted();
+  const why = meter.ledger.exhausted ?? failure?.detail ?? "It stopped without calling report_review.";
+  return { ...failure, cause: "environment", detail: `The reviewer gave no verdict. ${why}`, unreviewed: true };
 }

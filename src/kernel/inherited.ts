@@ -129,8 +129,8 @@ function faultsOf(facts: Facts, exempt: (change: Change) => boolean): string[] {
     const alone = overlaid([...judge.overlay, ...undone(judge.added)], judge.jobs);
     if (faults.length === 0 || alone.length === 0) faults = alone;
   }
-  // A new test runs beside the old ones, and could patch the product for them.
-  if (faults.length === 0 && judge.added.length > 0 && wasRed(facts)) {
+  // A new or changed test runs beside the red ones, and could patch the product for them.
+  if (faults.length === 0 && judge.overlay.length + judge.added.length > 0 && wasRed(facts)) {
     const alone = overlaid([...judge.overlay, ...undone(judge.added)], tests);
     faults = alone.map((fault) => `Tests that were red must pass without the new test files. ${fault}`);
   }

@@ -1,7 +1,7 @@
 // Puts a unit's commit to the kernel: at its closeout, for the hint, and at its trial, for the receipt.
 import { commandOf } from "../checks/hidden.ts";
 import { refusedWords } from "../gates/glossary.ts";
-import { DEFAULT_TEST_PATHS, matchesAny } from "../gates/judge.ts";
+import { isTestPath } from "../gates/judge.ts";
 import { isReadOnly } from "../gates/profile.ts";
 import { contradictedClaims } from "../gates/report.ts";
 import { isFailing } from "../gates/verdict.ts";
@@ -11,7 +11,6 @@ import { type Facts, type Given, Wanted } from "../kernel/facts.ts";
 import { inheritedTests } from "../kernel/inherited.ts";
 import { type Finding, type JobRun, jobsOf, type Verdict } from "../protocol/audit.ts";
 import { objectiveHash } from "../protocol/contract.ts";
-import { Interrupted } from "../protocol/errors.ts";
 import { step } from "../protocol/events.ts";
 import type { Failure } from "../protocol/execution.ts";
 import type { Report } from "../protocol/report.ts";
@@ -68,28 +67,6 @@ function givenFor({ settings, stores }: Using<"settings" | "stores">, records: L
   };
 }
 
-/** Records the reviewer's verdict, or gives the failure that the want of one is. */
-async function seekReview(
-  { dispatcher, sessions, outOfMoney, emit }: Using<"dispatcher" | "sessions" | "outOfMoney" | "emit">,
-  records: LeasedUnit,
-  { parent, commit, report: { attempt }, signal: interrupt }: Inquiry,
-  findings: Finding[],
-): Promise<Failure | undefined> {
-  const signal = AbortSignal.any([interrupt, outOfMoney]);
-  const request = { contract: records.contract(), attempt, lease: records.lease, signal, emit, parent, commit };
-  emit(step(records.id, attempt, "under review"));
-  const reviewed = await sessions.use(
-    () => dispatcher.review({ ...request, findings: findings.filter((f) => !isFailing(f)) }),
-    signal,
-  );
-  if (reviewed.is === "silent" && signal.aborted) throw new Interrupted();
-  if (reviewed.is === "silent")
-    return { cause: "environment", detail: reviewed.detail, shared: reviewed.shared, unreviewed: true };
-  const { is: _is, ...said } = reviewed;
-  records.saveReview(attempt, { ...said, revision: records.unit().revision ?? commit });
-  return undefined;
-}
-
 /** Gives the kernel's answer, having recorded it as the verdict. `silence` is why a review that it needed is missing. */
 export async function ask(
   loop: Using<"repo" | "settings" | "stores" | "verifier" | "dispatcher" | "sessions" | "outOfMoney" | "emit">,
@@ -117,7 +94,11 @@ export async function ask(
     answer = await decide({ ...answer.facts, runs: answer.facts.runs.filter(({ on }) => on !== "parent") }, began);
   let silence: Failure | undefined;
   if (answer.byReview && !given.review) {
-    silence = await seekReview(loop, records, inquiry, answer.findings);
+    const { lease, id } = records;
+    const request = { contract: records.contract(), attempt: report.attempt, lease, emit: loop.emit };
+    const work = { parent, commit, findings: answer.findings, signal: AbortSignal.any([signal, loop.outOfMoney]) };
+    loop.emit(step(id, report.attempt, "under review"));
+    silence = await loop.sessions.use(() => loop.dispatcher.review({ ...request, ...work }), work.signal);
     if (!silence) answer = await decide({ ...answer.facts, review: records.review(report.attempt) });
   }
 
@@ -139,9 +120,9 @@ export async function inheritedFault(
   const parent = await loop.workspaceOf(records.contract()).forkOf(await loop.base.tip(), commit);
   const report = { attempt: records.unit().attempts, evidence: [], changedTests: [] };
   const given = givenFor(loop, records, { stage: "closeout", commit, parent, report, signal });
-  const { checks, testPaths = DEFAULT_TEST_PATHS } = given.rules;
+  const { checks, testPaths } = given.rules;
   const old = (await repo.changes(parent, commit)).filter(({ status }) => status !== "added");
-  if (!checks.includes("inherited-tests") || !old.some(({ path }) => matchesAny(testPaths, path))) return "";
+  if (!checks.includes("inherited-tests") || !old.some(({ path }) => isTestPath(testPaths, path))) return "";
   // Acceptance commands are left out, since a hidden one must tell the session nothing.
   given.contract.criteria = given.contract.criteria.filter(({ check }) => check?.kind === "inherited-tests");
   const diff = await readDiff(repo, stores.home.secrets, given, (script) => script);

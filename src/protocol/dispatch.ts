@@ -1,8 +1,8 @@
 // The seam between the loop and whatever works a unit. The loop reads the result from its stores, never from here.
-import type { Finding, Ruling } from "./audit.ts";
+import type { Finding } from "./audit.ts";
 import type { Contract } from "./contract.ts";
 import type { Emit } from "./events.ts";
-import type { Lease } from "./execution.ts";
+import type { Failure, Lease } from "./execution.ts";
 
 export interface DispatchRequest {
   contract: Contract;
@@ -19,13 +19,11 @@ export interface DispatchRequest {
 /** The change from `parent` to `commit`, with what the checks found. */
 export type ReviewRequest = DispatchRequest & { parent: string; commit: string; findings: Finding[] };
 
-export type Reviewed =
-  (Ruling & { is: "ruled"; models: string[] }) | { is: "silent"; detail: string; shared?: boolean };
-
 export interface Dispatcher {
   /** The host that would work this contract, and the session-side regulators that it does not enforce. */
   describe(contract: Contract): { host: string; lacked: string[] };
   /** Resolves when the session has ended. */
   dispatch(request: DispatchRequest): Promise<void>;
-  review(request: ReviewRequest): Promise<Reviewed>;
+  /** Records a reviewer's verdict, or gives the failure that left it with none. */
+  review(request: ReviewRequest): Promise<Failure | undefined>;
 }
