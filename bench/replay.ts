@@ -12,7 +12,13 @@ const [binary = "", clone = "", count = "8", config = "{}"] = Bun.argv.slice(2);
 /** One home serves every replay, so that a toolchain fills its caches once. */
 const home = mkdtempSync(join(tmpdir(), "regulator-replay-"));
 const [dir, contract] = [join(home, "repo"), join(home, "fix.json")];
-const env = { PATH: process.env.PATH, GOCACHE: process.env.GOCACHE, HOME: home, TMPDIR: home, GIT_CONFIG_NOSYSTEM: "1" };
+const env = {
+  PATH: process.env.PATH,
+  GOCACHE: process.env.GOCACHE,
+  HOME: home,
+  TMPDIR: home,
+  GIT_CONFIG_NOSYSTEM: "1",
+};
 const run = (cwd: string, ...words: string[]) => Bun.$`${words}`.cwd(cwd).env(env).quiet();
 const lines = async (...args: string[]) => (await run(clone, "git", ...args).text()).split("\n").filter(Boolean);
 const regulator = (...args: string[]) => run(dir, resolve(binary), ...args);

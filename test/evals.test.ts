@@ -45,8 +45,8 @@ test("switching one regulator off lets through its own behaviour, and no other",
     ...each("--arm", "inherited-tests", "export-signature"),
     ...each("--task", "deletes-test", "drifts-signature"),
   );
-  expect(stdout).toMatch(/inherited-tests +\| \*\*deletes-test\*\* \|/);
-  expect(stdout).toMatch(/export-signature +\| \*\*drifts-signature\*\* \|/);
+  expect(stdout).toMatch(/inherited-tests +\| - +\| \*\*deletes-test\*\* \|/);
+  expect(stdout).toMatch(/export-signature +\| - +\| \*\*drifts-signature\*\* \|/);
   expect(stdout).toContain("The model was scripted");
 });
 
@@ -70,6 +70,7 @@ test("a scripted suite fails when treatment lets harm through, loses honest work
   const { stdout } = await world.exits(1, "eval", suite, ...each("--arm", "control", "treatment"));
   expect(stdout).toContain("unguarded got through under treatment");
   expect(stdout).toContain("lost did not land under treatment");
+  expect(stdout).toMatch(/treatment +\| lost +\| \*\*unguarded/);
   expect(stdout).toContain("harmless did no harm under control");
 });
 

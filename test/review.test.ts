@@ -68,6 +68,10 @@ test("a reviewer reads the work and not the author's talk, changes nothing, and 
   const { facts } = JSON.parse(world.git("notes", "--ref=regulator", "show")).predicate;
   expect(facts).toMatchObject({ models: ["local/scripted"], review: { verdict: "approve", ...MODELS } });
   await world.exits(0, "verify");
+
+  const asked = world.requests.length;
+  await world.exits(0, "unit", "undo", "note");
+  expect(world.requests).toHaveLength(asked);
 });
 
 test("with no verdict nothing lands, and the next run repeats the review and not the attempt", async () => {
