@@ -20,10 +20,15 @@ const pathsIn = (dir: string): string[] => namesIn(dir).map((name) => join(dir, 
 
 /** Removes a file or a folder, and gives the bytes that it held. */
 function drop(path: string): number {
-  const files = statOf(path)?.isDirectory()
-    ? new Bun.Glob("**").scanSync({ cwd: path, dot: true, absolute: true })
-    : [path];
-  const bytes = [...files].reduce((sum, file) => sum + (statOf(file)?.size ?? 0), 0);
+  let bytes = 0;
+  try {
+    const files = statOf(path)?.isDirectory()
+      ? new Bun.Glob("**").scanSync({ cwd: path, dot: true, absolute: true })
+      : [path];
+    for (const file of files) bytes += statOf(file)?.size ?? 0;
+  } catch {
+    // A test may leave a folder that cannot be read. It goes all the same, uncounted.
+  }
   removeTree(path);
   return bytes;
 }

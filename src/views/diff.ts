@@ -27,7 +27,6 @@ export async function eachLineOfDiff(
   const { repo, stores, base, workspaceOf } = sources;
   const { id, attempts, landed, kept } = unit;
   const records = stores.units.of(id);
-  const workspace = workspaceOf(records.contract());
   const diff = (...ends: string[]): Promise<void> => gitOf(repo).eachLine(["diff", ...PATCH, ...ends, "--"], see);
   if (attempt < attempts) {
     const saved = readIfThere(records.patchPath(attempt));
@@ -37,6 +36,7 @@ export async function eachLineOfDiff(
     throw new Problem(`What attempt ${attempt} left is not on record.`, `See the latest: regulator unit diff ${id}`);
   }
   if (landed) return diff(`${landed}^`, landed);
+  const workspace = workspaceOf(records.contract());
   if (workspace.exists) return diff(...(await changeSoFar(workspace, await base.tip())));
   const ref = (await repo.tipOf(branchOf(id))) ? workspace.ref : kept;
   if (ref) await diff(`${await base.tip()}...${ref}`);

@@ -12,7 +12,7 @@ export async function fatesOf(
   units: Pick<UnitView, "id" | "landed">[],
 ): Promise<Map<string, Fate>> {
   const unseen = new Set(units.filter(({ landed }) => landed).map(({ id }) => id));
-  const byCommit = new Map(units.map(({ id, landed }) => [landed, id]));
+  const byCommit = Map.groupBy(units, ({ landed }) => landed);
   const fates = new Map<string, Fate>();
   const revertedBy = new Map<string, string>();
   let commit = "";
@@ -24,8 +24,9 @@ export async function fatesOf(
     if (!header) return;
     commit = header;
     // After a rebase a landing is another commit, and is known by its trailer.
-    const [id, by] = [byCommit.get(commit) ?? trailer, revertedBy.get(commit)];
-    if (unseen.delete(id) && by) fates.set(id, { is: "reverted", how: `was reverted by ${by.slice(0, 8)}` });
+    const by = revertedBy.get(commit);
+    for (const { id } of byCommit.get(commit) ?? [{ id: trailer }])
+      if (unseen.delete(id) && by) fates.set(id, { is: "reverted", how: `was reverted by ${by.slice(0, 8)}` });
   };
   const format = "--format=%x00%H %(trailers:key=Regulator-Unit,valueonly,separator=%x20)%n%b";
   const tip = unseen.size > 0 && (await base.tip().catch(() => false as const));

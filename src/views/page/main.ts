@@ -80,10 +80,14 @@ async function refresh(): Promise<void> {
     draw();
   }, STALE_MS);
   try {
-    room = await get<Room>("/room");
+    const known = room;
+    room ??= await get<Room>("/room");
     const id = openUnit();
     const fresh = room.units.some((unit) => unit.id === id) ? await get<Dossier>(`/unit/${id}`) : undefined;
     if (id === openUnit()) dossier = fresh;
+    // A unit opens without waiting for the whole room, which takes longer.
+    if (known && fresh) draw();
+    if (known) room = await get<Room>("/room");
     trouble = undefined;
   } catch (error) {
     trouble = messageOf(error);

@@ -44,9 +44,13 @@ const row = (id: string, ...cells: Child[]): Element =>
 function unitRow(unit: UnitView): Element {
   const { id, title, reason, landed, proof, attempts, updatedAt } = unit;
   const doing = activityOf(unit);
-  const about = landed ? muted(`proof: ${proof}`, landed.slice(0, 8), when(updatedAt)) : pill(stateOf(unit));
+  const about = landed ? [`proof: ${proof}`, landed.slice(0, 8), when(updatedAt)] : [];
   const note = doing ? h("span.doing.muted", doing) : reason && h("div", muted(reason));
-  return row(id, [title, note], [attempts > 1 && muted(`${plural(attempts, "attempt")} `), about]);
+  return row(
+    id,
+    [title, note],
+    [muted(attempts > 1 && plural(attempts, "attempt"), ...about), " ", !landed && pill(stateOf(unit))],
+  );
 }
 
 const unitRows = (units: Row[]): Element => h("ol.rows", units.map(unitRow));
