@@ -214,6 +214,8 @@ describe.skipIf(!CHROMIUM && !process.env.CI)("in Chromium", () => {
           ? [write("src/one.txt", "one\n"), { say: "Stuck." }]
           : finishing(bash("rm src/one.txt; seq 5000 > src/two.txt")),
     };
+    w.configure({ review: { models: ["local/reviewer"] } });
+    w.scripts["review:twice"] = () => [call("report_review", { verdict: "approve" })];
     const run = w.start(
       "run",
       w.contract("asks", { objective: "Round the cents" }),
@@ -260,6 +262,7 @@ describe.skipIf(!CHROMIUM && !process.env.CI)("in Chromium", () => {
     expect(await replayOf("twice")).toMatch(
       /Attempt 1.*Stuck\..*\+one.*Attempt 2.*not shown.*The end\..*proof.*settled.*\+5000/s,
     );
+    expect(await text("dialog")).toMatch(/passreview/);
     expect(await js('document.querySelectorAll("dialog *").length')).toBeLessThan(1500);
     expect(await js('document.querySelector("dialog").scrollWidth')).toBeLessThanOrEqual(360);
 

@@ -34,6 +34,18 @@ test("a unit goes from clone to clone with its work, and the first clone catches
   expect([world.has(".regulator"), origin.git("rev-parse", "refs/regulator/records")]).toEqual([false, before]);
 });
 
+test("uninstall in one clone leaves the shared records as they are", async () => {
+  const { world, origin } = await shared();
+  await world.exits(3, "run", world.contract("asks"));
+  const before = origin.git("for-each-ref");
+  await world.exits(0, "uninstall", "--discard");
+  expect([origin.git("for-each-ref"), world.has(".regulator"), world.git("for-each-ref", "refs/regulator")]).toEqual([
+    before,
+    false,
+    "",
+  ]);
+});
+
 test("a second run is refused and told who holds the records, and an answer reaches the first", async () => {
   const { world, origin, record } = await shared();
   world.policy("budget", { coordination: { leaseTtlMs: 15_000 } });

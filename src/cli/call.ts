@@ -96,6 +96,11 @@ export class Call {
     this.write(process.stdout, `${this.opened?.stores.home.secrets.stringify(result) ?? JSON.stringify(result)}\n`);
   }
 
+  /** For a command that removes the records. Sharing them afterwards would remove them for every clone. */
+  forget(): void {
+    this.opened = undefined;
+  }
+
   /** Throws if what the command changed could not be shared. */
   async share(): Promise<void> {
     await this.opened?.team?.end();

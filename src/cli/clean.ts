@@ -99,6 +99,7 @@ export async function uninstall(call: Call): Promise<undefined> {
       "Finish it (regulator run), keep it (git branch NAME REF), or lose it: regulator uninstall --discard";
     throw new Problem(joined("\n  ", "This work has not landed:", ...unlanded), remedy);
   }
+  call.forget();
   for (const id of ids) {
     const worktree = new Worktree(repo, id, () => base.tip());
     // A branch by the name of a unit that never started is a person's.
@@ -108,12 +109,8 @@ export async function uninstall(call: Call): Promise<undefined> {
     await worktree.discard();
   }
   await repo.git.run(["update-ref", "--stdin"], { input: refs.map((ref) => `delete ${ref}\n`).join("") });
-  for (const path of [
-    poolOf(repo),
-    placeOf(repo),
-    ...["regulator-spares", "regulator-id"].map((name) => join(repo.gitDir, name)),
-    home.dir,
-  ])
+  const inGit = namesIn(repo.gitDir).filter((name) => name.startsWith("regulator-"));
+  for (const path of [poolOf(repo), placeOf(repo), ...inGit.map((name) => join(repo.gitDir, name)), home.dir])
     removeTree(path);
   const exclude = join(repo.commonDir, "info", "exclude");
   writeFileSync(exclude, (readIfThere(exclude) ?? "").replace(/(^\n)?^\/\.regulator\/\r?\n/m, ""));
