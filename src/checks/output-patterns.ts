@@ -1,4 +1,4 @@
-export type Counts = { passed: number; failed: number; skipped: number };
+import type { Counts } from "../protocol/audit.ts";
 
 /** A group called `name` is a failing test. One called `list` holds labelled numbers, such as "2 passed, 1 failed". */
 export type Pattern = {

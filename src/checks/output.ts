@@ -1,4 +1,5 @@
-import { type Counts, LABELS, PATTERNS, type Pattern } from "./output-patterns.ts";
+import type { Counts } from "../protocol/audit.ts";
+import { LABELS, PATTERNS, type Pattern } from "./output-patterns.ts";
 
 const MAX_NAMES = 50;
 const LINES_REMEMBERED = 10;

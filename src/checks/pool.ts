@@ -44,19 +44,9 @@ const cachesOf = (repo: Repo, config: Config): BuildCache[] =>
   namesIn(poolOf(repo)).map((name) => cacheAt(repo, config, join(poolOf(repo), name, "cache")));
 
 /** The cache folders in which `commit` has no file. One that it has would be taken for something built. */
-async function cacheFolders({ git }: Repo, { cache }: Config, commit: string): Promise<string[]> {
-  const tracked =
-    cache.length > 0
-      ? await git.fields([
-          "ls-tree",
-          "-r",
-          "-z",
-          "--name-only",
-          commit,
-          "--",
-          ...cache.map((path) => path.replace(/\/$/, "")),
-        ])
-      : [];
+async function cacheFolders(repo: Repo, { cache }: Config, commit: string): Promise<string[]> {
+  if (cache.length === 0) return [];
+  const tracked = await repo.filesAt(commit, ...cache.map((path) => path.replace(/\/$/, "")));
   return cache.filter((folder) => !tracked.some((path) => isUnderAny(path, [folder])));
 }
 

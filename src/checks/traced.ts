@@ -1,4 +1,5 @@
 // A worktree that knows what made each uncommitted file: the unit on purpose, its shell, its tests or setup.
+
 import { readFileSync, readlinkSync, readSync } from "node:fs";
 import { basename, join } from "node:path";
 import {
@@ -12,6 +13,7 @@ import {
 import { isUnder, isUnderAny } from "../gates/paths.ts";
 import { type Config, providedBy } from "../protocol/config.ts";
 import * as s from "../protocol/schema.ts";
+import { pathsOf } from "../protocol/text.ts";
 import { readIfThere, statOf, withFile, writeDurably } from "../system/files.ts";
 import { objectsOf, type Pending } from "../system/status.ts";
 import { Worktree } from "../system/worktree.ts";
@@ -147,15 +149,10 @@ export abstract class TracedWorktree extends Worktree {
     const files = this.newIn(pending).filter(({ path }) => makers[path] !== "unit");
     const moved = await this.movedAmong(files, pending);
     const exists = this.lookUp();
-    this.noteMaker(
-      Object.keys(makers).filter((path) => makers[path] === "flood" && !exists(path)),
-      undefined,
-    );
+    const cleared = Object.keys(makers).filter((path) => makers[path] === "flood" && !exists(path));
+    this.noteMaker(cleared, undefined);
     const fresh = files.filter((entry) => !makers[entry.path] && !moved.has(entry) && !this.isFurniture(entry));
-    this.noteMaker(
-      fresh.map(({ path }) => path),
-      afterCommand && fresh.length > MOST_FROM_ONE_COMMAND ? "flood" : "shell",
-    );
+    this.noteMaker(pathsOf(fresh), afterCommand && fresh.length > MOST_FROM_ONE_COMMAND ? "flood" : "shell");
     const litter = new Map<string, Sorted & { is: "litter" }>();
     for (const entry of files) {
       const { path } = entry;
@@ -185,10 +182,8 @@ export abstract class TracedWorktree extends Worktree {
   /** Notes what cannot land, and gives the ignored files among it. A claim ends once git has the file. */
   protected async noteStranded(committed: string[], nested: string[]): Promise<string[]> {
     const { makers, stranded } = this.notes;
-    this.noteMaker(
-      committed.filter((path) => makers[path] === "unit"),
-      undefined,
-    );
+    const fulfilled = committed.filter((path) => makers[path] === "unit");
+    this.noteMaker(fulfilled, undefined);
     const input = Object.keys(makers)
       .filter((path) => makers[path] === "unit" && statOf(join(this.dir, path)))
       .join("\0");
@@ -206,7 +201,7 @@ export abstract class TracedWorktree extends Worktree {
   /** Runs setup or its lock command on a worktree that was just committed, and notes what it leaves behind. */
   protected async noting<T>(run: () => Promise<T>): Promise<T> {
     const before = (await this.status()).pending.filter((entry) => !this.isFurniture(entry));
-    this.note({ before: before.map(({ path }) => path) });
+    this.note({ before: pathsOf(before) });
     try {
       return await run();
     } finally {

@@ -126,6 +126,12 @@ export class Verifier {
     return this.run(plain, { stage: "base", revision, signal, since });
   }
 
+  /** The same for the project's own suites among `jobs`: an acceptance command is not expected to pass there. */
+  suitesOn(revision: string, jobs: Job[], signal: AbortSignal, since: string): Promise<Evidence[]> {
+    const suites = jobs.filter(({ suite }) => suite);
+    return this.baseline(suites, revision, signal, since);
+  }
+
   /** How long a command last took on the base. */
   durationOf(script: string): number | undefined {
     return [...this.baselines.values()].findLast((run) => run.script === script)?.durationMs;

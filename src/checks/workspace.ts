@@ -1,4 +1,5 @@
 // A unit's worktree under its grant. The harness makes the commits, so a unit needs no write access to git.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../definition/settings.ts";
@@ -9,7 +10,7 @@ import { type Config, setupOf } from "../protocol/config.ts";
 import { Contract, hiddenChecksOf } from "../protocol/contract.ts";
 import { Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
-import { defused, listed } from "../protocol/text.ts";
+import { defused, listed, pathsOf } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { carry, gitIn, populateSubmodules, submodulesOf } from "../system/checkout.ts";
 import { copyTree, moved, readIfThere, removeTree, statOf, writeDurably } from "../system/files.ts";
@@ -34,6 +35,8 @@ export function contractLeftBy(repo: Repo, unitId: string): Contract | undefined
   const json = readIfThere(file);
   return json ? s.parse(Contract, JSON.parse(json), file) : undefined;
 }
+
+const conflictsIn = (pending: Pending[]): string[] => pathsOf(pending.filter(({ state }) => state === "conflicted"));
 
 export interface Committed {
   head: string;
@@ -71,11 +74,8 @@ export class Workspace extends TracedWorktree {
 
   private whyLeftOut(entry: Pending, grant: Grant): string | undefined {
     if (this.isFurniture(entry)) return isUnderAny(entry.path, this.config.carry) ? "a carried file" : "a cache";
-    if (
-      entry.state !== "conflicted" &&
-      !entry.path.endsWith("/") &&
-      !this.settings.gates.commit(entry.path, grant).allowed
-    )
+    const isGated = entry.state !== "conflicted" && !entry.path.endsWith("/");
+    if (isGated && !this.settings.gates.commit(entry.path, grant).allowed)
       return checkUnprotected(entry.path, grant).allowed ? "outside the write grant" : "protected";
     if (this.isLeftover(entry)) return "left by setup";
     if (entry.path.includes("\uFFFD") && !statOf(join(this.dir, entry.path))) return "its name is not UTF-8";
@@ -96,10 +96,7 @@ export class Workspace extends TracedWorktree {
     const taken = judged.filter(({ why }) => !why);
     const leftOut = [...new Map(judged.flatMap(({ named, why }) => (why ? [[named, why] as const] : [])))];
     const nested = leftOut.filter(([, why]) => why === NESTED).map(([path]) => path);
-    const ignored = await this.noteStranded(
-      taken.map(({ path }) => path),
-      nested,
-    );
+    const ignored = await this.noteStranded(pathsOf(taken), nested);
     leftOut.push(...ignored.map((path): [string, string] => [path, "ignored by git"]));
     const unstage = judged.filter(({ why, staged }) => why && staged && !this.merging);
     return { taken, unstage, leftOut: leftOut.map(([path, why]) => ({ path, why })) };
@@ -109,10 +106,7 @@ export class Workspace extends TracedWorktree {
   async commit(message: string): Promise<Committed> {
     const { repo, merging } = this;
     const { head, pending } = await this.status();
-    const conflicted = [
-      ...(merging ? this.notes.conflicted : []),
-      ...pending.filter(({ state }) => state === "conflicted").map(({ path }) => path),
-    ];
+    const conflicted = [...(merging ? this.notes.conflicted : []), ...conflictsIn(pending)];
     const marked = [...new Set(conflicted)].filter(
       (path) => statOf(join(this.dir, path))?.isFile() && MARKER.test(readFileSync(join(this.dir, path), "utf8")),
     );
@@ -121,17 +115,14 @@ export class Workspace extends TracedWorktree {
     // What a merge staged is the base's own work, protected or not.
     const { taken, unstage, leftOut } = await this.sort(pending.filter(({ dirty }) => dirty || !merging));
     if (taken.length === 0 && !merging) return { head, paths: [], leftOut };
-    await this.onPaths(["reset", "--quiet"], unstage);
+    await this.onPaths(["reset", "--quiet"], pathsOf(unstage));
     const tree = await this.stage(taken);
     if (!merging && tree === (await repo.treeOf(head))) return { head, paths: [], leftOut };
-    const commit = await repo.commit(
-      tree,
-      merging ? [head, merging] : [head],
-      defused(this.stores.home.secrets.redact(message)),
-    );
+    const parents = merging ? [head, merging] : [head];
+    const commit = await repo.commit(tree, parents, defused(this.stores.home.secrets.redact(message)));
     await this.git.run(["update-ref", this.ref, commit, head]);
     if (merging) await this.git.run(["merge", "--quit"]);
-    return { head: commit, paths: taken.map(({ path }) => path), leftOut };
+    return { head: commit, paths: pathsOf(taken), leftOut };
   }
 
   /** Commits, and if the unit has changed setup's inputs, brings the lockfile up to date and commits that too. */
@@ -192,10 +183,7 @@ export class Workspace extends TracedWorktree {
     for (const { path, commit, module } of this.exists ? await submodulesOf(this) : []) {
       if (!statOf(module.dir)) continue;
       const { stdout } = await gitIn(module).attempt(["status", "--porcelain=v2", "--branch", "--ignore-submodules"]);
-      const changes = stdout
-        .toString()
-        .split("\n")
-        .filter((line) => /^[12u?] |^# branch\.oid/.test(line));
+      const changes = stdout.toString().match(/^([12u?] |# branch\.oid).*/gm) ?? [];
       if (changes.some((line) => line !== `# branch.oid ${commit}`)) this.setAside(path);
     }
     await super.discard();
@@ -207,16 +195,13 @@ export class Workspace extends TracedWorktree {
     const source = this.merging ? [] : ["--source=HEAD", "--staged"];
     await this.onPaths(
       ["restore", "--worktree", ...source],
-      paths.filter(({ state }) => state !== "untracked"),
+      pathsOf(paths.filter(({ state }) => state !== "untracked")),
     );
   }
 
   private async takeFrom(base: string, paths: string[]): Promise<void> {
     if (paths.length === 0) return;
-    await this.onPaths(
-      ["reset", "--quiet", base],
-      paths.map((path) => ({ path })),
-    );
+    await this.onPaths(["reset", "--quiet", base], paths);
     await this.restore((await this.status()).pending.filter(({ path, dirty }) => dirty && paths.includes(path)));
   }
 
@@ -232,9 +217,7 @@ export class Workspace extends TracedWorktree {
   /** A lockfile with a conflict is taken from the base, and `save` locks it again. Gives the conflicts that remain. */
   private async settleLockfiles(base: string): Promise<string[]> {
     const setup = setupOf(this.config);
-    const conflicted = (await this.status()).pending
-      .filter(({ state }) => state === "conflicted")
-      .map(({ path }) => path);
+    const conflicted = conflictsIn((await this.status()).pending);
     const locks = conflicted.filter((path) => setup?.lock && isUnderAny(path, setup.inputs) && LOCKFILE.test(path));
     await this.takeFrom(base, locks);
     return conflicted.filter((path) => !locks.includes(path));

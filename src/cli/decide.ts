@@ -11,7 +11,7 @@ import * as s from "../protocol/schema.ts";
 import { freshId, joined } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { pick } from "../stores/units.ts";
-import { readInput, textOf } from "../system/files.ts";
+import { readInput } from "../system/files.ts";
 import { viewObligation, viewUnit } from "../views/model.ts";
 import { obligationText } from "../views/text.ts";
 import type { Call } from "./call.ts";
@@ -45,10 +45,7 @@ function aftermath(stores: Stores, { id }: Obligation, waited: string[] = []): s
 /** The words after the id. `-` reads them from standard input. */
 export async function wordsIn(call: Call): Promise<string> {
   const given = call.args.slice(1).join(" ");
-  return call.words(
-    "TEXT",
-    given === "-" ? (await textOf(new Blob([await Bun.stdin.bytes()]), "Standard input")).trim() : given,
-  );
+  return call.words("TEXT", given === "-" ? (await readInput("-", "Standard input")).trim() : given);
 }
 
 export async function answer(call: Call): Promise<undefined> {

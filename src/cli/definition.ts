@@ -1,11 +1,11 @@
 // The commands about the definition itself. All but `promote` work outside a repository too.
 import { join } from "node:path";
-import { definitionFaults, type Fault, registryFaults } from "../definition/check.ts";
+import { definitionFaults, registryFaults } from "../definition/check.ts";
 import { type Definition, loadDefinition, seedsFrom } from "../definition/load.ts";
 import { committedFolder } from "../definition/settings.ts";
 import { authorise } from "../loop/people.ts";
 import { IDENTITY_FILES } from "../protocol/definition.ts";
-import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
+import { badInput, EXIT, type ExitCode, type Fault } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { now } from "../protocol/text.ts";
 import { writeDurably } from "../system/files.ts";

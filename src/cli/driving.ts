@@ -1,6 +1,5 @@
 // What every command that drives units shares: the checks before, the loop, Ctrl-C, and the summary after.
 
-import type { Fault } from "../definition/check.ts";
 import type { Settings } from "../definition/settings.ts";
 import { createDispatcher, kindOf } from "../host/dispatcher.ts";
 import type { Installation, Loop, Using } from "../loop/context.ts";
@@ -9,6 +8,7 @@ import { readinessFaults, readinessWarnings } from "../loop/readiness.ts";
 import { recover } from "../loop/scheduler.ts";
 import { standingOf } from "../loop/standing.ts";
 import type { Contract } from "../protocol/contract.ts";
+import type { Fault } from "../protocol/errors.ts";
 import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
 import type { Usage } from "../protocol/execution.ts";
 import { listed } from "../protocol/text.ts";

@@ -1,7 +1,6 @@
 // Work by hand: `unit start`, `session` and `unit finish`.
 
 import { readWork } from "../definition/contracts.ts";
-import { reasonsOf } from "../gates/decision.ts";
 import { checkSubject } from "../gates/report.ts";
 import { describeSetupFailure } from "../gates/runs.ts";
 import { LACKS } from "../host/coverage.ts";
@@ -123,10 +122,9 @@ export async function finish(call: Call): Promise<ExitCode> {
   });
   const isHandedIn = ["none", "land", "verify"].includes(next.step);
   const terms = parts.stores.units.of(id).contract();
-  const [fault] = reasonsOf([
-    checkSubject(terms, { ...claims, author: "person" }, parts.settings.config.landing.subject),
-  ]);
-  if (fault && !isHandedIn) throw badInput(fault, `Give one: regulator unit finish ${id} --title "…"`);
+  const titled = checkSubject(terms, { ...claims, author: "person" }, parts.settings.config.landing.subject);
+  if (!titled.allowed && !isHandedIn)
+    throw badInput(titled.reason, `Give one: regulator unit finish ${id} --title "…"`);
   await assertReady(call, parts, []);
   const usage = await driving(call, parts, 1, {}, (loop) =>
     inHand(call, parts, id, async (records, lost) => {

@@ -77,8 +77,7 @@ export async function takeOn(call: Call, parts: Installation, work: Work[] | und
   const { units } = stores;
   const given = work ?? (await workLeftBehind(repo, units));
   const checked = await checkWork(parts, given);
-  const unfinished = work ? [] : units.all().filter((unit) => !isFinished(unit));
-  const going = unfinished.map(({ id, version }) => units.of(id).contract(version));
+  const going = work ? [] : units.openContracts();
   checked.landed.push(...going.filter((each) => history.find(each).is === "landed"));
   const ids = [...going, ...given.map((item) => item.contract)].map(({ unitId }) => unitId);
   const known = ids.map((id) => units.of(id)).filter((records) => records.exists);

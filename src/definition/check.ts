@@ -1,13 +1,9 @@
 import { checkTool } from "../gates/profile.ts";
 import { IDENTITY_FILES, type Profile } from "../protocol/definition.ts";
 import { TOOL_EFFECTS } from "../protocol/effects.ts";
+import type { Fault } from "../protocol/errors.ts";
 import type { Definition } from "./load.ts";
 import { invariantsOf } from "./load.ts";
-
-export interface Fault {
-  message: string;
-  remedy: string;
-}
 
 /** What makes a definition unfit to run. It never depends on the date. */
 export function definitionFaults(definition: Definition): Fault[] {

@@ -44,7 +44,7 @@ async function detectedConfig(repo: Repo, choices: Choices, notes: string[]): Pr
   if (!base)
     throw badInput("HEAD is detached, so there is no branch to land on.", "Switch to one, or pass --base BRANCH.");
   // From git, because a sparse checkout lacks files.
-  const tracked = await repo.git.fields(["ls-tree", "-r", "-z", "--name-only", "HEAD"]);
+  const tracked = await repo.filesAt("HEAD");
   const detected = await detect(tracked, (paths) => repo.textsAt("HEAD", paths));
   const { toolchains, test, checks, setup, write, notes: remarks, ...lists } = detected;
   if (toolchains.length > 0) notes.push(`Found: ${toolchains.join(", ")}.`, ...remarks);
@@ -79,8 +79,9 @@ function withChoices(known: unknown, { endpoint, by: _by, ...chosen }: Choices):
   });
 }
 
-async function checkBase({ git }: Repo, base: string): Promise<void> {
-  const branches = (await git.run(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"])).split("\n");
+async function checkBase(repo: Repo, base: string): Promise<void> {
+  const { git } = repo;
+  const branches = await repo.refs("refs/heads/", "%(refname:lstrip=2)");
   const clash = branches.find((name) => base.startsWith(`${name}/`) || name.startsWith(`${base}/`));
   const valid = !/^(-|HEAD$|unit(\/|$))/.test(base) && (await git.succeeds(["check-ref-format", `refs/heads/${base}`]));
   if (valid && !clash) return;

@@ -38,4 +38,3 @@ export const GATES = {
   closeout: closeoutChecks,
   trial: trialChecks as typeof closeoutChecks,
 };
-export type Gates = typeof GATES;

@@ -21,8 +21,9 @@ import { type CallEvent, note, step, THINKING } from "../protocol/events.ts";
 import type { Failure, Ledger, Observation } from "../protocol/execution.ts";
 import type { Message, Opening } from "../protocol/regulatory.ts";
 import type { Claims, Report } from "../protocol/report.ts";
+import { reportOf } from "../protocol/report.ts";
 import { isObject } from "../protocol/schema.ts";
-import { clip, joined, listed, now, oneLine, plural, stableId } from "../protocol/text.ts";
+import { clip, joined, listed, now, oneLine, pathsOf, plural, stableId } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { LeaseLost } from "../stores/leases.ts";
 import type { LeasedUnit } from "../stores/units.ts";
@@ -137,7 +138,7 @@ export class Attempt implements Session {
     }
     this.guarded(() => {});
     if (this.crash) throw this.crash;
-    // The worktree is not in a copy of the repository, and the branch is. What cannot be committed yet stays pending.
+    // A copy of the repository has the branch and not the worktree, so unreported work is committed where it can be.
     if (!this.records.report(this.contract.version, this.number))
       await this.workspace.commit("Save work in progress").catch(() => {});
   }
@@ -197,19 +198,14 @@ export class Attempt implements Session {
   }
 
   private async execute(name: string, args: unknown, act?: () => Promise<string>): Promise<ToolResult> {
-    // The lease gate: with the lease gone, this throws and the attempt ends.
+    // An empty write still presents the lease, so an attempt that has lost it ends here.
     this.guarded(() => {});
     if (this.signal.aborted) return { text: "This attempt has ended, so nothing more runs.", isError: true };
     const startedAt = Date.now();
     const { secrets } = this.stores.home;
     const { command, pattern, path } = isObject(args) ? args : {};
-    this.announce(
-      joined(
-        " ",
-        name,
-        [command, pattern, path].find((value) => typeof value === "string"),
-      ),
-    );
+    const target = [command, pattern, path].find((value) => typeof value === "string");
+    this.announce(joined(" ", name, target));
     const outcome = await this.perform(name, args, act).then(
       (text) => ({ text, isError: false }),
       (error) => ({ text: this.explain(error), isError: true }),
@@ -217,12 +213,7 @@ export class Attempt implements Session {
     const text = secrets.redact(outcome.text);
     this.guarded(() => {
       if (!secrets.isEmpty && (text.includes(REDACTED) || secrets.foundIn(JSON.stringify(args) ?? "").length > 0)) {
-        this.send({
-          kind: "audit-finding",
-          from: "S3*",
-          severity: "advisory",
-          subject: `A canary was sighted in ${name}, and redacted.`,
-        });
+        this.watch.tell(`A canary was sighted in ${name}, and redacted.`);
       }
       const cause = name === "report_result" ? "invalid-report" : "tool-error";
       if (outcome.isError && !this.signal.aborted)
@@ -293,17 +284,7 @@ export class Attempt implements Session {
 
   /** Records the report, which ends the attempt. */
   submit(claims: Claims, revision: string, author: Report["author"]): void {
-    const { id: contractId, version: contractVersion, unitId } = this.contract;
-    this.records.saveReport({
-      contractId,
-      contractVersion,
-      unitId,
-      attempt: this.number,
-      reportedAt: now(),
-      revision,
-      author,
-      ...claims,
-    });
+    this.records.saveReport(reportOf(this.contract, { attempt: this.number, revision, author }, claims));
     this.end();
   }
 
@@ -382,12 +363,8 @@ export class Attempt implements Session {
     const { head, pending } = await this.workspace.status();
     const range = `${await this.workshop.base.tip()}...${head}`;
     const committed = await this.workshop.repo.git.fields(["diff", "--name-only", "--no-renames", "-z", range, "--"]);
-    const files = [
-      ...new Set([
-        ...committed,
-        ...pending.filter((entry) => !this.workspace.isFurniture(entry)).map(({ path }) => path),
-      ]),
-    ];
+    const uncommitted = pending.filter((entry) => !this.workspace.isFurniture(entry));
+    const files = [...new Set([...committed, ...pathsOf(uncommitted)])];
     const runs = [...this.runs].map(
       ([suite, { passed, revision }]) => `${suite} ${passed ? "passed" : "failed"} at ${revision.slice(0, 8)}`,
     );

@@ -1,5 +1,7 @@
 // What a host is given: one attempt's instructions, tools and gates. A host adds only the agent.
+
 import type { Config } from "../protocol/config.ts";
+import type { Usage } from "../protocol/execution.ts";
 import type { JsonSchema } from "../protocol/schema.ts";
 import type { Command, CommandResult } from "../system/runner.ts";
 
@@ -18,7 +20,7 @@ export interface Turn {
   /** As `provider/id`. */
   model: string;
   startedAt: number;
-  usage: { input: number; output: number; cacheRead: number; cacheWrite: number; cost: number };
+  usage: Usage;
   error?: string;
 }
 

@@ -1,10 +1,11 @@
 // What is noticed after a tool has run: protected paths that the shell changed, and files that go back and forth.
+
 import type { Workspace } from "../checks/workspace.ts";
 import type { Settings } from "../definition/settings.ts";
 import { withContent } from "../gates/thrash.ts";
 import type { Churn } from "../protocol/execution.ts";
 import type { Message } from "../protocol/regulatory.ts";
-import { listed } from "../protocol/text.ts";
+import { listed, pathsOf } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 
 const MOST_FILES_WATCHED = 200;
@@ -21,6 +22,11 @@ export class Watch {
     this.churn = records.churn();
   }
 
+  /** Records a finding that holds nothing up. */
+  tell(subject: string): void {
+    this.send({ kind: "audit-finding", from: "S3*", severity: "advisory", subject });
+  }
+
   /** The bash watch. Returns what to tell the model. */
   async afterShell(): Promise<string | undefined> {
     const { settings, workspace } = this;
@@ -31,18 +37,13 @@ export class Watch {
     );
     const trespass = own.filter(({ path }) => !settings.gates.shell(path, grant).allowed);
     const litter = await workspace.litterIn(pending, true);
-    const written = own.map(({ path }) => path).filter((path) => !litter.has(path));
+    const written = pathsOf(own).filter((path) => !litter.has(path));
     this.afterWrites([...Object.keys(this.churn.files), ...written]);
     if (trespass.length === 0) return undefined;
     await workspace.keep(head, trespass);
     await workspace.restore(trespass);
-    const paths = listed(trespass.map(({ path }) => path));
-    this.send({
-      kind: "audit-finding",
-      from: "S3*",
-      severity: "advisory",
-      subject: `The shell changed protected paths: ${paths}`,
-    });
+    const paths = listed(pathsOf(trespass));
+    this.tell(`The shell changed protected paths: ${paths}`);
     return `That command changed protected paths, and they were put back: ${paths}`;
   }
 
@@ -60,12 +61,7 @@ export class Watch {
         continue;
       const subject = `${path} was rewritten ${history.rewrites} times without settling.`;
       this.churn.signalled = subject;
-      this.send({
-        kind: "coordination-signal",
-        from: "S2",
-        severity: "advisory",
-        subject: `Oscillation: ${subject}`,
-      });
+      this.send({ kind: "coordination-signal", from: "S2", severity: "advisory", subject: `Oscillation: ${subject}` });
     }
     if (changed) records.saveChurn(this.churn);
   }

@@ -97,9 +97,9 @@ export async function abort(parts: Closer, records: LeasedUnit, why: string): Pr
   const reason = joined(". ", `aborted ${why}`, kept && `Its work is kept at ${kept}`);
   const aborted = records.apply({ is: "aborted", reason });
   parts.emit?.(note(reason, id));
-  for (const other of units.all()) {
-    if (isFinished(other) || !units.of(other.id).contract(other.version).dependsOn.includes(id)) continue;
-    await underLease({ settings, stores }, other.id, async (dependent) => askAboutOrphan(stores, dependent));
+  for (const { unitId, dependsOn } of units.openContracts()) {
+    if (dependsOn.includes(id))
+      await underLease({ settings, stores }, unitId, async (dependent) => askAboutOrphan(stores, dependent));
   }
   return aborted;
 }

@@ -1,12 +1,12 @@
 // What the loop is handed. It knows no host, no terminal and no command line. Each step names the parts that it uses.
 import type { Verifier } from "../checks/verifier.ts";
 import type { Workspace } from "../checks/workspace.ts";
-import type { Fault } from "../definition/check.ts";
 import type { Settings } from "../definition/settings.ts";
 import type { Base } from "../kernel/base.ts";
 import type { History } from "../kernel/history.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { Dispatcher } from "../protocol/dispatch.ts";
+import type { Fault } from "../protocol/errors.ts";
 import type { Emit } from "../protocol/events.ts";
 import type { Unit } from "../protocol/execution.ts";
 import type { Stores } from "../stores/index.ts";

@@ -61,8 +61,7 @@ function replan(regulatory: Regulatory, records: LeasedUnit, contract: Contract)
   });
 }
 
-const unitBranches = async ({ git }: Repo): Promise<string[]> =>
-  (await git.run(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/unit"])).split("\n");
+const unitBranches = (repo: Repo): Promise<string[]> => repo.refs("refs/heads/unit", "%(refname:lstrip=2)");
 
 const isOurs = (repo: Repo, id: string): boolean => statOf(gitDirOf(repo, id)) !== undefined;
 

@@ -1,9 +1,11 @@
 // Work by hand. It is an attempt like any other, whose lease stays with a person between commands.
+
 import type { Workspace } from "../checks/workspace.ts";
 import { EXIT, Problem } from "../protocol/errors.ts";
 import { note } from "../protocol/events.ts";
 import type { Claims } from "../protocol/report.ts";
-import { joined, listed, now } from "../protocol/text.ts";
+import { reportOf } from "../protocol/report.ts";
+import { joined, listed } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { beginAttempt, openWorktree, savePatch } from "./attempt.ts";
 import { askAboutOrphan } from "./close.ts";
@@ -67,10 +69,9 @@ export async function handIn(
   workspace: Workspace,
   claims: Claims,
 ): Promise<string> {
-  const { id: unitId, version: contractVersion, attempts: attempt, title } = records.unit();
+  const { attempts: attempt, title } = records.unit();
   const { head: revision, leftOut, lockFailure } = await workspace.save(title, runner, signal);
-  const about = { contractId: records.contract().id, contractVersion, unitId, attempt, reportedAt: now() };
-  records.saveReport({ ...about, revision, author: "person", ...claims });
+  records.saveReport(reportOf(records.contract(), { attempt, revision, author: "person" }, claims));
   records.apply({ is: "handed-in" });
   const named = leftOut.filter(({ why }) => why !== "a cache").map(({ path, why }) => `${path} (${why})`);
   return joined("\n", named.length > 0 && `Not committed: ${listed(named)}`, lockFailure);

@@ -62,12 +62,7 @@ export class Health {
    */
   async blame(failure: Failure, jobs: Job[], fork: string, since: string, signal: AbortSignal): Promise<Failure> {
     if (!this.wasGreen) return failure;
-    const runs = await this.verifier.baseline(
-      jobs.filter(({ suite }) => suite),
-      fork,
-      signal,
-      since,
-    );
+    const runs = await this.verifier.suitesOn(fork, jobs, signal, since);
     const shared = runs.filter(({ result }) => result !== "pass");
     if (shared.length === 0) return failure;
     return {

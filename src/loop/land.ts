@@ -85,12 +85,7 @@ async function judgeRefusal(
   const unmet = findings.filter(isUnmet);
   const detail = `Merged with the base, ${describeFindings(unmet)}`;
   if (unmet.every(({ result }) => result === "inconclusive")) return { cause: "environment", detail };
-  const alone = await verifier.baseline(
-    failedRuns(facts).filter(({ suite }) => suite),
-    facts.parent,
-    signal,
-    since,
-  );
+  const alone = await verifier.suitesOn(facts.parent, failedRuns(facts), signal, since);
   if (alone.every(({ result }) => result === "pass")) return { cause: "conflict", detail };
   const subject = "The base fails on its own. Mend it, then run again";
   return { is: "delayed", obstacle: "red-base", subject, detail: describeRuns(alone) };

@@ -15,7 +15,6 @@ import { hiddenChecksOf } from "../protocol/contract.ts";
 import type { Dispatcher } from "../protocol/dispatch.ts";
 import { badInput } from "../protocol/errors.ts";
 import { type Emit, note } from "../protocol/events.ts";
-import { isFinished } from "../protocol/execution.ts";
 import { Home } from "../stores/files.ts";
 import { openStores, shelter } from "../stores/index.ts";
 import { statOf } from "../system/files.ts";
@@ -71,8 +70,7 @@ export async function openChecks(
 ): Promise<Using<"runner" | "verifier">> {
   const { repo, settings, stores, base } = parts;
   const { home, units } = stores;
-  const going = statOf(home.path("hidden")) ? units.all().filter((unit) => !isFinished(unit)) : [];
-  const contracts = going.map(({ id, version }) => units.of(id).contract(version));
+  const contracts = statOf(home.path("hidden")) ? units.openContracts() : [];
   const closed = sourcesOf(home, contracts);
   const runner = await runnerFor(repo, settings.config, home.secrets, closed);
   if (runner.sandbox === "none" && contracts.flatMap(hiddenChecksOf).length > 0)

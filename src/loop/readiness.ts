@@ -1,10 +1,10 @@
 // What must be so before any unit starts. `run` stops at the first fault, and `doctor` lists them all.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { definitionFaults, type Fault } from "../definition/check.ts";
+import { definitionFaults } from "../definition/check.ts";
 import { editsIn } from "../kernel/checkout.ts";
 import type { Config } from "../protocol/config.ts";
-import { Problem } from "../protocol/errors.ts";
+import { type Fault, Problem } from "../protocol/errors.ts";
 import { listed } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
 import type { Git } from "../system/git.ts";

@@ -12,6 +12,9 @@ export class Problem extends Error {
   }
 }
 
+/** A problem that is listed, and not thrown. */
+export type Fault = Pick<Problem, "message" | "remedy">;
+
 /** Thrown to unwind whatever was running when its signal aborted. */
 export class Interrupted extends Error {}
 

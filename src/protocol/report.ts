@@ -1,5 +1,6 @@
-import { EvidenceClass, UnitId } from "./contract.ts";
+import { type Contract, EvidenceClass, UnitId } from "./contract.ts";
 import * as s from "./schema.ts";
+import { now } from "./text.ts";
 
 const Impact = s.oneOf("low", "medium", "high");
 
@@ -39,3 +40,9 @@ export const Report = s.object({
   ...claims,
 });
 export type Report = s.Infer<typeof Report>;
+
+type Binding = Pick<Report, "attempt" | "revision" | "author">;
+
+export function reportOf({ id, version, unitId }: Contract, binding: Binding, claims: Claims): Report {
+  return { contractId: id, contractVersion: version, unitId, reportedAt: now(), ...binding, ...claims };
+}

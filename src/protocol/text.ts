@@ -24,6 +24,8 @@ export function clip(text: string, limit: number): string {
   return `${text.slice(0, head)}\n[${text.length - limit} characters cut]\n${text.slice(head - limit)}`.toWellFormed();
 }
 
+export const pathsOf = (files: readonly { path: string }[]): string[] => files.map(({ path }) => path);
+
 export function listed(items: readonly string[], most = 10): string {
   const more = items.length > most ? ` and ${items.length - most} more` : "";
   return items.slice(0, most).join(", ") + more;

@@ -1,4 +1,5 @@
 // The execution store: one folder for each unit. Every write presents the unit's lease.
+
 import { rmSync } from "node:fs";
 import { transition, type UnitEvent } from "../gates/transition.ts";
 import { Review } from "../protocol/audit.ts";
@@ -8,6 +9,7 @@ import {
   AttemptRecord,
   Churn,
   Halt,
+  isFinished,
   type Lease,
   Ledger,
   NO_LEDGER,
@@ -238,6 +240,15 @@ export class Units {
     const units = this.ids().map((id) => this.of(id).unit());
     const order = ({ createdAt, id }: Unit): string => createdAt + id;
     return units.sort((a, b) => (order(a) < order(b) ? -1 : 1));
+  }
+
+  unfinished(): Unit[] {
+    return this.all().filter((unit) => !isFinished(unit));
+  }
+
+  /** The contracts of the units that are not finished. */
+  openContracts(): Contract[] {
+    return this.unfinished().map(({ id, version }) => this.of(id).contract(version));
   }
 
   find(idOrPrefix: string): UnitRecords {

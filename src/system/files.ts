@@ -112,13 +112,13 @@ export async function textOf(file: Blob, name: string): Promise<string> {
 }
 
 /** `-` is standard input, which is read no further than one byte past the limit. */
-export async function readInput(path: string): Promise<string> {
+export async function readInput(path: string, name = path): Promise<string> {
   if (path === "-")
-    return textOf(new Blob(await fs.createReadStream("", { fd: 0, end: MAX_INPUT_BYTES }).toArray()), path);
+    return textOf(new Blob(await fs.createReadStream("", { fd: 0, end: MAX_INPUT_BYTES }).toArray()), name);
   const stat = unlessMissing(() => fs.statSync(path));
   if (!stat?.isFile()) throw badInput(`${path} is not a file.`, "Check the path.");
-  refuseLarge(stat.size, path);
-  return textOf(new Blob([fs.readFileSync(path)]), path);
+  refuseLarge(stat.size, name);
+  return textOf(new Blob([fs.readFileSync(path)]), name);
 }
 
 const nestsPast = (value: unknown, depth: number): boolean =>

@@ -8,6 +8,7 @@ import { Git, gitFailed } from "./git.ts";
 export const SIGNING_TIMEOUT_MS = 30_000;
 const REMEMBERED_TREES = 512;
 const REMEMBERED_FILES = 64;
+const TIP = "%(refname) %(objectname) %(tree) %(worktreepath)";
 
 /** A failure that no unit caused and every unit would meet. */
 export class EnvironmentProblem extends Problem {}
@@ -83,13 +84,19 @@ export class Repo {
     return this.trees.get(commit) ?? this.remember(commit, await this.git.run(["rev-parse", `${commit}^{tree}`]));
   }
 
+  /** A line in `format` for each ref that is, or is under, `pattern`. */
+  async refs(pattern: string, format = "%(refname)"): Promise<string[]> {
+    return (await this.git.run(["for-each-ref", `--format=${format}`, pattern])).split("\n").filter(Boolean);
+  }
+
+  /** The paths of a commit's files: all of them, or those in `places`. */
+  filesAt(commit: string, ...places: string[]): Promise<string[]> {
+    return this.git.fields(["ls-tree", "-r", "-z", "--name-only", commit, "--", ...places]);
+  }
+
   async tipOf(branch: string): Promise<Tip | undefined> {
     const ref = `refs/heads/${branch}`;
-    const listing = await this.git.run([
-      "for-each-ref",
-      "--format=%(refname) %(objectname) %(tree) %(worktreepath)",
-      ref,
-    ]);
+    const listing = await this.git.run(["for-each-ref", `--format=${TIP}`, ref]);
     const [name, commit, tree, ...place] = listing.split(" ");
     if (name !== ref || !commit || !tree) return undefined;
     this.remember(commit, tree);

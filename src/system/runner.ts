@@ -2,7 +2,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import type { SandboxName, SandboxSettings } from "../protocol/config.ts";
-import { messageOf, Problem } from "../protocol/errors.ts";
+import { type Fault, messageOf, Problem } from "../protocol/errors.ts";
 import { joined } from "../protocol/text.ts";
 import { Capture } from "./capture.ts";
 import { namesIn } from "./files.ts";
@@ -10,7 +10,7 @@ import { stateFolder } from "./places.ts";
 import { accessTo, credentialPaths, expandHome, isWithin, type Rules, real, type Variables } from "./sandbox/access.ts";
 import { redirected, toolFolders } from "./sandbox/apart.ts";
 import { placesOf } from "./sandbox/caches.ts";
-import { chooseSandbox, type Shortfall } from "./sandbox/choose.ts";
+import { chooseSandbox } from "./sandbox/choose.ts";
 import { explainDenial } from "./sandbox/denial.ts";
 import { allowedVariables } from "./sandbox/environment.ts";
 import { scratchFolder, shortScratchFolder, sweepTempFolders, withTempFolder } from "./sandbox/temp.ts";
@@ -48,10 +48,7 @@ export interface Command {
   logFile?: string;
 }
 
-export interface CommandResult {
-  ending: "exited" | "timeout" | "aborted";
-  /** 128 plus the signal's number for a command that was killed. */
-  exitCode: number;
+export interface CommandResult extends Outcome {
   /** Standard output and error together, redacted: the start and the end when it was long. */
   output: string;
   durationMs: number;
@@ -61,7 +58,7 @@ export interface CommandResult {
 
 export interface Runner {
   readonly sandbox: SandboxName;
-  readonly shortfall?: Shortfall;
+  readonly shortfall?: Fault;
   run(command: Command): Promise<CommandResult>;
   /** Whether a unit working in `checkout` may read `path`, which is absolute and has no symlinks. */
   canRead(path: string, checkout: Checkout): boolean;

@@ -12,6 +12,7 @@ export interface Launch {
 
 export interface Outcome {
   ending: "exited" | "timeout" | "aborted";
+  /** 128 plus the signal's number for a command that was killed. */
   exitCode: number;
 }
 

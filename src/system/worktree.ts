@@ -192,8 +192,8 @@ export class Worktree implements Checkout {
   }
 
   /** Runs a git command on exactly those paths. */
-  async onPaths(args: string[], paths: { path: string }[]): Promise<void> {
-    const options = { input: paths.map(({ path }) => `${path}\0`).join(""), env: { GIT_LITERAL_PATHSPECS: "1" } };
+  async onPaths(args: string[], paths: string[]): Promise<void> {
+    const options = { input: paths.map((path) => `${path}\0`).join(""), env: { GIT_LITERAL_PATHSPECS: "1" } };
     if (paths.length > 0) await this.git.run([...args, "--pathspec-from-file=-", "--pathspec-file-nul"], options);
   }
 
@@ -203,9 +203,9 @@ export class Worktree implements Checkout {
     await this.git.run(["read-tree", head], { env });
     const files = pending.filter(({ path }) => !path.endsWith("/"));
     const tree = await this.stage(files, env);
-    const earlier = await this.git.run(["for-each-ref", "--format=%(objectname)", this.keptRef]);
+    const earlier = await this.repo.refs(this.keptRef, "%(objectname)");
     const message = `Keep work of unit ${this.unitId} that did not land`;
-    const commit = await this.repo.commit(tree, [head, earlier].filter(Boolean), message, false);
+    const commit = await this.repo.commit(tree, [head, ...earlier], message, false);
     await this.git.run(["update-ref", this.keptRef, commit]);
   }
 

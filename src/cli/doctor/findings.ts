@@ -1,5 +1,5 @@
-import type { Fault } from "../../definition/check.ts";
 import type { SandboxName } from "../../protocol/config.ts";
+import type { Fault } from "../../protocol/errors.ts";
 
 export class Findings {
   sandbox: SandboxName = "none";

@@ -1,6 +1,7 @@
 // What `doctor` finds out about each model of a route: its window, and whether a tool call comes back.
-import type { Fault } from "../../definition/check.ts";
+
 import type { Config } from "../../protocol/config.ts";
+import type { Fault } from "../../protocol/errors.ts";
 import { openPi } from "./agent.ts";
 import { SMALL_WINDOW } from "./endpoint.ts";
 import { brief, CALL_AS_TEXT, REMEDIES } from "./failure.ts";

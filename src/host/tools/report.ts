@@ -1,5 +1,5 @@
 // report_result: the report gate and the evidence preflight.
-import { enforce, reasonsOf, refuseAny } from "../../gates/decision.ts";
+import { reasonsOf } from "../../gates/decision.ts";
 import { checkSubject, citedSuites, requiredClasses } from "../../gates/report.ts";
 import { Claims } from "../../protocol/report.ts";
 import { joined } from "../../protocol/text.ts";
@@ -25,7 +25,7 @@ export const reportResult = tool(
       ...cited.map((suite) => settings.gates.provenance(suite, runs.get(suite), committed.head)),
     ]);
     const leftOut = describeLeftOut(committed);
-    enforce(refuseAny(faults.length > 0 ? [`The report was refused. ${joined("\n", ...faults, leftOut)}`] : []));
+    if (faults.length > 0) throw new Error(`The report was refused. ${joined("\n", ...faults, leftOut)}`);
     if (attempt.records.unheard().length > 0)
       throw new Error("Not reported yet: a person has just said something. Act on it, then report again.");
     attempt.submit(claims, committed.head, "agent");

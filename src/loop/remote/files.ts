@@ -17,7 +17,7 @@ const isLog = (path: string): boolean => path === "outbox" || path.endsWith(".nd
 const linesOf = (text = ""): Set<string> => new Set(text.match(/[^\n]*\n/g));
 
 export async function filesAt(repo: Repo, commit: string): Promise<Files> {
-  const paths = commit ? await repo.git.fields(["ls-tree", "-r", "-z", "--name-only", commit]) : [];
+  const paths = commit ? await repo.filesAt(commit) : [];
   const blobs = await repo.blobs(paths.map((path) => `${commit}:${path}`));
   const texts = await Promise.all(blobs.map((blob) => blob?.text()));
   return new Map(paths.map((path, index) => [path, texts[index] ?? ""]));

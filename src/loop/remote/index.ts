@@ -1,12 +1,11 @@
 // What a remote adds to a command. Nothing in this folder is loaded unless the settings name one.
 
 import { fileOf } from "../../checks/hidden.ts";
-import type { Fault } from "../../definition/check.ts";
 import { assertRemote, committedFolder, configIn, type Settings } from "../../definition/settings.ts";
 import { RemoteBase } from "../../kernel/remote/base.ts";
 import { Origin } from "../../kernel/remote/origin.ts";
 import { hiddenChecksOf } from "../../protocol/contract.ts";
-import { isFinished } from "../../protocol/execution.ts";
+import type { Fault } from "../../protocol/errors.ts";
 import { freshId } from "../../protocol/text.ts";
 import type { Home } from "../../stores/files.ts";
 import type { Stores } from "../../stores/index.ts";
@@ -40,7 +39,7 @@ async function takeSettings(repo: Repo, settings: Settings, origin: Origin): Pro
 
 /** A hidden check stays in the clone that was given it, and no other can finish its unit. */
 function holdSealedElsewhere({ units, regulatory, home }: Stores): void {
-  for (const { id: unit } of units.all().filter((each) => !isFinished(each))) {
+  for (const { id: unit } of units.unfinished()) {
     if (hiddenChecksOf(units.of(unit).contract()).every(({ run }) => statOf(home.path(fileOf(run))))) continue;
     const subject = "Its hidden check is not on this machine. Pass its contract to regulator run";
     regulatory.raise({ id: freshId("ob"), concern: "recovery-decision", clearedBy: "next-run", unit, subject });

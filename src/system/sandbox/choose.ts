@@ -1,17 +1,14 @@
 import type { SandboxName, SandboxSettings } from "../../protocol/config.ts";
-import { Problem } from "../../protocol/errors.ts";
+import { type Fault, Problem } from "../../protocol/errors.ts";
 import type { Launch } from "../supervise.ts";
 import type { Rules } from "./access.ts";
 import { bubblewrap, type Links, probeBubblewrap } from "./bubblewrap.ts";
 import { landlock, landlockAbi } from "./ruleset.ts";
 
-/** What the sandbox leaves open, why there is no stronger one, and how to get one. */
-export type Shortfall = Pick<Problem, "message" | "remedy">;
-
 export interface Sandbox {
   name: SandboxName;
-  /** Absent under bubblewrap, which is the strongest. */
-  shortfall?: Shortfall;
+  /** What it leaves open, why there is no stronger one, and how to get one. Absent under bubblewrap. */
+  shortfall?: Fault;
   wrap(plain: Launch, rules: Rules, network: boolean, links: Links): Launch;
 }
 
@@ -23,7 +20,7 @@ const WEAKNESSES = {
 /** What bwrap says when AppArmor lets it make a user namespace, and denies it every capability there. */
 const APPARMOR = /setting up uid map: Permission denied|loopback: Failed RTM_NEW\w+|apparmor/i;
 
-function bubblewrapShortfall(bwrap: string, said: string): Shortfall {
+function bubblewrapShortfall(bwrap: string, said: string): Fault {
   if (!APPARMOR.test(said)) {
     const remedy = "Allow unprivileged user namespaces. A container must be started with that right.";
     return { message: `bubblewrap is installed, and does not work here (${said}).`, remedy };
