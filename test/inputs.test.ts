@@ -2,7 +2,7 @@
 import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
 import { findCycle } from "../src/gates/contract.ts";
-import { parseJson } from "../src/system/files.ts";
+import { parseJson } from "../src/system/input.ts";
 import { call, doubler, emptyWorld, installed, ownFile, report, runTests, write } from "./support/world.ts";
 
 test("files saved by Windows tools give the same units and settings as clean ones", async () => {

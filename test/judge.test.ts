@@ -1,6 +1,7 @@
 import { describe, expect, test } from "bun:test";
-import { DEFAULT_TEST_PATHS, isRunnerConfig, matchesAny, scriptsRun } from "../src/gates/judge.ts";
+import { DEFAULT_TEST_PATHS, isRunnerConfig, matchesAny } from "../src/gates/judge.ts";
 import { isManifest, withInheritedSections } from "../src/gates/manifests.ts";
+import { scriptsRun } from "../src/gates/scripts.ts";
 import { seeded } from "./support/random.ts";
 
 const words = (text) => text.trim().split(/\s+/);

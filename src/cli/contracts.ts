@@ -9,8 +9,8 @@ import { joined, listed, plural, quoted } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
 import { table } from "../views/text.ts";
 import type { Call } from "./call.ts";
-import { exitCodeFor, summarise } from "./driving.ts";
 import { describeSkipped, runUnits, takeOn, taskFrom, workOf } from "./run.ts";
+import { exitCodeFor, summarise } from "./summary.ts";
 
 const starter = (objective: string): string => `{
   // Only "objective" is required. The unit's id is this file's name.

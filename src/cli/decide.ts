@@ -11,7 +11,7 @@ import * as s from "../protocol/schema.ts";
 import { freshId, joined } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { pick } from "../stores/units.ts";
-import { readInput } from "../system/files.ts";
+import { readInput } from "../system/input.ts";
 import { viewObligation, viewUnit } from "../views/model.ts";
 import { obligationText } from "../views/text.ts";
 import type { Call } from "./call.ts";

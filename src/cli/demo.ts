@@ -16,8 +16,9 @@ import { isQuestion } from "../protocol/regulatory.ts";
 import { quoted } from "../protocol/text.ts";
 import { namesIn, statOf } from "../system/files.ts";
 import type { Call } from "./call.ts";
-import { type Limits, summarise } from "./driving.ts";
+import type { Limits } from "./driving.ts";
 import { runUnits } from "./run.ts";
+import { summarise } from "./summary.ts";
 import { verifyCommits } from "./verify.ts";
 
 export async function demo(call: Call): Promise<ExitCode> {

@@ -15,7 +15,7 @@ import { faultText } from "./definition.ts";
 import { examineBase } from "./doctor/base.ts";
 import { Findings } from "./doctor/findings.ts";
 import { examineRepository } from "./doctor/repository.ts";
-import { examineRoute, hostOf } from "./driving.ts";
+import { examineRoute, hostOf } from "./ready.ts";
 
 async function examineModels(settings: Settings, secrets: Secrets, found: Findings): Promise<void> {
   const { models } = settings.config;

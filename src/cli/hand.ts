@@ -11,7 +11,7 @@ import { checkWork, contract } from "../loop/contracting.ts";
 import { HAND_LEASE_MS, handIn, takeInHand } from "../loop/hand.ts";
 import { insistOnLease } from "../loop/lease.ts";
 import { needsAttempt, resolve } from "../loop/people.ts";
-import { awaitedBy } from "../loop/route.ts";
+import { awaitedBy } from "../loop/release.ts";
 import { advance } from "../loop/unit.ts";
 import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
 import type { Usage } from "../protocol/execution.ts";
@@ -21,8 +21,10 @@ import type { Stores } from "../stores/index.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { statOf } from "../system/files.ts";
 import type { Call } from "./call.ts";
-import { assertReady, driving, summarise } from "./driving.ts";
+import { driving } from "./driving.ts";
+import { assertReady } from "./ready.ts";
 import { taskFrom } from "./run.ts";
+import { summarise } from "./summary.ts";
 
 const LACKED = Object.keys(LACKS.hand);
 

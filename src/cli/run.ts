@@ -8,7 +8,9 @@ import { isFinished, type Usage } from "../protocol/execution.ts";
 import * as s from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import type { Call } from "./call.ts";
-import { assertReady, driving, type Limits, summarise } from "./driving.ts";
+import { driving, type Limits } from "./driving.ts";
+import { assertReady } from "./ready.ts";
+import { summarise } from "./summary.ts";
 
 const USUAL_JOBS = 4;
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };

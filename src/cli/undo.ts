@@ -15,8 +15,9 @@ import type { UnitRecords } from "../stores/units.ts";
 import type { GitResult } from "../system/git.ts";
 import { fatesOf } from "../views/fate.ts";
 import type { Call } from "./call.ts";
-import { driving, summarise } from "./driving.ts";
+import { driving } from "./driving.ts";
 import { takeOn, taskFrom } from "./run.ts";
+import { summarise } from "./summary.ts";
 
 const MOST_LANDINGS_SEARCHED = 200;
 

@@ -14,8 +14,10 @@ import type { LeasedUnit } from "../stores/units.ts";
 import { viewObligation } from "../views/model.ts";
 import { obligationText } from "../views/text.ts";
 import type { Call } from "./call.ts";
-import { assertReady, driving, summarise } from "./driving.ts";
+import { driving } from "./driving.ts";
+import { assertReady } from "./ready.ts";
 import { takeOn } from "./run.ts";
+import { summarise } from "./summary.ts";
 
 export async function named(call: Call): Promise<[Installation, string]> {
   const parts = await call.open();

@@ -5,12 +5,13 @@ import { Config, FORMAT } from "../protocol/config.ts";
 import { IDENTITY_FILES } from "../protocol/definition.ts";
 import { badInput } from "../protocol/errors.ts";
 import { isObject, parse } from "../protocol/schema.ts";
-import { parseJson, statOf } from "../system/files.ts";
+import { statOf } from "../system/files.ts";
+import { parseJson } from "../system/input.ts";
 import { commitFiles } from "../system/own-files.ts";
 import type { Repo } from "../system/repo.ts";
-import { detect } from "./detect.ts";
 import { merge, type Source } from "./load.ts";
 import { assertRemote, committedFolder, readConfig } from "./settings.ts";
+import { detect } from "./toolchains/index.ts";
 
 export interface Choices
   extends Partial<Pick<Config, "base" | "remote" | "test" | "checks" | "setup" | "models" | "writable" | "protected">> {

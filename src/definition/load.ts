@@ -5,7 +5,8 @@ import { IDENTITY_FILES, type IdentityFile, Profile, RegistryRecord, Workload } 
 import { badInput } from "../protocol/errors.ts";
 import { BudgetPolicy, InteractionPolicy, RecoveryPolicy, RoutingPolicy } from "../protocol/policies.ts";
 import { isObject, parse, type Schema } from "../protocol/schema.ts";
-import { parseJson, readInput, statOf } from "../system/files.ts";
+import { statOf } from "../system/files.ts";
+import { parseJson, readInput } from "../system/input.ts";
 import { embedded } from "./embed.ts";
 
 /** Text by path, and what to call the folder in a message. */

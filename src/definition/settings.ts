@@ -12,7 +12,7 @@ import { parse } from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import { refuseNewerFormat } from "../stores/index.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
-import { parseJson, textOf } from "../system/files.ts";
+import { parseJson, textOf } from "../system/input.ts";
 import type { Repo } from "../system/repo.ts";
 import { type Definition, isDefinitionFile, loadDefinition, type Source } from "./load.ts";
 

@@ -5,7 +5,8 @@ import { RepoPath } from "../protocol/config.ts";
 import { badInput } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { sha256 } from "../protocol/text.ts";
-import { parseJson, readInput, statOf } from "../system/files.ts";
+import { statOf } from "../system/files.ts";
+import { parseJson, readInput } from "../system/input.ts";
 import { filesIn, fixture } from "./fixture.ts";
 import type { Call } from "./scripted-model.ts";
 

@@ -2,8 +2,8 @@
 import { posix } from "node:path";
 import { arityOf } from "../checks/signature.ts";
 import { commentOn, wordsIn } from "../gates/glossary.ts";
-import { scriptsRun } from "../gates/judge.ts";
 import { isManifest, withInheritedSections } from "../gates/manifests.ts";
+import { scriptsRun } from "../gates/scripts.ts";
 import type { Change } from "../protocol/audit.ts";
 import type { Secrets } from "../system/redact.ts";
 import type { Repo } from "../system/repo.ts";

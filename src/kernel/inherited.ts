@@ -1,9 +1,10 @@
 // The inherited-tests check: a unit must pass the tests that it was given, not the ones that it left.
 import { reasonsOf } from "../gates/decision.ts";
-import { isRunnerConfig, isTestPath, isTooling, matchesAny, narrowJobs } from "../gates/judge.ts";
+import { isRunnerConfig, isTestPath, matchesAny, narrowJobs } from "../gates/judge.ts";
 import { holdsTests, isMakefile, isManifest } from "../gates/manifests.ts";
 import { isUnder } from "../gates/paths.ts";
 import { describeRuns } from "../gates/runs.ts";
+import { isTooling } from "../gates/scripts.ts";
 import { checkCounts } from "../gates/verdict.ts";
 import type { Change, Counts, Finding, Job, JobRun } from "../protocol/audit.ts";
 import { isSealed } from "../protocol/contract.ts";

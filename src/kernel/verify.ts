@@ -7,7 +7,7 @@ import { isSealed } from "../protocol/contract.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { parse } from "../protocol/schema.ts";
 import { listed, oneLine } from "../protocol/text.ts";
-import { parseJson } from "../system/files.ts";
+import { parseJson } from "../system/input.ts";
 import { Secrets } from "../system/redact.ts";
 import type { Repo } from "../system/repo.ts";
 import { admit } from "./admit.ts";

@@ -10,7 +10,7 @@ import type { LeasedUnit } from "../stores/units.ts";
 import { beginAttempt, openWorktree, savePatch } from "./attempt.ts";
 import { askAboutOrphan } from "./close.ts";
 import type { Using } from "./context.ts";
-import { release } from "./route.ts";
+import { release } from "./release.ts";
 import { standingOf, vetoOn } from "./standing.ts";
 
 /** After this, a run may take the unit up. */

@@ -5,7 +5,7 @@ import type { IdentityFile } from "../protocol/definition.ts";
 import { badInput } from "../protocol/errors.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
 import { oneLine } from "../protocol/text.ts";
-import { readInput } from "../system/files.ts";
+import { readInput } from "../system/input.ts";
 import { commitFiles } from "../system/own-files.ts";
 import type { Installation, Using } from "./context.ts";
 import { assertOpen, authorise, resolve } from "./people.ts";

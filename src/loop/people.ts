@@ -14,7 +14,7 @@ import { isUnmet } from "./admission.ts";
 import { abort, closeIfLanded, isOwedBy } from "./close.ts";
 import type { Installation, Using } from "./context.ts";
 import { insistOnLease, underLease } from "./lease.ts";
-import { awaitedBy, closeoutOf, release, rule } from "./route.ts";
+import { awaitedBy, closeoutOf, release, rule } from "./release.ts";
 import { vetoOn } from "./standing.ts";
 import { obey } from "./steering.ts";
 

@@ -1,14 +1,11 @@
-// Recovery: the policy decides what follows a failure, and a person's decision releases a unit that waits.
+// Recovery: the policy decides what follows a failure.
 import type { Workspace } from "../checks/workspace.ts";
 import type { Settings } from "../definition/settings.ts";
 import { chooseAction, hintFor, spendsAttempt } from "../gates/recovery.ts";
 import type { Base } from "../kernel/base.ts";
-import type { Verdict } from "../protocol/audit.ts";
 import type { Action, Failure, RecoveryDecision, Unit } from "../protocol/execution.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
-import { joined, now, oneLine, sha256, stableId } from "../protocol/text.ts";
-import type { Stores } from "../stores/index.ts";
-import type { Regulatory } from "../stores/regulatory.ts";
+import { now, sha256, stableId } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import type { Using } from "./context.ts";
 
@@ -108,58 +105,4 @@ async function dropIfUntouched(workspace: Workspace, base: Base): Promise<void> 
   const { head, pending } = await workspace.status();
   const untouched = pending.every((entry) => workspace.isFurniture(entry) || workspace.isLeftover(entry));
   if (untouched && (await base.contains(head))) await workspace.discard();
-}
-
-/** The obligation that a unit's next step waits on, after any escalations. */
-export const awaitedBy = (regulatory: Regulatory, { next }: Unit): Obligation | undefined =>
-  "obligation" in next && next.obligation ? regulatory.latest(next.obligation) : undefined;
-
-export const closeoutOf = ({ audit }: Stores, id: string): Verdict | undefined =>
-  audit
-    .all(`"unit":"${id}"`)
-    .filter((entry) => entry.type === "verdict")
-    .findLast(({ unit, stage }) => unit === id && stage === "closeout");
-
-interface Ruling {
-  criteria: string[];
-  accepted: boolean;
-  by: string;
-  rationale?: string;
-}
-
-/** Records that a person accepts, or rejects, those findings of the unit's last closeout. */
-export function rule(stores: Stores, records: LeasedUnit, { criteria, ...ruling }: Ruling): Unit {
-  const { id: unit, revision = "" } = records.unit();
-  for (const criterion of criteria)
-    stores.audit.append({ type: "acceptance", at: now(), unit, criterion, revision, ...ruling });
-  const tests = closeoutOf(stores, unit)?.checks.find(({ name, files }) => files && criteria.includes(name))?.files;
-  return records.apply({ is: "ruled", criteria, accepted: ruling.accepted, tests });
-}
-
-/** Applies the decision on the obligation that a unit waits on, if there is one yet. */
-export function release(stores: Stores, records: LeasedUnit): boolean {
-  const before = records.unit();
-  const { id: unit, next, revision } = before;
-  if ((next.step !== "wait" && next.step !== "land") || !next.obligation) return false;
-  const obligation = awaitedBy(stores.regulatory, before);
-  if (obligation && !obligation.closing) return false;
-  const { disposition = "no-action", by = "regulator", rationale } = obligation?.closing ?? {};
-  const criteria = obligation?.concern === "acceptance" && obligation.revision === revision && obligation.criteria;
-
-  if (disposition === "rejected") {
-    records.apply({ is: "given-up", reason: joined(": ", `rejected by ${by}`, rationale && oneLine(rationale)) });
-  } else if (disposition === "replan") {
-    const id = stableId("ob", "replan", unit, obligation?.id);
-    const subject = "Waits for the next version of its contract";
-    stores.regulatory.raise({ id, concern: "recovery-decision", consumer: "S3", unit, subject, detail: rationale });
-    records.apply({ is: "held", obligation: id, reason: subject });
-  } else if (criteria && ["accepted", "accepted-risk", "verified"].includes(disposition)) {
-    rule(stores, records, { criteria, accepted: true, by, rationale });
-    records.apply({ is: "handed-in", reason: "accepted" });
-  } else {
-    // What only held up its landing needs no new attempt.
-    const isDone = next.step === "wait" && obligation?.concern === "landing";
-    records.apply({ is: isDone ? "handed-in" : "released", reason: "released" });
-  }
-  return true;
 }

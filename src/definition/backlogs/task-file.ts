@@ -1,7 +1,8 @@
 // One task in a Markdown file with front matter, as Backlog.md keeps them.
 import { dirname, join, resolve } from "node:path";
 import { badInput, messageOf } from "../../protocol/errors.ts";
-import { namesIn, readInput } from "../../system/files.ts";
+import { namesIn } from "../../system/files.ts";
+import { readInput } from "../../system/input.ts";
 import type { Task } from "../backlog.ts";
 import { fieldsOf, listOf, said, taskOf } from "./fields.ts";
 

@@ -1,12 +1,12 @@
 // Proposes how to set up, test and check a repository, from its committed files. It runs nothing.
 import { basename, dirname, join } from "node:path";
-import type { Config, Setup } from "../protocol/config.ts";
-import { quoted } from "../protocol/text.ts";
-import { gradle, maven } from "./toolchains/jvm.ts";
-import { cargo, cmake, go, make } from "./toolchains/native.ts";
-import { node } from "./toolchains/node.ts";
-import { python } from "./toolchains/python.ts";
-import type { Folder, Recipe, Toolchain } from "./toolchains/toolchain.ts";
+import type { Config, Setup } from "../../protocol/config.ts";
+import { quoted } from "../../protocol/text.ts";
+import { gradle, maven } from "./jvm.ts";
+import { cargo, cmake, go, make } from "./native.ts";
+import { node } from "./node.ts";
+import { python } from "./python.ts";
+import type { Folder, Recipe, Toolchain } from "./toolchain.ts";
 
 type Detected = Pick<Config, "test" | "checks" | "testFiles" | "cache" | "junit" | "context"> & {
   toolchains: string[];

@@ -1,0 +1,34 @@
+import { standingOf } from "../loop/standing.ts";
+import { EXIT, type ExitCode } from "../protocol/errors.ts";
+import type { Usage } from "../protocol/execution.ts";
+import { listed } from "../protocol/text.ts";
+import type { Stores } from "../stores/index.ts";
+import { isByHand } from "../stores/leases.ts";
+import { overviewOf, viewUnit } from "../views/model.ts";
+import { overviewText } from "../views/text.ts";
+import type { Call } from "./call.ts";
+
+/** 0 exactly when every unit is closed. 3 if one waits on a person, even through the units that it depends on. */
+export function exitCodeFor(stores: Stores, ids: string[]): ExitCode {
+  const { units, leases } = stores;
+  const unclosed = new Set(ids.filter((id) => units.of(id).unit().status !== "closed"));
+  for (const id of unclosed) {
+    const unit = units.of(id).unit();
+    const lease = leases.live(id);
+    if (viewUnit(stores, unit).heldBy || (lease && isByHand(lease))) return EXIT.waiting;
+    const standing = standingOf(stores, unit);
+    if (standing.is === "behind") for (const ahead of standing.units) unclosed.add(ahead);
+  }
+  return unclosed.size > 0 ? EXIT.failed : EXIT.done;
+}
+
+export function summarise(call: Call, stores: Stores, ids: string[], usage: Usage): ExitCode {
+  const overview = overviewOf(stores, ids);
+  const stranded = overview.units.flatMap(({ id, stranded = [] }) =>
+    stranded.length > 0
+      ? `${id} wrote what cannot land (ignored by git, or a nested repository): ${listed(stranded)}`
+      : [],
+  );
+  call.show({ ...overview, usage }, () => [...stranded, overviewText(overview, usage)].join("\n\n"));
+  return exitCodeFor(stores, ids);
+}
