@@ -68,7 +68,7 @@ export const commandOf = (home: Home, script: string): string =>
 export const sourcesOf = (home: Home, contracts: Contract[]): string[] =>
   contracts.flatMap(hiddenChecksOf).flatMap(({ run }) => home.read(Secret, fileOf(run))?.sources ?? []);
 
-/** Only whether it passed. The log, which no unit can read, has the rest. Setup runs before anything hidden is there. */
+/** Keeps only whether it passed. A failed setup is kept whole, since it ran before the hidden files were there. */
 export function concealed(run: Checked): Checked {
   if (run.inconclusive === "setup") return run;
   const result = run.result === "pass" ? "pass" : "fail";

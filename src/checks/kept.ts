@@ -25,7 +25,7 @@ export async function setupKey(repo: Repo, config: Config, { inputs }: Setup, co
   return sha256(preparationKey(repo, config) + listing);
 }
 
-/** Those of the folders that are reached through no link. The harness is not confined, and a unit can leave one. */
+/** Leaves out any folder that lies behind a symbolic link: a unit can plant one, and the harness is not confined. */
 export const reachable = (dir: string, folders: string[]): string[] =>
   folders
     .map((path) => normalize(path).replace(/\/$/, ""))

@@ -43,7 +43,7 @@ const cacheAt = (repo: Repo, config: Config, home: string): BuildCache =>
 const cachesOf = (repo: Repo, config: Config): BuildCache[] =>
   namesIn(poolOf(repo)).map((name) => cacheAt(repo, config, join(poolOf(repo), name, "cache")));
 
-/** The cache folders in which `commit` has no file. One that it has would be taken for something built. */
+/** The cache folders in which `commit` has no file. Restoring any other would overwrite a committed file. */
 async function cacheFolders(repo: Repo, { cache }: Config, commit: string): Promise<string[]> {
   if (cache.length === 0) return [];
   const tracked = await repo.filesAt(commit, ...cache.map((path) => path.replace(/\/$/, "")));
@@ -84,7 +84,7 @@ export class Pool implements Checker {
     const pools = dirname(this.dir);
     if (!existsSync(join(this.dir, "repository"))) writeDurably(join(this.dir, "repository"), repo.root);
     const orphan = namesIn(pools).find((name) => !existsSync(readIfThere(join(pools, name, "repository")) ?? pools));
-    // One for each run is enough to keep up with repositories that are deleted.
+    // Each run removes at most one pool whose repository is gone, which keeps up and never takes long.
     if (orphan) removeTree(join(pools, orphan));
   }
 

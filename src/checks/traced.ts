@@ -25,7 +25,7 @@ const LARGEST_HASHED = 8 << 20;
 const Notes = s.object({
   /** What setup left: a new file for good, and a tracked one while it has this content. */
   leftovers: s.defaulted(s.record(s.string), {}),
-  /** While such a run is under way, what was pending before it. */
+  /** While setup runs, what was pending before it. After a crash, this tells setup's files from the unit's. */
   before: s.optional(s.array(s.string)),
   setupKey: s.optional(s.string),
   /** Setup's inputs, as `setup.lock` last left them. */
@@ -115,7 +115,7 @@ export abstract class TracedWorktree extends Worktree {
     this.claim([...named, ...paths.filter(isWanted)]);
   }
 
-  /** Claims what a person has made or staged. What an agent's shell left before them stays as it was judged. */
+  /** Claims what a person has made or staged. Litter that an agent's shell left earlier stays litter. */
   async claimByHand(): Promise<void> {
     const own = this.newIn((await this.status()).pending).filter((entry) => !this.isFurniture(entry));
     this.claim(own.filter(({ path, state }) => state === "added" || !this.notes.makers[path]).map(({ path }) => path));
@@ -127,7 +127,7 @@ export abstract class TracedWorktree extends Worktree {
     return (path) => known.getOrInsertComputed(path, () => statOf(join(this.dir, path)) !== undefined);
   }
 
-  /** What a merge added is the base's. */
+  /** The new files that the unit made. Those that a merge under way has staged came from the base. */
   private newIn(pending: Pending[]): Pending[] {
     const isNew = ({ path, state }: Pending): boolean =>
       state === "untracked" ? !this.isProvided(path) : state === "added" && !this.merging;
@@ -167,7 +167,7 @@ export abstract class TracedWorktree extends Worktree {
     return litter;
   }
 
-  /** Learns what a clean run leaves. Gives those that the shell made too and were committed, and takes them out of the index. */
+  /** `left` is what a clean run leaves. Any of it that came from the shell and was committed is unstaged, and returned. */
   async withdraw(left: string[]): Promise<string[]> {
     const { makers } = this.notes;
     const theirs = left.filter((path) => makers[path] !== "unit" && !isSnapshot(path, this.config.testPaths));

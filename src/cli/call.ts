@@ -40,7 +40,7 @@ export class Call {
     return this.values[flag] as string | undefined;
   }
 
-  /** A person's own words, which a blank copied from a hint is not. */
+  /** Refuses text that is empty, or is a placeholder such as YOUR ANSWER copied from a suggested command. */
   words(what: string, text: string): string {
     if (isPlaceholder(text)) throw badInput(`${text} is a placeholder.`, "Put your own words in its place.");
     return this.checked(nonEmpty, what, text);

@@ -28,7 +28,7 @@ import { summarise } from "./summary.ts";
 
 const LACKED = Object.keys(LACKS.hand);
 
-/** Under the lease. A unit that is in mid-attempt or refused afterwards, whatever happened, stays with the person. */
+/** Does `work` under the lease. If that leaves the unit in mid-attempt or refused, the lease passes to the person. */
 function inHand(
   call: Call,
   parts: Installation,

@@ -2,7 +2,7 @@
 import { badInput } from "../protocol/errors.ts";
 import { sha256 } from "../protocol/text.ts";
 
-/** `name` is its path, or `-`. It `isNamed` unless it was only found in a folder. */
+/** `name` is its path, or `-`. `isNamed` is false for a file that was only found in a folder. */
 export type Input = { text: string; name: string; isNamed: boolean; per?: "item" | "heading" | "file" };
 
 export interface Task {

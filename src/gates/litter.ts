@@ -48,7 +48,7 @@ function leadsOut(path: string, link: string): boolean {
   return link.startsWith("/") || steps.some((part) => (part === ".." ? --depth : ++depth) < 0);
 }
 
-/** Playwright keeps them in a folder that is named after the test file. */
+/** Whether a file is a test's expected output. Playwright keeps those in a folder named after the test file. */
 export const isSnapshot = (path: string, testPaths: string[] = []): boolean =>
   SNAPSHOT.test(path) &&
   matchesAny([...testPaths, ...DEFAULT_TEST_PATHS], path.replace(/(\.\w+)-snapshots\/.*/s, "$1"));

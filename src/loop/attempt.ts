@@ -101,7 +101,7 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
   const published = await loop.team?.pulls.beforeAttempt(records);
   const { next, createdAt } = records.unit();
   await savePatch(loop, records);
-  // Either may have come while it waited for a slot.
+  // An interrupt or a veto may have come while it waited for a slot.
   if (signal.aborted || next.step !== "dispatch" || vetoOn(regulatory, contract, loop.alone ? "alone" : "dispatch"))
     return;
 

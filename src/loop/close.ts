@@ -14,10 +14,10 @@ import { underLease } from "./lease.ts";
 import { raiseReportSignals } from "./signals.ts";
 import { dependenciesOf, orphanId } from "./standing.ts";
 
-/** A person's command has no run to tell. */
+/** `emit` is absent for a person's command, which shows no progress. */
 type Closer = Installation & Partial<Using<"emit">>;
 
-/** What a unit owes only for as long as its contract stands. */
+/** Whether an obligation is about this unit's present contract, and so ends with a replan or an abort. */
 export const isOwedBy = (id: string, { unit, holds, concern, clearedBy }: Obligation): boolean =>
   unit === id &&
   holds === "unit" &&

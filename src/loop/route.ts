@@ -98,7 +98,7 @@ export async function route(
   return `${unit.reason} → ${action}`;
 }
 
-/** A unit that never got to start leaves nothing half made. */
+/** Removes the worktree of a unit that has done no work, so that it starts from the base as it then is. */
 async function dropIfUntouched(workspace: Workspace, base: Base): Promise<void> {
   if (!workspace.exists) return;
   await workspace.open();

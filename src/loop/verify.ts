@@ -47,7 +47,7 @@ function awaitAcceptance(regulatory: Regulatory, records: LeasedUnit, { findings
   const detail = pending.map((finding) => `${finding.name}: ${finding.detail}`).join("\n");
   const asks = (o: Obligation): o is Obligation & { concern: "acceptance" } =>
     o.unit === unit && o.concern === "acceptance" && o.criteria !== undefined;
-  // Only one that is still open will do: an old decision must not answer a new audit.
+  // An obligation is reused only while it is open: an old decision must not answer a new audit.
   const asking = regulatory
     .open()
     .filter(asks)

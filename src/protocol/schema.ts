@@ -7,7 +7,7 @@ export interface Schema<T> {
   readonly json: JsonSchema;
   /** Whether an object may leave this field out. */
   readonly omissible?: boolean;
-  /** Returns the value with defaults filled in. It means nothing once a fault has been added. */
+  /** Returns the value with defaults filled in. If it adds to `faults`, the result must not be used. */
   read(value: unknown, path: string, faults: string[]): T;
 }
 export type Infer<S> = S extends Schema<infer T> ? T : never;

@@ -32,7 +32,7 @@ export class Leases {
     return this.life?.fd;
   }
 
-  /** From now until `retire`, this process's death leaves a trace. */
+  /** Takes this process's lock. If it dies before `retire`, the file stays, unlocked, and tells the next run so. */
   enlist(): void {
     this.life ??= this.home.locked(() => tryLock(this.home.path("locks", this.owner)));
   }
@@ -58,7 +58,7 @@ export class Leases {
 
   private save(lease: Omit<Lease, "expiresAt">, ttlMs: number): Lease {
     const saved = { ...lease, expiresAt: new Date(Date.now() + ttlMs).toISOString() };
-    // A power cut ends every holder but a person.
+    // A process's lease is void after a power cut, so only a person's is worth waiting for the disk.
     this.home.write(Lease, `leases/${lease.unit}.json`, saved, isByHand(saved) ? "none" : "emptied");
     return saved;
   }

@@ -14,7 +14,7 @@ const UPDATE = "Run: git submodule update --init --recursive";
 export const gitIn = (checkout: Checkout, lockFd?: number, settings: string[] = []): Git =>
   new Git({ ...checkout, settings: [...OWN_CHECKOUT, ...settings], lockFd });
 
-/** Only the checkout's holder calls this, so any git lock found here was left by the dead. */
+/** Only the checkout's holder calls this, so any git lock found here was left by a process that died. */
 export function link({ dir, gitDir }: Checkout, commonDir: string, head: string): void {
   // Other gits list every worktree and die on an empty `commondir`, so it appears whole.
   // Inside the repository it is relative, so that the repository can be moved.

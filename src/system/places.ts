@@ -23,7 +23,7 @@ export function stateFolder(root: string, { XDG_STATE_HOME, HOME }: Variables = 
   }
 }
 
-/** One repository's folder there. The path tells it from a copy, and the id from an earlier clone at the same path. */
+/** One repository's folder. Its name hashes the path, which a copy lacks, and an id, which a new clone there lacks. */
 export function placeOf({ root, gitDir }: Repo): string {
   const id = join(gitDir, "regulator-id");
   if (!existsSync(id)) writeDurably(id, freshId("repository"));

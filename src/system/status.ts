@@ -70,7 +70,7 @@ export async function statusIn(git: Git, flags: string[], env?: Env): Promise<St
   };
 }
 
-/** Git refuses to replace a file that it calls modified, so these are away while `write` runs. */
+/** Git refuses to replace a file that it calls modified, so these are deleted before `write` and put back after. */
 export async function without<T>(git: Git, lineEndings: string[], write: () => Promise<T>, env?: Env): Promise<T> {
   for (const path of lineEndings) rmSync(join(git.place.dir, path));
   try {

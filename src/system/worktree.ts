@@ -63,7 +63,7 @@ export class Worktree implements Checkout {
     this.unlockRefs();
   }
 
-  /** Only the unit's holder moves these refs, so a lock on one was left by the dead. */
+  /** Only the unit's holder moves these refs, so a lock on one was left by a process that died. */
   unlockRefs(): void {
     for (const ref of [this.ref, this.keptRef])
       unlessMissing(() => unlinkSync(join(this.repo.commonDir, `${ref}.lock`)));

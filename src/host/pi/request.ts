@@ -55,7 +55,7 @@ function settingsOf({ model, maxTokens, level, isNewClaude }: Candidate, options
   return { maxTokens, reasoning, onPayload, maxRetries: 0, timeoutMs: LONGEST_TIMER_MS };
 }
 
-/** What the server reported, and on top of that, bytes that it did not count. Otherwise no ceiling would hold. */
+/** What the server reported, plus an estimate for bytes that it did not count, so that the ceilings still hold. */
 function usageOf({ cost: prices }: Model, { usage }: Reply, sent: number, received: number): Turn["usage"] {
   const { totalTokens: _, cost, ...told } = usage;
   const input = Math.ceil(sent / BYTES_PER_TOKEN);
