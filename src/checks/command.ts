@@ -51,10 +51,8 @@ async function runOnce(config: Config, runner: Runner, job: Job, site: Site): Pr
 export async function runJob(config: Config, runner: Runner, job: Job, site: Site): Promise<Run> {
   let run = await runOnce(config, runner, job, site);
   for (let retry = 1; run.result === "fail" && retry <= config.flakyRetries; retry++) {
-    const again = await runOnce(config, runner, job, {
-      ...site,
-      logFile: site.logFile && `${site.logFile}.${retry}`,
-    });
+    const logFile = site.logFile && `${site.logFile}.${retry}`;
+    const again = await runOnce(config, runner, job, { ...site, logFile });
     run = again.result === "pass" ? { ...again, flaky: true, failing: run.failing } : again;
   }
   return run;

@@ -55,14 +55,8 @@ export function readReports(dir: string, globs: string[]): Pick<Run, "counts" | 
   const files = reportsIn(dir, globs);
   const bytes = files.reduce((sum, file) => sum + statSync(file).size, 0);
   if (files.length === 0 || bytes > MOST_BYTES) return { failing: [] };
-  const {
-    passed = [],
-    failed = [],
-    skipped = [],
-  } = Object.groupBy(
-    files.flatMap((file) => casesIn(readFileSync(file, "utf8"))),
-    ({ result }) => result,
-  );
+  const cases = files.flatMap((file) => casesIn(readFileSync(file, "utf8")));
+  const { passed = [], failed = [], skipped = [] } = Object.groupBy(cases, ({ result }) => result);
   const counts = { passed: passed.length, failed: failed.length, skipped: skipped.length };
   return { counts, failing: failed.slice(0, MOST_NAMES).map(({ name }) => name) };
 }

@@ -129,15 +129,8 @@ export class Pool implements Checker {
   private claim(): Slot {
     for (let number = 0; ; number++) {
       const lock = tryLock(join(this.dir, `${number}.lock`));
-      const home = join(this.dir, `${number}`);
-      if (lock)
-        return {
-          dir: join(home, "tree"),
-          gitDir: join(home, "git"),
-          kept: join(home, "kept"),
-          cache: join(home, "cache"),
-          lock,
-        };
+      const at = (name: string): string => join(this.dir, `${number}`, name);
+      if (lock) return { dir: at("tree"), gitDir: at("git"), kept: at("kept"), cache: at("cache"), lock };
     }
   }
 

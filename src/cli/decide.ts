@@ -97,12 +97,8 @@ export async function signal(call: Call): Promise<undefined> {
 export async function retract(call: Call): Promise<undefined> {
   const parts = await call.open();
   const { memory } = parts.stores;
-  const id = pick(
-    "note",
-    call.arg,
-    memory.all().map((note) => note.id),
-    "memory",
-  );
+  const ids = memory.all().map((note) => note.id);
+  const id = pick("note", call.arg, ids, "memory");
   people.authorise(parts.settings, call.by(parts));
   memory.retract(id, call.by(parts));
   return call.say(`${id} is retracted.`);

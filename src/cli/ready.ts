@@ -11,7 +11,7 @@ import type { Call } from "./call.ts";
 
 export const hostOf = (call: Call): string => call.text("host") ?? (process.env.REGULATOR_HOST || "pi");
 
-export interface RouteState {
+interface RouteState {
   problems: Fault[];
   warnings: Fault[];
   unpriced: string[];

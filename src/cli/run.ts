@@ -57,11 +57,8 @@ export async function workOf(call: Call, around: Surroundings): Promise<Reading 
   }
   if (call.args.length === 0 && (call.has("per") || call.has("in-order")))
     throw badInput("--per and --in-order describe a backlog, and there is none.", "Name its file.");
-  if (task !== undefined)
-    return {
-      work: [taskFrom(call, around, { objective: task.trim(), unitType: call.text("type") }, call.text("id"))],
-      skipped: [],
-    };
+  const draft = task !== undefined && { objective: task.trim(), unitType: call.text("type") };
+  if (draft) return { work: [taskFrom(call, around, draft, call.text("id"))], skipped: [] };
   if (call.args.length === 0) return undefined;
   const read = await readAll(around, call.args, call.flag("per", s.optional(s.oneOf("item", "heading", "file"))));
   return call.has("in-order") ? { ...read, work: inOrder(read.work) } : read;
@@ -84,11 +81,7 @@ export async function takeOn(call: Call, parts: Installation, work: Work[] | und
   const ids = [...going, ...given.map((item) => item.contract)].map(({ unitId }) => unitId);
   const known = ids.map((id) => units.of(id)).filter((records) => records.exists);
   const unverified = known.filter((records) => !["none", "land", "verify"].includes(records.unit().next.step));
-  await assertReady(call, parts, [
-    ...checked.fresh,
-    ...checked.replans,
-    ...unverified.map((records) => records.contract()),
-  ]);
+  await assertReady(call, parts, [...checked.fresh, ...checked.replans, ...unverified.map((unit) => unit.contract())]);
   await contract(parts, checked);
   return ids;
 }
@@ -107,11 +100,7 @@ export async function run(call: Call): Promise<ExitCode> {
   const { work, skipped = [] } = (await workOf(call, parts)) ?? {};
   for (const line of describeSkipped(skipped, 3)) call.tell(line);
   const ids = await takeOn(call, parts, work);
-  const limits = {
-    jobs,
-    maxCost,
-    alone: work?.length === 1,
-    deadlineMs: deadline ? millisecondsOf(deadline) : undefined,
-  };
+  const deadlineMs = deadline ? millisecondsOf(deadline) : undefined;
+  const limits = { jobs, maxCost, deadlineMs, alone: work?.length === 1 };
   return summarise(call, parts.stores, ids, await runUnits(call, parts, ids, limits));
 }

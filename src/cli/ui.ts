@@ -51,30 +51,22 @@ function serve(sources: Sources, port: number): URL {
   }
 }
 
+async function exportTo(out: string, sources: Sources): Promise<void> {
+  const there = Bun.file(out);
+  const isTaken = statOf(realTarget(resolve(out)))?.isFile() && there.size > 0;
+  if (isTaken && !OWN_PAGE.test(await there.slice(0, 1000).text()))
+    throw new Problem(`${out} exists, and is not an exported control room.`, "Name another file, or remove that one.");
+  const page = documentOf(pageJson(sources.stores.home.secrets, await snapshotOf(sources)));
+  await Bun.write(out, page).catch((error) => Promise.reject(cannotWrite(out, error)));
+}
+
 export async function ui(call: Call): Promise<undefined> {
   const out = call.flag("out", s.optional(s.text));
   const port = call.flag("port", s.defaulted(s.integer(), USUAL_PORT));
   if (port > LAST_PORT) throw badInput(`--port ${port} is not a port.`, `Give one from 0 to ${LAST_PORT}.`);
   if (out && call.has("port")) throw badInput("--out writes a file, and needs no --port.", "Give one or the other.");
   const sources = await call.open();
-  if (out) {
-    const there = Bun.file(out);
-    if (
-      statOf(realTarget(resolve(out)))?.isFile() &&
-      there.size > 0 &&
-      !OWN_PAGE.test(await there.slice(0, 1000).text())
-    )
-      throw new Problem(
-        `${out} exists, and is not an exported control room.`,
-        "Name another file, or remove that one.",
-      );
-    await Bun.write(out, documentOf(pageJson(sources.stores.home.secrets, await snapshotOf(sources)))).catch(
-      (error) => {
-        throw cannotWrite(out, error);
-      },
-    );
-    return call.say(`Wrote ${out}`);
-  }
+  if (out) return exportTo(out, sources).then(() => call.say(`Wrote ${out}`));
   call.say(`${serve(sources, port)}`);
   call.tell("The control room is open. Ctrl-C closes it.");
   return new Promise(() => {});

@@ -36,17 +36,16 @@ export async function verifyCommits(call: Call, range?: string): Promise<ExitCod
   );
   const ok = commits.every(({ result }) => result === "verified" || result === "by-hand");
   const tally = [...Map.groupBy(commits, ({ result }) => result)].map(([result, { length }]) => `${length} ${result}`);
+  const rows = commits.map(({ commit, result, unit = "", detail = "" }) => [
+    commit.slice(0, 8),
+    result,
+    unit,
+    oneLine(detail),
+  ]);
   call.show({ ok, commits }, () =>
     joined(
       "\n",
-      table(
-        commits.map(({ commit, result, unit = "", detail = "" }) => [
-          commit.slice(0, 8),
-          result,
-          unit,
-          oneLine(detail),
-        ]),
-      ),
+      table(rows),
       tally.join(", ") || "Nothing has landed with a receipt yet.",
       commits.some(({ result }) => result === "no-receipt") &&
         `A clone has no receipts until it fetches them: git fetch origin ${NOTES}:${NOTES}`,

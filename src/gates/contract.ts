@@ -5,7 +5,7 @@ const repeated = (ids: string[]): string[] =>
 
 const isReference = (text: string): boolean => /^(INV-\d+|reg\.\S+\.v\d+|obligation:\S+)$/.test(text);
 
-export interface ContractFacts {
+interface ContractFacts {
   resolves(reference: string): boolean;
   /** Whether the unit writes and the project has no test command. */
   untested: boolean;

@@ -11,16 +11,11 @@ export const isReadOnly = (profile: Profile): boolean =>
 /** The project's writable prefixes take the place of the profile's. */
 export function grantFor(profile: Profile, config: Config, folder: string, consented: string[]): Grant {
   const writable = config.writable ?? profile.writable;
+  // A second config.json under the other folder name would stop every later run.
+  const configs = FOLDERS.map((name) => `${name}/config.json`);
   return {
     readOnly: isReadOnly(profile),
-    // A second config.json under the other folder name would stop every later run.
-    protected: [
-      `${folder}/`,
-      ".regulator/",
-      ".git",
-      ...FOLDERS.map((name) => `${name}/config.json`),
-      ...config.protected,
-    ],
+    protected: [`${folder}/`, ".regulator/", ".git", ...configs, ...config.protected],
     writable: writable && [...writable, ...profile.consent],
     locked: profile.consent.filter((prefix) => !consented.includes(prefix)),
   };

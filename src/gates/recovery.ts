@@ -2,7 +2,7 @@ import type { Action, Cause, Failure, Observation } from "../protocol/execution.
 import type { RecoveryPolicy } from "../protocol/policies.ts";
 import { joined } from "../protocol/text.ts";
 
-export interface Ending {
+interface Ending {
   observations: Observation[];
   exhausted?: string;
   oscillation?: string;

@@ -11,9 +11,6 @@ export type Streak = { mark: string; count: number; described: string };
 export function extend(streak: Streak | undefined, tool: string, args: string, result: string): Streak {
   const mark = JSON.stringify([tool, args, result.replace(TIMINGS, "")]);
   const count = mark === streak?.mark ? streak.count + 1 : 1;
-  return {
-    mark,
-    count,
-    described: `${oneLine(`${tool} ${args}`, 100)} was repeated ${count} times with the same result`,
-  };
+  const described = `${oneLine(`${tool} ${args}`, 100)} was repeated ${count} times with the same result`;
+  return { mark, count, described };
 }

@@ -7,10 +7,8 @@ import type { Attempt } from "./attempt.ts";
 import { describeLeftOut } from "./tools/tool.ts";
 
 export async function runRevert(attempt: Attempt, { commit, title }: Revert): Promise<void> {
-  const {
-    workspace,
-    workshop: { repo },
-  } = attempt;
+  const { workspace } = attempt;
+  const { repo } = attempt.workshop;
   // Merging in a child of the commit that has its parent's files is a revert, and doing it twice changes nothing more.
   const inverse = await repo.commit(await repo.treeOf(`${commit}^`), [commit], "The inverse", false);
   const { tree, conflicts } = await repo.merge(workspace.merging ?? workspace.ref, inverse);

@@ -47,18 +47,12 @@ function replan(regulatory: Regulatory, records: LeasedUnit, contract: Contract)
   );
   const briefing = attempts > 0 ? { hint: REPLANNED, mergeBase: true } : {};
   // A question to a person outlives the contract that it was asked under.
-  const asking = next.step === "wait" && regulatory.latest(next.obligation)?.concern === "interaction";
+  const isAsking = next.step === "wait" && regulatory.latest(next.obligation)?.concern === "interaction";
+  const asking = isAsking ? next.obligation : undefined;
   endAttempt(records, "interrupted", "The unit was replanned.");
   records.saveContract(contract);
   records.saveChurn({ files: {} });
-  const { version } = contract;
-  records.apply({
-    is: "replanned",
-    version,
-    title: titleOf(contract),
-    briefing,
-    asking: asking ? next.obligation : undefined,
-  });
+  records.apply({ is: "replanned", version: contract.version, title: titleOf(contract), briefing, asking });
 }
 
 const unitBranches = (repo: Repo): Promise<string[]> => repo.refs("refs/heads/unit", "%(refname:lstrip=2)");
@@ -89,7 +83,7 @@ export async function workLeftBehind(repo: Repo, units: Units): Promise<Work[]> 
 }
 
 /** Units that simply continue are in no list. */
-export interface CheckedWork {
+interface CheckedWork {
   fresh: Contract[];
   replans: Contract[];
   /** On the base already, though the records here do not say so. */

@@ -65,11 +65,8 @@ export class Health {
     const runs = await this.verifier.suitesOn(fork, jobs, signal, since);
     const shared = runs.filter(({ result }) => result !== "pass");
     if (shared.length === 0) return failure;
-    return {
-      cause: "environment",
-      shared: true,
-      detail: `${this.base.name} has turned red on its own: ${describeRuns(shared)}`,
-    };
+    const detail = `${this.base.name} has turned red on its own: ${describeRuns(shared)}`;
+    return { cause: "environment", shared: true, detail };
   }
 
   /** A unit ended without mending a red base, and every other would fail the same way. */

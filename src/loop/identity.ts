@@ -10,7 +10,7 @@ import { commitFiles } from "../system/own-files.ts";
 import type { Installation, Using } from "./context.ts";
 import { assertOpen, authorise, resolve } from "./people.ts";
 
-export interface IdentityChange {
+interface IdentityChange {
   file: IdentityFile;
   content: string;
 }

@@ -101,12 +101,8 @@ async function sendBack(loop: Loop, records: LeasedUnit, failure: Failure, revis
   const contended = [
     ...new Set([...(failure.contended ?? []), ...(await repo.changes(fork, revision)).map(({ path }) => path)]),
   ];
-  sendFinding(stores.regulatory, records.unit(), {
-    kind: "coordination-signal",
-    from: "S2",
-    subject: "It conflicts with the base",
-    detail,
-  });
+  const subject = "It conflicts with the base";
+  sendFinding(stores.regulatory, records.unit(), { kind: "coordination-signal", from: "S2", subject, detail });
   block(records, { ...failure, contended });
 }
 

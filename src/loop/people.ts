@@ -49,7 +49,7 @@ function close(
   if (!regulatory.close(obligation.id, closing, successor)) throw alreadyClosed(obligation);
 }
 
-export interface Resolution {
+interface Resolution {
   by: string;
   disposition: Disposition;
   rationale?: string;

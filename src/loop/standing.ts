@@ -8,8 +8,7 @@ import type { Stores } from "../stores/index.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 import type { Units } from "../stores/units.ts";
 
-export type Standing =
-  { is: "finished" | "ready" } | { is: "held"; by: Obligation } | { is: "behind"; units: string[] };
+type Standing = { is: "finished" | "ready" } | { is: "held"; by: Obligation } | { is: "behind"; units: string[] };
 
 export function vetoOn(
   regulatory: Regulatory,

@@ -103,12 +103,8 @@ export async function verify(loop: Loop, records: LeasedUnit, signal: AbortSigna
     const failure = await health.blame({ cause, detail: describeFindings(failed) }, runs, parent, began, signal);
     const claims = contradictedClaims(report.evidence, failed).map((claim) => `Contradicted: ${claim}`);
     const subject = `The closeout refused it: ${listed(failed.map(({ name }) => name))}`;
-    sendFinding(regulatory, unit, {
-      kind: "audit-finding",
-      from: "S3*",
-      subject,
-      detail: joined("\n", failure.detail, ...claims),
-    });
+    const found = joined("\n", failure.detail, ...claims);
+    sendFinding(regulatory, unit, { kind: "audit-finding", from: "S3*", subject, detail: found });
     return block(records, failure);
   }
   regulatory.clear((o) => o.unit === unit.id && o.clearedBy === "recovery", "A later audit passed.", "verified");

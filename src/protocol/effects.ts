@@ -1,5 +1,5 @@
 // What each tool does to the world. A profile is judged by these, not by its tools' names.
-export interface Effect {
+interface Effect {
   filesystem: "none" | "read" | "write";
   execution: "none" | "project-code" | "arbitrary";
   network: "none" | "unknown" | "open";

@@ -12,7 +12,7 @@ const LONGEST_SECRET = 16 * 1024;
 /** Reading lines costs time, so in a flood `onLine` gets the first million or so, and then only the end. */
 const LINE_BUDGET = { characters: 128 << 20, leastPerLine: 100 };
 
-export interface Sinks {
+interface Sinks {
   onLine?: (line: string) => void;
   logFile?: string;
 }

@@ -53,19 +53,19 @@ function gitEnvironment(): Record<string, string | undefined> {
   return environment;
 }
 
-export interface GitOptions {
+interface GitOptions {
   input?: string | Blob;
   env?: Record<string, string>;
   timeoutMs?: number;
 }
 
-export interface GitResult {
+interface GitResult {
   code: number;
   stdout: Buffer;
   stderr: string;
 }
 
-export interface GitPlace {
+interface GitPlace {
   dir: string;
   /** Named for every checkout that a unit can write, because its `.git` file is the unit's to rewrite. */
   gitDir?: string;
@@ -77,7 +77,7 @@ export interface GitPlace {
 export class GitProblem extends Problem {}
 
 /** Ref updates whose locks git holds, until they are committed or let go. */
-export type Prepared = { is: "prepared"; end(how: "commit" | "abort"): Promise<void> } | { is: "refused"; why: string };
+type Prepared = { is: "prepared"; end(how: "commit" | "abort"): Promise<void> } | { is: "refused"; why: string };
 
 export const gitFailed = (args: string[], stderr: string): Problem =>
   new GitProblem(`git ${args[0]} failed: ${stderr.trim()}`, "Mend what git names, then run the command again.");

@@ -64,7 +64,7 @@ export interface Runner {
   canRead(path: string, checkout: Checkout): boolean;
 }
 
-export interface RunnerOptions {
+interface RunnerOptions {
   settings: SandboxSettings;
   /** The base checkout. */
   root: string;

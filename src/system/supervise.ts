@@ -25,7 +25,7 @@ const WATCHED = `exec 9<&0 </dev/null
 exec "$@" 9<&-`;
 /** How long to keep reading when a process that left the group still holds the output open. */
 const DRAIN_MS = 250;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 let lifeline: number | undefined;
 

@@ -1,4 +1,5 @@
 // The coordinator's side of one job: one launch, one order, and its results.
+
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type { Checked, Order } from "../../protocol/checker.ts";
@@ -8,6 +9,7 @@ import { clip, freshId, printable } from "../../protocol/text.ts";
 import type { Home } from "../../stores/files.ts";
 import { Capture } from "../../system/capture.ts";
 import { CheckerDown, type Repo } from "../../system/repo.ts";
+import { LONGEST_TIMER_MS } from "../../system/supervise.ts";
 import { launch } from "./launcher.ts";
 import { Breach, LIMITS, lineOf, type Message, messagesIn } from "./messages.ts";
 import { shipment } from "./shipment.ts";
@@ -35,7 +37,7 @@ export async function runOnWorker(
   };
   const { child, end } = launch(site.run, repo.root, hear);
   const expect = (ms: number, fault: string): Timer =>
-    setTimeout(() => over.abort(new Breach(`${fault} ${ms / 1000} s`)), Math.min(ms, 2 ** 31 - 1));
+    setTimeout(() => over.abort(new Breach(`${fault} ${ms / 1000} s`)), Math.min(ms, LONGEST_TIMER_MS));
   let timer = expect(site.queueTimeoutMs, "It did not start in");
   // A launcher that has gone is noticed by the reader.
   const send = (message: Message): Promise<unknown> =>

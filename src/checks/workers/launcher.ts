@@ -9,7 +9,7 @@ const WATCHED = `(trap '' HUP INT TERM; (read -r _ <&3; sleep 2; kill -s TERM 0;
 exec /bin/sh -c -- "$1" 3<&-`;
 const DRAIN_MS = 250;
 
-export interface Launcher {
+interface Launcher {
   child: Bun.Subprocess<"pipe", "pipe", "pipe">;
   end(): Promise<void>;
 }

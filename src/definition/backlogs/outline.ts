@@ -93,15 +93,8 @@ export function outline(markdown: string, name: string, form: RegExp): Section[]
     // Criteria that follow each task, under a heading of the task's own level, are about that task.
     const reach = areCriteria && uses.get(heading)?.length !== 1 ? level + 1 : level;
     path = path.filter((outer) => outer.level < reach);
-    const section = (areCriteria && path.pop()) || {
-      heading,
-      level,
-      line,
-      above: path,
-      text: "",
-      prose: "",
-      items: [],
-    };
+    const fresh: Section = { heading, level, line, above: path, text: "", prose: "", items: [] };
+    const section = (areCriteria && path.pop()) || fresh;
     if (!areCriteria) sections.push(section);
     path = [...path, section];
     const end = starts[index + 1]?.line ?? Infinity;

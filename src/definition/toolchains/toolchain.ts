@@ -1,4 +1,5 @@
 // What each toolchain is asked, and what it answers.
+import { parse as parseManifest } from "../../gates/manifests.ts";
 import type { Config, Setup } from "../../protocol/config.ts";
 
 /** One folder of the repository. Paths are relative to it, and `read` gives "" for a file that is not committed. */
@@ -34,10 +35,5 @@ export function sample({ files, read }: Folder, paths: RegExp): string {
 }
 
 /** A manifest that does not parse says nothing here; its own tool will explain when `doctor` runs it. */
-export function parse<T>(format: { parse(text: string): unknown }, text: string): Partial<T> {
-  try {
-    return Object(format.parse(text));
-  } catch {
-    return {};
-  }
-}
+export const parse = <T>(format: { parse(text: string): unknown }, text: string): Partial<T> =>
+  Object(parseManifest(format, text));

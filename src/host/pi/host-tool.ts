@@ -2,7 +2,7 @@ import * as s from "../../protocol/schema.ts";
 import type { Session, ToolSpec } from "../session.ts";
 
 /** A tool that this host implements. It keeps the name and the arguments of Pi's own. */
-export interface HostTool extends ToolSpec {
+interface HostTool extends ToolSpec {
   /** `signal` aborts when a person interrupts the model. */
   act(session: Session, args: unknown, signal?: AbortSignal): Promise<string>;
 }

@@ -1,5 +1,7 @@
 // One request to one model: watched for stalls, checked for completeness, and its failure named.
+
 import { messageOf } from "../../protocol/errors.ts";
+import { LONGEST_TIMER_MS } from "../../system/supervise.ts";
 import type { ToolSpec, Turn } from "../session.ts";
 import { type Failure, failureFrom } from "./failure.ts";
 import type { Candidate } from "./models.ts";
@@ -15,7 +17,6 @@ export interface Outcome extends Pick<Turn, "startedAt" | "usage"> {
 
 /** A cautious figure: code takes more tokens than prose. */
 const BYTES_PER_TOKEN = 3.5;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Enough for a model that thinks first. */
 const PROBE = { maxTokens: 2048, stallTimeoutMs: 60_000 };
 

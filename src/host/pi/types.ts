@@ -12,7 +12,7 @@ export type Options = Parameters<StreamFn>[2] & {
   watch(event: StreamEvent, usage: Turn["usage"]): boolean;
 };
 export type Stream = Awaited<ReturnType<StreamFn>>;
-export type StreamEvent = Parameters<Stream["push"]>[0];
+type StreamEvent = Parameters<Stream["push"]>[0];
 export type Message = Context["messages"][number];
 export type Reply = Extract<Message, { role: "assistant" }>;
 

@@ -32,13 +32,8 @@ async function commitAndRun(attempt: Attempt, jobs: Job[]): Promise<Ran> {
   const runs = await attempt.offTheClock(async () => {
     // This keeps the shell's packages up to date. If setup fails, the run says so.
     await workspace.setUp(workshop.runner, signal, false, committed);
-    return workshop.verifier.run(jobs, {
-      stage: "session",
-      unit: contract.unitId,
-      attempt: number,
-      revision: committed.head,
-      signal,
-    });
+    const about = { unit: contract.unitId, attempt: number, revision: committed.head };
+    return workshop.verifier.run(jobs, { ...about, stage: "session", signal });
   });
   return { committed, runs };
 }
@@ -61,12 +56,8 @@ async function runJobs(attempt: Attempt, jobs: Job[]): Promise<Ran> {
 async function runSuite(attempt: Attempt, suite: Suite): Promise<string> {
   const { workshop, workspace, signal } = attempt;
   const jobs = jobsOf(attempt.config, [suite]);
-  if (jobs.length === 0)
-    return joined(
-      "\n",
-      `This project has no command for ${suite}, so it passes.`,
-      describeLeftOut(await commitPending(attempt)),
-    );
+  const none = `This project has no command for ${suite}, so it passes.`;
+  if (jobs.length === 0) return joined("\n", none, describeLeftOut(await commitPending(attempt)));
   const { committed, runs } = await runJobs(attempt, jobs);
   const passed = runs.every(({ result }) => result === "pass");
   const detail = describeRuns(runs);
@@ -75,10 +66,8 @@ async function runSuite(attempt: Attempt, suite: Suite): Promise<string> {
   else {
     attempt.watch.afterFailedTests();
     const fork = await workspace.forkOf(await workshop.base.tip(), committed.head);
-    attempt.observe(suite, {
-      cause: await attempt.offTheClock(() => workshop.verifier.causeOf(runs, fork, signal)),
-      detail,
-    });
+    const cause = await attempt.offTheClock(() => workshop.verifier.causeOf(runs, fork, signal));
+    attempt.observe(suite, { cause, detail });
   }
   const asks = passed && suite === "run_tests";
   const inherited = asks && (await attempt.offTheClock(async () => attempt.request.inheritedFault?.(committed.head)));
@@ -87,10 +76,8 @@ async function runSuite(attempt: Attempt, suite: Suite): Promise<string> {
 
 async function runFiles(attempt: Attempt, paths: string[]): Promise<string> {
   const { testFiles } = attempt.config;
-  const { jobs, unmatched } = narrowJobs(
-    testFiles,
-    paths.map((path) => path.replace(/^\.\//, "")),
-  );
+  const wanted = paths.map((path) => path.replace(/^\.\//, ""));
+  const { jobs, unmatched } = narrowJobs(testFiles, wanted);
   if (unmatched.length > 0) {
     const able = listed(testFiles.flatMap(({ match }) => match));
     throw new Error(`${listed(unmatched)} cannot be run alone. Name files that match ${able}, or leave paths out.`);

@@ -72,17 +72,12 @@ export function bubblewrap(
     if (lstatSync(path).isSymbolicLink()) linksInTmp.push("--symlink", readlinkSync(path), path);
     else own.set(path, "read");
   }
+  const filesystem = (rules: Rules, links: Links): string[] => [
+    ...linksInTmp,
+    ...mounts(new Map([...own, ...rules]), links),
+  ];
   return ({ argv, cwd, env }, rules, network, links) => ({
-    argv: [
-      bwrap,
-      ...isolation(network),
-      ...linksInTmp,
-      ...mounts(new Map([...own, ...rules]), links),
-      "--chdir",
-      cwd,
-      "--",
-      ...argv,
-    ],
+    argv: [bwrap, ...isolation(network), ...filesystem(rules, links), "--chdir", cwd, "--", ...argv],
     // Until it is confined, nothing may be found relative to the unit's files.
     cwd: "/",
     env,

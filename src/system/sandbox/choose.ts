@@ -5,7 +5,7 @@ import type { Rules } from "./access.ts";
 import { bubblewrap, type Links, probeBubblewrap } from "./bubblewrap.ts";
 import { landlock, landlockAbi } from "./ruleset.ts";
 
-export interface Sandbox {
+interface Sandbox {
   name: SandboxName;
   /** What it leaves open, why there is no stronger one, and how to get one. Absent under bubblewrap. */
   shortfall?: Fault;
