@@ -1,5 +1,4 @@
 // A worktree that knows what made each uncommitted file: the unit on purpose, its shell, its tests or setup.
-
 import { readFileSync, readlinkSync, readSync } from "node:fs";
 import { basename, join } from "node:path";
 import {

@@ -1,5 +1,4 @@
 // A unit's worktree under its grant. The harness makes the commits, so a unit needs no write access to git.
-
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../definition/settings.ts";

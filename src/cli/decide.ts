@@ -1,5 +1,4 @@
 // A person's decisions.
-
 import { isYes } from "../gates/authority.ts";
 import type { Installation } from "../loop/context.ts";
 import { decideProposal } from "../loop/identity.ts";

@@ -1,5 +1,4 @@
 // The go/no-go before a run: everything that would stop one, and what would merely surprise.
-
 import type { Settings } from "../definition/settings.ts";
 import { LACKS } from "../host/coverage.ts";
 import { kindOf } from "../host/dispatcher.ts";

@@ -1,5 +1,4 @@
 // What every command that drives units shares: the loop, its progress, Ctrl-C and the deadline.
-
 import { createDispatcher } from "../host/dispatcher.ts";
 import type { Installation, Loop } from "../loop/context.ts";
 import { type LoopOptions, openLoop } from "../loop/open.ts";

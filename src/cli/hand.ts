@@ -1,5 +1,4 @@
 // Work by hand: `unit start`, `session` and `unit finish`.
-
 import { readWork } from "../definition/contracts.ts";
 import { checkSubject } from "../gates/report.ts";
 import { describeSetupFailure } from "../gates/runs.ts";

@@ -1,5 +1,4 @@
 // One unit's steps, taken one at a time.
-
 import { readWork } from "../definition/contracts.ts";
 import { abort as abortNow } from "../loop/close.ts";
 import type { Installation } from "../loop/context.ts";

@@ -1,5 +1,4 @@
 // One attempt, with every session-side gate. Each host's tool calls pass through `call`, so none can miss a gate.
-
 import { appendFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Verifier } from "../checks/verifier.ts";

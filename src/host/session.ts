@@ -1,5 +1,4 @@
 // What a host is given: one attempt's instructions, tools and gates. A host adds only the agent.
-
 import type { Config } from "../protocol/config.ts";
 import type { Usage } from "../protocol/execution.ts";
 import type { JsonSchema } from "../protocol/schema.ts";

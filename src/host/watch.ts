@@ -1,5 +1,4 @@
 // What is noticed after a tool has run: protected paths that the shell changed, and files that go back and forth.
-
 import type { Workspace } from "../checks/workspace.ts";
 import type { Settings } from "../definition/settings.ts";
 import { withContent } from "../gates/thrash.ts";

@@ -1,5 +1,4 @@
 // Work by hand. It is an attempt like any other, whose lease stays with a person between commands.
-
 import type { Workspace } from "../checks/workspace.ts";
 import { EXIT, Problem } from "../protocol/errors.ts";
 import { note } from "../protocol/events.ts";

@@ -1,5 +1,4 @@
 // The execution store: one folder for each unit. Every write presents the unit's lease.
-
 import { rmSync } from "node:fs";
 import { transition, type UnitEvent } from "../gates/transition.ts";
 import { Review } from "../protocol/audit.ts";

@@ -1,5 +1,4 @@
 // Files that people write, read as text or as JSON within limits.
-
 import { isUtf8 } from "node:buffer";
 import * as fs from "node:fs";
 import { badInput, messageOf } from "../protocol/errors.ts";

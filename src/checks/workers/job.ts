@@ -1,5 +1,4 @@
 // The coordinator's side of one job: one launch, one order, and its results.
-
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type { Checked, Order } from "../../protocol/checker.ts";

@@ -1,5 +1,4 @@
 // What `doctor` finds out about each model of a route: its window, and whether a tool call comes back.
-
 import type { Config } from "../../protocol/config.ts";
 import type { Fault } from "../../protocol/errors.ts";
 import { openPi } from "./agent.ts";

@@ -1,5 +1,4 @@
 // One request to one model: watched for stalls, checked for completeness, and its failure named.
-
 import { messageOf } from "../../protocol/errors.ts";
 import { LONGEST_TIMER_MS } from "../../system/supervise.ts";
 import type { ToolSpec, Turn } from "../session.ts";

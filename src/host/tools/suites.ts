@@ -1,5 +1,4 @@
 // run_tests, run_checks and commit. Each first commits, so that a run is evidence about one revision.
-
 import type { Committed } from "../../checks/workspace.ts";
 import { narrowJobs } from "../../gates/judge.ts";
 import { isUnder } from "../../gates/paths.ts";

@@ -1,5 +1,4 @@
 // What a remote adds to a command. Nothing in this folder is loaded unless the settings name one.
-
 import { fileOf } from "../../checks/hidden.ts";
 import { assertRemote, committedFolder, configIn, type Settings } from "../../definition/settings.ts";
 import { RemoteBase } from "../../kernel/remote/base.ts";

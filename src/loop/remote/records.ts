@@ -152,12 +152,8 @@ export class Records {
   /** The same for the units' branches, each of which a file names. What a branch had of its own is kept under a ref. */
   private async mergeWork(was: Files, theirs: Files): Promise<Files> {
     const { repo, base, stores, workspaceOf } = this.parts;
-    const listing = await repo.git.run([
-      "for-each-ref",
-      "--format=%(refname:lstrip=3) %(objectname)",
-      "refs/heads/unit",
-    ]);
-    const heads = new Map(listing.split("\n").map((line) => line.split(" ") as [string, string]));
+    const listing = await repo.refs("refs/heads/unit", "%(refname:lstrip=3) %(objectname)");
+    const heads = new Map(listing.map((line) => line.split(" ") as [string, string]));
     const hasChanged = (path: string): boolean => theirs.get(path) !== was.get(path);
     const given: Files = new Map();
     for (const unit of stores.units.all()) {
