@@ -81,7 +81,6 @@ export const Draft = s.object({
   ...fields,
   expectedEvidence: s.optional(s.array(Expectation)),
 });
-export type Draft = s.Infer<typeof Draft>;
 
 /** A contract as it is stored, with nothing left to default. */
 export const Contract = s.object({ id: s.text, unitId: UnitId, ...fields, expectedEvidence: s.array(Expectation) });

@@ -59,7 +59,7 @@ interface GitOptions {
   timeoutMs?: number;
 }
 
-interface GitResult {
+export interface GitResult {
   code: number;
   stdout: Buffer;
   stderr: string;
