@@ -10,7 +10,7 @@ import { admit } from "../../src/kernel/admit.ts";
 import { Statement } from "../../src/kernel/receipts.ts";
 import { Problem } from "../../src/protocol/errors.ts";
 import { parse } from "../../src/protocol/schema.ts";
-import { parseJson } from "../../src/system/files.ts";
+import { parseJson } from "../../src/system/input.ts";
 import { seeded } from "./random.ts";
 
 const MOST_BYTES = 1 << 30;
