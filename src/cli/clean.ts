@@ -84,11 +84,9 @@ export async function uninstall(call: Call): Promise<undefined> {
   if (leases.isBusy()) throw new Problem("Another regulator process is at work here.", "Stop it, or wait for it.");
   // This makes the checkout whole, if a landing was cut off.
   await base.exclusively(async () => {});
-  const unfinished = units.all().filter((unit) => !isFinished(unit));
+  const unfinished = units.unfinished();
   const ids = [...unfinished.map(({ id }) => id), ...(await leftBehind(repo, units))];
-  const refs = (await repo.git.run(["for-each-ref", "--format=%(refname)", "refs/regulator/"]))
-    .split("\n")
-    .filter(Boolean);
+  const refs = await repo.refs("refs/regulator/");
   const unlanded = [
     ...ids.map((id) => `unit ${id}`),
     ...refs.filter((ref) => ref.startsWith("refs/regulator/kept/")),

@@ -3,7 +3,7 @@ import { badInput, codeOf, messageOf, Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { cannotWrite, realTarget, statOf } from "../system/files.ts";
 import type { Sources } from "../views/diff.ts";
-import { documentOf, dossierOf, pageJson, policyFor, roomOf, snapshotOf } from "../views/room.ts";
+import { documentOf, dossierOf, pageJson, policyFor, roomOf, snapshotOf } from "../views/room/index.ts";
 import type { Call } from "./call.ts";
 
 const USUAL_PORT = 7341;

@@ -52,7 +52,7 @@ export class Meter {
 
   affords(usage: Turn["usage"]): boolean {
     const ledger = { ...this.ledger, ...addUsage(this.ledger, usage), turns: 0 };
-    return !this.ceiling || checkBudget(ledger, this.ceiling).allowed;
+    return checkBudget(ledger, this.ceiling).allowed;
   }
 
   endTurn({ model, usage, error }: Turn): void {

@@ -2,16 +2,8 @@
 import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
 import { isObject } from "../protocol/schema.ts";
-import { clip } from "../protocol/text.ts";
 import { statOf } from "../system/files.ts";
-import type { Secrets } from "../system/redact.ts";
 import type { Remark } from "./shapes.ts";
-
-const LONGEST_REMARK = 3000;
-/** A transcript also holds the system prompt, each request's usage, and the rest of each long remark. */
-const BYTES_READ_PER_CHARACTER = 8;
-/** Counted for each remark, so that a flood of short ones stays quick to draw. */
-const REMARK_OVERHEAD = 200;
 
 const textOf = (value: unknown): string => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
 
@@ -69,26 +61,6 @@ export class Conversation {
       if (isObject(entry)) yield* remarksIn(entry).filter(({ text }) => text.trim());
     }
   }
-}
-
-/** The end of a conversation, within about `limit` characters. */
-export async function endOf(
-  path: string,
-  limit: number,
-  secrets: Secrets,
-): Promise<{ remarks: Remark[]; isCut: boolean }> {
-  const start = Math.max(0, (statOf(path)?.size ?? 0) - limit * BYTES_READ_PER_CHARACTER);
-  const all = await Array.fromAsync(new Conversation(path, start).more(), ({ is, text }) => ({
-    is,
-    text: clip(secrets.redact(text), LONGEST_REMARK),
-  }));
-  let left = limit;
-  const first =
-    all.findLastIndex(({ text }) => {
-      left -= text.length + REMARK_OVERHEAD;
-      return left < 0;
-    }) + 1;
-  return { remarks: all.slice(first), isCut: start > 0 || first > 0 };
 }
 
 export const remarkText = ({ is, text }: Remark): string =>

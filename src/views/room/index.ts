@@ -1,13 +1,14 @@
 // The control room's data, and the one document that shows it.
 
 import { basename } from "node:path";
-import { now, printable } from "../protocol/text.ts";
-import type { Secrets } from "../system/redact.ts";
-import { endOf } from "./conversation.ts";
-import { diffOf, diffsOfLandings, type Sources } from "./diff.ts";
-import { withFates } from "./fate.ts";
-import { auditOf, historiesOf, overviewOf, replayOf, underWayIn, usageOf } from "./model.ts";
-import type { Diff, Dossier, Room, Snapshot, Stretch, UnitView } from "./shapes.ts";
+import { now, printable } from "../../protocol/text.ts";
+import type { Secrets } from "../../system/redact.ts";
+import type { Sources } from "../diff.ts";
+import { withFates } from "../fate.ts";
+import { auditOf, historiesOf, overviewOf, replayOf, underWayIn, usageOf } from "../model.ts";
+import type { Diff, Dossier, Room, Snapshot, Stretch, UnitView } from "../shapes.ts";
+import { diffOf, diffsOfLandings } from "./diffs.ts";
+import { endOf } from "./excerpt.ts";
 
 /** page/main.ts and page/style.css, which the build bundles for a browser. */
 declare const PAGE: { script: string; style: string };

@@ -1,8 +1,8 @@
 // One unit: what was asked beside what was claimed, then what the harness found, decided and merged.
-import type { AuditEntry, Evidence, Verdict } from "../../protocol/audit.ts";
-import { plural } from "../../protocol/text.ts";
-import type { Diff, Dossier, UnitView } from "../shapes.ts";
-import { spendText } from "../spend.ts";
+import type { AuditEntry, Evidence, Verdict } from "../../../protocol/audit.ts";
+import { plural } from "../../../protocol/text.ts";
+import type { Diff, Dossier, UnitView } from "../../shapes.ts";
+import { spendText } from "../../spend.ts";
 import { type Child, command, fields, fold, h, muted, output, pill, section, tag, toneOf, when } from "./dom.ts";
 import { activityOf, obligationCard, stateOf } from "./unit.ts";
 

@@ -1,8 +1,8 @@
 // What runs, what needs a person, what is to come, what has ended, the timeline and spend.
-import { tokensOf } from "../../protocol/execution.ts";
-import { joined, plural } from "../../protocol/text.ts";
-import type { ObligationView, Room, UnitView } from "../shapes.ts";
-import { compact, dollars, spendText } from "../spend.ts";
+import { tokensOf } from "../../../protocol/execution.ts";
+import { joined, plural } from "../../../protocol/text.ts";
+import type { ObligationView, Room, UnitView } from "../../shapes.ts";
+import { compact, dollars, spendText } from "../../spend.ts";
 import { type Child, command, h, muted, pill, section, tag, toneOf, unitLink, when } from "./dom.ts";
 import { timeline } from "./timeline.ts";
 import { activityOf, obligationCard, stateOf } from "./unit.ts";

@@ -1,6 +1,6 @@
 // What the overview and a unit's replay both show.
-import { clock } from "../../protocol/text.ts";
-import type { ObligationView, UnitView } from "../shapes.ts";
+import { clock } from "../../../protocol/text.ts";
+import type { ObligationView, UnitView } from "../../shapes.ts";
 import { command, fold, h, muted, output, pill, tag, unitLink, when } from "./dom.ts";
 
 const SHORT_DETAIL = 300;
