@@ -2,7 +2,8 @@
 import { onTestFinished } from "bun:test";
 import { chmodSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { installed, ownFile, World } from "./world.ts";
+import { readIfThere } from "../../src/system/files.ts";
+import { call, finishing, installed, ownFile, World, write } from "./world.ts";
 
 /** A clone with a home of its own. Its committed settings name the first world's model. */
 export function cloneOf(url: string, ...flags: string[]) {
@@ -48,4 +49,41 @@ export async function published(settings: (world: World) => object = () => ({}),
     },
   };
   return { world, origin };
+}
+
+export const BRANCH = "regulator/one";
+
+/** Its command notes each call, after running the file `forge.sh` if there is one. */
+export async function withForge(landing = {}, records = "local") {
+  const { world, origin } = await published(({ root }) => ({
+    protected: ["ci/"],
+    records,
+    landing: {
+      ...landing,
+      pullRequest: `cd '${root}'; [ ! -e forge.sh ] || . ./forge.sh
+        echo "$REGULATOR_BRANCH $REGULATOR_BASE $REGULATOR_TITLE" >> opened; cp "$REGULATOR_BODY_FILE" body
+        echo Opening; echo https://forge.example/pull/7; echo done >&2`,
+    },
+  }));
+  const merge = (...commands: string[]) => {
+    const forge = origin.clone();
+    for (const command of [...commands, `push origin main :${BRANCH}`]) forge.git(...command.split(" "));
+  };
+  return {
+    world,
+    origin,
+    merge,
+    squash: () => merge(`merge --squash origin/${BRANCH}`, "commit --message=Squashed"),
+    opened: () => readIfThere(join(world.root, "opened"))?.trim().split("\n") ?? [],
+    forgeDoes: (script: string) => world.put({ "forge.sh": script }, world.root),
+  };
+}
+
+export const QUESTION = call("ask_human", { kind: "clarification", subject: "Rounding", question: "Up or down?" });
+
+export async function shared(files?: Record<string, unknown>) {
+  const { world, origin } = await published(() => ({ records: "remote" }), files);
+  world.scripts.asks = ({ attempt }) =>
+    attempt === 1 ? [write("src/half.txt", "x\n"), QUESTION] : finishing(write("src/rest.txt", "x\n"));
+  return { world, origin, record: (path: string) => origin.git("show", `refs/regulator/records:${path}`) };
 }
