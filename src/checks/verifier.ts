@@ -36,7 +36,8 @@ export class Verifier {
   ) {}
 
   private async keysAt(commit: string): Promise<(job: Job) => string> {
-    const shared = [await this.repo.treeOf(commit), preparationKey(this.repo, this.settings.config), this.checker.kind];
+    const { config } = this.settings;
+    const shared = [await this.repo.treeOf(commit), preparationKey(this.repo, config), this.checker.kind, config.junit];
     return ({ suite, script }) => sha256(JSON.stringify([...shared, script, suite === "run_tests"]));
   }
 

@@ -39,7 +39,9 @@ async function takeStep(loop: Loop, records: LeasedUnit, next: Next, signal: Abo
       }
       if (signal.aborted || loop.outOfMoney.aborted) return false;
       if (loop.sessions.free === 0) emit(step(records.id, records.unit().attempts, "waiting for a session"));
-      await loop.sessions.use(() => dispatch(loop, records, signal), signal);
+      await loop.sessions.use(async () => {
+        if (!(await closeIfLanded(loop, records))) await dispatch(loop, records, signal);
+      }, signal);
       return true;
     case "session":
       pickUp(stores.regulatory, records);
@@ -87,7 +89,8 @@ export async function advance(
   try {
     // A dead process's last git may have outlived this run's start, and the locks it left are cleared only now.
     if (loop.stores.leases.deadSince() < Infinity) await clearUpAfterTheDead(loop);
-    if (await closeIfLanded(loop, records)) unit = records.unit();
+    // A new unit must take its session slot at once, or the scheduler would start another for the same slot.
+    if (unit.attempts > 0 && (await closeIfLanded(loop, records))) unit = records.unit();
     for (let more = true; ; unit = records.unit()) {
       if (loop.stores.leases.holds(records.lease) && obey(loop.stores.regulatory, records)) {
         unit = records.unit();

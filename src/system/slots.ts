@@ -8,6 +8,7 @@ export class Slots {
   constructor(public free: number) {}
 
   private queue(signal?: AbortSignal): Promise<void> {
+    if (signal?.aborted) throw new Interrupted();
     const { promise, resolve, reject } = Promise.withResolvers<void>();
     this.waiting.add(resolve);
     signal?.addEventListener("abort", () => this.waiting.delete(resolve) && reject(new Interrupted()));
