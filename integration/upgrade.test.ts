@@ -3,85 +3,88 @@ import { afterAll, expect, test } from "bun:test";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { buildReleased } from "../scripts/released.ts";
+import { buildReleased, hasReleased } from "../scripts/released.ts";
 import { BINARY } from "../test/support/binary.ts";
 import { buildShim, shimVariables } from "../test/support/crash-shim.ts";
 import { bash, call, doubler, emptyWorld, finishing, ownFile, report, SUITE, write } from "../test/support/world.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "regulator-released-"));
-const OLD = buildReleased(folder);
 afterAll(() => rmSync(folder, { recursive: true, force: true }));
 
-test("records of format 1 open whole, and every unit goes on", async () => {
-  const world = emptyWorld();
-  world.binary = OLD;
-  world.commit({ ...doubler(), "src/shared.txt": "start\n" });
-  await world.init("--test", SUITE);
-  const draft = (unit) => write(`src/${unit}.draft`, "mine\n");
-  const ask = call("ask_human", { kind: "clarification", subject: "which", question: "Which?" });
-  const looks = { expectedEvidence: [{ id: "looks", class: "semantic" }] };
-  const during = (act) => {
-    world.intercept = ({ turn }) => turn === 1 && act();
-  };
-  const run = async (code, id, steps, command = ["run"], fields = {}) => {
-    world.scripts[id] = () => [draft(id), ...steps];
-    await world.exits(code, ...command, world.contract(id, fields));
-    world.intercept = () => {};
-  };
-  const killedAt = async (pattern, id) => {
-    const variables = shimVariables(buildShim(world.root), join(world.root, `steps-${id}`), { pattern, nth: 1 });
-    Object.assign(world.env, variables);
-    await run(137, id, finishing());
-    for (const name of Object.keys(variables)) delete world.env[name];
-  };
+test.skipIf(!hasReleased())(
+  "records of format 1 open whole and go on (needs the whole history)",
+  async () => {
+    const world = emptyWorld();
+    world.binary = buildReleased(folder);
+    world.commit({ ...doubler(), "src/shared.txt": "start\n" });
+    await world.init("--test", SUITE);
+    const draft = (unit) => write(`src/${unit}.draft`, "mine\n");
+    const ask = call("ask_human", { kind: "clarification", subject: "which", question: "Which?" });
+    const looks = { expectedEvidence: [{ id: "looks", class: "semantic" }] };
+    const during = (act) => {
+      world.intercept = ({ turn }) => turn === 1 && act();
+    };
+    const run = async (code, id, steps, command = ["run"], fields = {}) => {
+      world.scripts[id] = () => [draft(id), ...steps];
+      await world.exits(code, ...command, world.contract(id, fields));
+      world.intercept = () => {};
+    };
+    const killedAt = async (pattern, id) => {
+      const variables = shimVariables(buildShim(world.root), join(world.root, `steps-${id}`), { pattern, nth: 1 });
+      Object.assign(world.env, variables);
+      await run(137, id, finishing());
+      for (const name of Object.keys(variables)) delete world.env[name];
+    };
 
-  await run(0, "closed", finishing());
-  await run(3, "asks", [ask]);
-  await run(3, "behind", [], ["run"], { dependsOn: ["asks"] });
-  await run(3, "stuck", []);
-  await run(3, "aborted", [ask]);
-  await world.exits(0, "unit", "abort", "aborted");
-  await run(1, "unrouted", [], ["unit", "dispatch"]);
-  await run(3, "unaccepted", [report({ evidence: [{ class: "semantic", ref: "Fine." }] })], ["run"], looks);
-  during(() => world.commit({ "src/shared.txt": "theirs\n" }));
-  await run(1, "conflicts", finishing(write("src/shared.txt", "ours\n")), ["unit", "dispatch"]);
-  world.commit({ "dropped.txt": "" });
-  during(() => world.git("reset", "--hard", "HEAD^"));
-  await run(3, "rewritten", finishing());
-  world.put({ "src/shared.txt": "uncommitted\n" });
-  await run(3, "delayed", finishing());
-  world.git("restore", "src/shared.txt");
-  await world.exits(0, "unit", "start", "hand");
-  world.put({ ".regulator/worktrees/hand/src/hand.draft": "mine\n" });
-  await killedAt("cut update-ref in */worktrees/session: *.lock", "session");
-  await killedAt("rename */units/verifying/report*", "verifying");
-  await killedAt("unlink */landing.json", "unclosed");
-  await killedAt("cut merge in */repo: */src/landing.draft", "landing");
-  const before = await world.json("status");
-  const shown = await Promise.all(before.units.map(({ id }) => world.show(id)));
+    await run(0, "closed", finishing());
+    await run(3, "asks", [ask]);
+    await run(3, "behind", [], ["run"], { dependsOn: ["asks"] });
+    await run(3, "stuck", []);
+    await run(3, "aborted", [ask]);
+    await world.exits(0, "unit", "abort", "aborted");
+    await run(1, "unrouted", [], ["unit", "dispatch"]);
+    await run(3, "unaccepted", [report({ evidence: [{ class: "semantic", ref: "Fine." }] })], ["run"], looks);
+    during(() => world.commit({ "src/shared.txt": "theirs\n" }));
+    await run(1, "conflicts", finishing(write("src/shared.txt", "ours\n")), ["unit", "dispatch"]);
+    world.commit({ "dropped.txt": "" });
+    during(() => world.git("reset", "--hard", "HEAD^"));
+    await run(3, "rewritten", finishing());
+    world.put({ "src/shared.txt": "uncommitted\n" });
+    await run(3, "delayed", finishing());
+    world.git("restore", "src/shared.txt");
+    await world.exits(0, "unit", "start", "hand");
+    world.put({ ".regulator/worktrees/hand/src/hand.draft": "mine\n" });
+    await killedAt("cut update-ref in */worktrees/session: *.lock", "session");
+    await killedAt("rename */units/verifying/report*", "verifying");
+    await killedAt("unlink */landing.json", "unclosed");
+    await killedAt("cut merge in */repo: */src/landing.draft", "landing");
+    const before = await world.json("status");
+    const shown = await Promise.all(before.units.map(({ id }) => world.show(id)));
 
-  world.binary = BINARY;
-  expect((await world.json("status")).units).toMatchObject(
-    before.units.map(({ id, status, attempts }) => ({ id, status, attempts })),
-  );
-  for (const { unit, contract, attempts, decisions, reports, obligations } of shown) {
-    const stored = obligations.map(({ command, ...rest }) => rest);
-    expect(await world.show(unit.id)).toMatchObject({ contract, attempts, decisions, reports, obligations: stored });
-    await world.exits(0, "unit", "evidence", unit.id);
-  }
-  for (const command of [["spans"], ["effects"], ["ui", "--out", join(world.root, "room.html")]])
-    await world.exits(0, ...command);
+    world.binary = BINARY;
+    expect((await world.json("status")).units).toMatchObject(
+      before.units.map(({ id, status, attempts }) => ({ id, status, attempts })),
+    );
+    for (const { unit, contract, attempts, decisions, reports, obligations } of shown) {
+      const stored = obligations.map(({ command, ...rest }) => rest);
+      expect(await world.show(unit.id)).toMatchObject({ contract, attempts, decisions, reports, obligations: stored });
+      await world.exits(0, "unit", "evidence", unit.id);
+    }
+    for (const command of [["spans"], ["effects"], ["ui", "--out", join(world.root, "room.html")]])
+      await world.exits(0, ...command);
 
-  world.scripts = { "*": ownFile, conflicts: () => finishing(bash("echo both > src/shared.txt")) };
-  await world.exits(0, "unit", "accept", "unaccepted", "looks");
-  for (const { id } of (await world.open()).filter(({ blocks, clearedBy }) => blocks && !clearedBy))
-    await world.exits(0, "answer", id, "Go on.");
-  await world.exits(0, "unit", "finish", "hand");
-  await world.exits(0, "run");
-  const ids = before.units.map(({ id }) => id).filter((id) => id !== "aborted");
-  expect(world.landed().sort()).toEqual(ids.sort());
-  expect(ids.filter((id) => id !== "behind" && world.read(`src/${id}.draft`) !== "mine\n")).toEqual([]);
-  expect([world.git("status", "--porcelain"), world.has("dropped.txt"), await world.open()]).toEqual(["", false, []]);
-  expect(world.git("show", "refs/regulator/kept/aborted:src/aborted.draft")).toBe("mine");
-  await world.exits(0, "verify", "--rerun");
-}, 600_000);
+    world.scripts = { "*": ownFile, conflicts: () => finishing(bash("echo both > src/shared.txt")) };
+    await world.exits(0, "unit", "accept", "unaccepted", "looks");
+    for (const { id } of (await world.open()).filter(({ blocks, clearedBy }) => blocks && !clearedBy))
+      await world.exits(0, "answer", id, "Go on.");
+    await world.exits(0, "unit", "finish", "hand");
+    await world.exits(0, "run");
+    const ids = before.units.map(({ id }) => id).filter((id) => id !== "aborted");
+    expect(world.landed().sort()).toEqual(ids.sort());
+    expect(ids.filter((id) => id !== "behind" && world.read(`src/${id}.draft`) !== "mine\n")).toEqual([]);
+    expect([world.git("status", "--porcelain"), world.has("dropped.txt"), await world.open()]).toEqual(["", false, []]);
+    expect(world.git("show", "refs/regulator/kept/aborted:src/aborted.draft")).toBe("mine");
+    await world.exits(0, "verify", "--rerun");
+  },
+  600_000,
+);

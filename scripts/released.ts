@@ -6,6 +6,8 @@ import { ROOT } from "./build.ts";
 /** It wrote format 1. */
 export const RELEASED = "1a0daf7";
 
+export const hasReleased = (): boolean => Bun.spawnSync(["git", "-C", ROOT, "cat-file", "-e", RELEASED]).success;
+
 /** Gives the binary's path, under `folder`. */
 export function buildReleased(folder: string): string {
   const [source, binary] = [join(folder, "released"), join(folder, "regulator-released")];
