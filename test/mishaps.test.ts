@@ -135,6 +135,12 @@ describe("a credential", () => {
     expect(world.landed()).toEqual([]);
   });
 
+  test("is found after a carriage return, as in a binary file", async () => {
+    const world = await installed();
+    world.env.GROQ_API_KEY = SECRET;
+    await stopped(world, "a", { canaries: "fail" }, finishing(write("src/key.txt", `one\rtwo ${SECRET}\n`)));
+  });
+
   test("in an ignored file of the base checkout is redacted", async () => {
     const world = await installed({ ...doubler(), ".gitignore": ".env\n" });
     world.put({ ".env": `PAY_SECRET=${SECRET}\n` });

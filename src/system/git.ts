@@ -179,11 +179,19 @@ export class Git {
     }
   }
 
+  /** Only a line feed ends a line, as in git. `readline` would also end one at a carriage return inside a file's text. */
   async eachLine(args: string[], see: (line: string) => void, isEnough = (): boolean => false): Promise<void> {
-    const input = Readable.from(this.stream(args));
-    for await (const line of createInterface({ input })) {
-      see(line);
-      if (isEnough()) return void input.destroy();
+    const decoder = new TextDecoder();
+    let begun = "";
+    for await (const bytes of this.stream(args)) {
+      const [first, ...more] = decoder.decode(bytes, { stream: true }).split("\n");
+      begun += first;
+      for (const next of more) {
+        see(begun.replace(/\r$/, ""));
+        if (isEnough()) return;
+        begun = next;
+      }
     }
+    if (begun) see(begun);
   }
 }
