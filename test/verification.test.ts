@@ -307,7 +307,7 @@ describe("what a branch touches and adds", () => {
 });
 
 describe("reuse", () => {
-  test("on a quiet base the suite runs once for each unit, the session's run included, and twice if an inherited test changed", async () => {
+  test("on a quiet base the suite runs once for each unit, the session's run included, and again for a changed test and for proof", async () => {
     const world = await installed();
     const runs = tally(world);
     world.configure({ test: `${runs.mark}; ${SUITE}`, sandbox: runs.sandbox });
@@ -321,7 +321,7 @@ describe("reuse", () => {
       ["trial", session.id],
     ]);
     await lands(world, "edits", finishing(write("test/more.case", "true; true\n"), write("src/b.txt", "")));
-    expect(runs.onHost()).toBe(5);
+    expect(runs.onHost()).toBe(6);
   });
 
   test("a failed run is not reused, nor a pass under other carried files", async () => {
