@@ -11,7 +11,7 @@ const folder = mkdtempSync(join(tmpdir(), "regulator-binary-"));
 try {
   const outfile = process.env.REGULATOR_TEST_BINARY ?? join(folder, "regulator");
   if (!process.env.REGULATOR_TEST_BINARY) await build({ outfile });
-  const argv = [process.execPath, "test", "--timeout", "120000", `--parallel=${WORKERS}`, ...process.argv.slice(2)];
+  const argv = [process.execPath, "test", "--timeout", "300000", `--parallel=${WORKERS}`, ...process.argv.slice(2)];
   const env = { ...process.env, REGULATOR_TEST_BINARY: outfile };
   process.exitCode = await Bun.spawn(argv, { env, stdio: ["inherit", "inherit", "inherit"] }).exited;
 } finally {

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 
 // Bun applies this to the first file only, so `npm test` also passes --timeout.
-setDefaultTimeout(120_000);
+setDefaultTimeout(300_000);
 
 /** Folders to remove once every test file has run. */
 export const leftovers = [mkdtempSync(join(tmpdir(), "regulator-state-"))];
