@@ -16,6 +16,8 @@ run_if_installed() {
 
 run_if_installed "$@"
 if command -v npm >/dev/null; then
+  # An outer --allow-scripts is handed down, and npm refuses it for a project.
+  unset npm_config_allow_scripts
   # These flags undo what an outer "npm install --global" or NODE_ENV=production would hand down.
   npm ci --ignore-scripts --include=dev --include=optional --global=false --location=project --prefix . >&2
 else
