@@ -4,6 +4,8 @@ import { allow, type Decision, refuse } from "./decision.ts";
 
 export const isFailing = ({ result }: Finding): boolean => result === "fail" || result === "inconclusive";
 
+export const isUnmet = (finding: Finding): boolean => isFailing(finding) || finding.result === "pending";
+
 /** Compares a passing run of one test command with the same command at the merge base. */
 export function checkCounts(base: Run | undefined, after: Counts | undefined, deleted: string[]): Decision {
   const before = base?.counts;

@@ -1,6 +1,6 @@
 // Checks landed commits against their receipts, from git alone.
 import { FOLDERS } from "../gates/paths.ts";
-import { isFailing } from "../gates/verdict.ts";
+import { isUnmet } from "../gates/verdict.ts";
 import { jobsOf } from "../protocol/audit.ts";
 import type { Config } from "../protocol/config.ts";
 import { isSealed } from "../protocol/contract.ts";
@@ -79,7 +79,7 @@ async function check(repo: Repo, { commit, parents, unit }: Logged, note: string
   if (answer.is === "admitted")
     return { result: "verified", detail: taken ? `Hidden, so not run again: ${taken}` : undefined };
   if (answer.is === "incomplete") return mismatch(`The receipt has no run of ${answer.jobs[0]?.script}.`);
-  const unmet = answer.findings.filter((finding) => isFailing(finding) || finding.result === "pending");
+  const unmet = answer.findings.filter(isUnmet);
   return { result: "failed", detail: unmet.map(({ name, detail }) => `${name}: ${detail.split("\n")[0]}`).join("\n") };
 }
 

@@ -140,8 +140,6 @@ export async function inheritedFault(
   }
 }
 
-export const isUnmet = (finding: Finding): boolean => isFailing(finding) || finding.result === "pending";
-
 export const describeFindings = (findings: Finding[]): string =>
   findings.map(({ name, detail }) => `${name}: ${detail}`).join("\n\n");
 

@@ -1,6 +1,7 @@
 // A person's decisions. Each is checked against the interaction policy before anything is recorded.
 import type { Settings } from "../definition/settings.ts";
 import { type Act, checkAuthority, isYes } from "../gates/authority.ts";
+import { isUnmet } from "../gates/verdict.ts";
 import type { Verdict } from "../protocol/audit.ts";
 import { EXIT, Problem } from "../protocol/errors.ts";
 import { type Halt, isFinished, type Unit } from "../protocol/execution.ts";
@@ -10,7 +11,6 @@ import type { Stores } from "../stores/index.ts";
 import { isByHand } from "../stores/leases.ts";
 import type { Regulatory, Unstamped } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";
-import { isUnmet } from "./admission.ts";
 import { abort, closeIfLanded, isOwedBy } from "./close.ts";
 import type { Installation, Using } from "./context.ts";
 import { insistOnLease, underLease } from "./lease.ts";
