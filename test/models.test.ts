@@ -1,9 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import { extend } from "../src/gates/repeats.ts";
 import { proxyFor, windowAt } from "../src/host/pi/endpoint.ts";
-import { CALL_AS_TEXT, failureFrom } from "../src/host/pi/failure.ts";
+import { CALL_AS_TEXT, failureFrom, REMEDIES } from "../src/host/pi/failure.ts";
 import { eventStream, startApi } from "./support/apis.ts";
-import { PAGES, REFUSALS, withPages } from "./support/servers.ts";
+import { PAGES, REFUSALS, refusing, withPages } from "./support/servers.ts";
 import { FINISH, runUnit } from "./support/unit.ts";
 import {
   bash,
@@ -38,8 +38,30 @@ async function served(pages, scripted = {}) {
 }
 
 describe("a server's words", () => {
-  test.each(REFUSALS)("from %s are read as %s", (_, kind, status, body) => {
-    expect(failureFrom(`${status} status code (no body)`, { status, body: JSON.stringify(body) }).kind).toBe(kind);
+  test.each(Object.entries(REFUSALS))("through %s reach the person, with their remedy", async (api, refusals) => {
+    using server = refusing(refusals);
+    const world = await installed();
+    const models = refusals.map((_, index) => `local/case-${index}`);
+    world.configure({ models, providers: { local: { api, baseUrl: server.url } } });
+    const { problems, warnings } = await world.json("doctor");
+    const told = models.map((name) =>
+      [...problems, ...warnings].find(({ message }) => message.startsWith(`${name} at`)),
+    );
+    const opening = ({ error, message = error.message ?? error }) => message.replaceAll('"', "").slice(0, 30);
+    expect(told.map(({ message, remedy }) => [message.replace(/["\\]/g, ""), remedy])).toEqual(
+      refusals.map(([kind, , body]) => [expect.stringContaining(opening(body)), REMEDIES[kind]]),
+    );
+    expect(told.filter(({ message }) => /[{\n]/.test(message))).toEqual([]);
+  });
+
+  test("that it is busy are noted once, and shown as the unit's activity", async () => {
+    const world = await installed();
+    world.scripts.u1 = ownFile;
+    world.intercept = () => world.requests.length <= 2 && refusal(503, "Loading model");
+    const { stderr } = await world.exits(0, "run", world.contract("u1"));
+    expect(stderr.match(/u1: waits .* local\/scripted is busy: 503 Loading model/g)).toHaveLength(1);
+    const steps = world.lines("trace.ndjson").flatMap(({ doing }) => doing?.match(/^waiting \d+ s|^thinking/) ?? []);
+    expect(steps).toEqual(["thinking", "waiting 1 s", "thinking", "waiting 2 s", "thinking"]);
   });
 
   test.each([
@@ -51,13 +73,6 @@ describe("a server's words", () => {
     ["Please try again later.", null, undefined],
   ])("%j with Retry-After %p give a delay of %p ms", (words, retryAfter, ms) => {
     expect(failureFrom(words, { status: 429, retryAfter }).retryAfterMs).toBe(ms);
-  });
-
-  test("reach us from a body that OpenAI's client cannot read", async () => {
-    const [, , status, body] = REFUSALS.find(([who]) => who === "SGLang's scheduler");
-    const script = [bash("seq 500"), bash("echo two"), Response.json(body, { status }), ...FINISH];
-    const { code, asked } = await runUnit({ reply: () => script.shift() });
-    expect([code, asked.at(-1).attempt]).toEqual([0, 1]);
   });
 });
 

@@ -166,9 +166,13 @@ export class Attempt implements Session {
     this.announce(THINKING);
   }
 
-  private announce(doing: string): void {
+  announce(doing: string): void {
     const text = oneLine(this.stores.home.secrets.redact(doing));
     this.guarded(() => this.request.emit(step(this.contract.unitId, this.number, text)));
+  }
+
+  note(text: string): void {
+    this.request.emit(note(text, this.contract.unitId));
   }
 
   /** After this, nothing more runs. */
@@ -344,7 +348,7 @@ export class Attempt implements Session {
   hear(): string | undefined {
     const steers = this.signal.aborted ? [] : this.records.unheard();
     if (steers.length === 0 || this.records.unit().next.step !== "session") return undefined;
-    this.request.emit(note(`heard ${plural(steers.length, "steer")}`, this.contract.unitId));
+    this.note(`heard ${plural(steers.length, "steer")}`);
     this.guarded(() => this.records.apply({ is: "heard", steers: (this.records.unit().heard ?? 0) + steers.length }));
     const words = steers.map(steerText).join("\n\n");
     this.heard.push(words);

@@ -62,6 +62,10 @@ export interface Session {
   endTurn(turn: Turn): void;
   /** Stops the wall clock while `wait` runs, as for a rate limit. */
   offTheClock<T>(wait: () => Promise<T>): Promise<T>;
+  /** Shows what the unit is doing, until its next tool call. */
+  announce(doing: string): void;
+  /** Tells the person a line that stays in the run's output. */
+  note(text: string): void;
   /** What a person has said to the unit since the last call. The host passes it on before the next turn. */
   hear(): string | undefined;
   /** What to say to a model that stopped without reporting; nothing the second time. */

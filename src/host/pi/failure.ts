@@ -9,7 +9,7 @@ export const REMEDIES = {
   cramped: "The context is too small for a unit's instructions: serve 16,384 tokens or more.",
   transient: "Check that the server is running and healthy.",
   stall: "Check the server, or raise the provider's stallTimeoutMs.",
-  denied: "Check the provider's key and credit.",
+  denied: "Check the provider's key, credit and quota.",
   "not-found": "Check the model's id and the provider's baseUrl.",
   rejected: "Check that the model can call tools, and the provider's api.",
   "text-calls": "Turn on the server's tool-call parser for this model, or use one that can call tools.",
@@ -26,12 +26,16 @@ const MESSAGE_LIMIT = 240;
 const SECONDS = { ms: 0.001, s: 1, m: 60, h: 3600 };
 /** llama.cpp goes on to quote the model, whose words must not be taken for the server's. */
 const UNPARSED = /failed to parse (input|tool call)|error parsing tool call/i;
-/** No wait cures these, whatever their status. Pi reports a login that it could not renew as no key. */
-const SPENT = /insufficient.(quota|balance|credit)|credit balance|specified .*usage limits|no api key/i;
+/** No wait cures these, whatever their status. Gemini gives a delay even with a quota for the day, or of nothing. */
+const SPENT =
+  /insufficient.(quota|balance|credit)|credit.balance|API usage limits|(spend|usage)_limit|quotaId\W+\w*PerDay|limit: 0(?![.\d])/i;
+/** Gemini's refusal is a 400. Pi reports a login that it could not renew as no key. */
+const BAD_KEY = /api key not valid|no api key/i;
 /** OpenAI says this of spent credit, and Gemini, with a delay, of a quota for the minute. */
 const BILLING = /check your plan and billing/i;
-const BUSY = /rate.?limit|too many requests|throttl|overloaded/i;
-const UNAVAILABLE = /loading|busy|queue is full|high demand/i;
+/** These may also come inside a 200 stream. */
+const BUSY = /rate.?limit|too many requests|throttl|overloaded|queue is full|waiting timeout/i;
+const UNAVAILABLE = /loading|busy|high demand/i;
 const CROWDED = /context size has been exceeded/i;
 const OVERFLOW =
   /context.(length|window|size|limit)|(prompt|input)( \(.*\))? (is )?too long|too many tokens|token (limit|count)|maximum (prompt|model|allowed)( input)? length|max_tokens must be at least 1, got -|reduce the length/i;
@@ -61,7 +65,9 @@ function delayMs(header: string | null | undefined, words: string): number | und
 
 function kindOf(status: number, words: string, saysWhen: boolean): Failure["kind"] {
   if (UNPARSED.test(words)) return "transient";
-  if ([401, 402, 403].includes(status) || SPENT.test(words) || (BILLING.test(words) && !saysWhen)) return "denied";
+  if ([401, 402, 403].includes(status) || BAD_KEY.test(words)) return "denied";
+  if (SPENT.test(words) || (BILLING.test(words) && !saysWhen)) return "denied";
+  if (words.includes("--tool-call-parser")) return "text-calls";
   if (status === 413) return "overflow";
   if ([429, 529].includes(status) || BUSY.test(words) || BILLING.test(words)) return "busy";
   if (status === 503 && (saysWhen || UNAVAILABLE.test(words))) return "busy";
@@ -76,7 +82,9 @@ function kindOf(status: number, words: string, saysWhen: boolean): Failure["kind
 export function failureFrom(error: string, { status, retryAfter, body = "" }: Partial<Wire>): Failure {
   const words = `${error} ${body}`;
   const retryAfterMs = delayMs(retryAfter, words);
-  // OpenAI's client finds no message in a body that has no `error` key, as SGLang's has not.
-  const message = brief(body && error.endsWith("(no body)") ? `${status} ${body}` : error);
+  // Some clients give the body as JSON. OpenAI's finds nothing in one that has no `error` key, as SGLang's has not.
+  const isRaw = /^(\d+ )?[[{]|\(no body\)$/.test(error);
+  const said = /"message"\s*:\s*"((?:[^"\\]|\\.)+)"/.exec(body || error)?.[1]?.replaceAll("\\n", " ");
+  const message = brief(isRaw && (said || body) ? `${status} ${said ?? body}` : error);
   return { kind: kindOf(status ?? 0, words, retryAfterMs !== undefined), message, status, retryAfterMs };
 }

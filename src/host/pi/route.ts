@@ -1,5 +1,6 @@
 // Gets the next reply of a conversation, whatever it takes: waiting, retrying, compacting or moving down the route.
 import { setTimeout as sleep } from "node:timers/promises";
+import { THINKING } from "../../protocol/events.ts";
 import type { Session, ToolSpec } from "../session.ts";
 import { Compaction } from "./compaction.ts";
 import { SMALL_WINDOW, type Window } from "./endpoint.ts";
@@ -86,13 +87,13 @@ export class Route {
       }
       const { kind, status, retryAfterMs } = result;
       if (kind === "busy") {
-        const wait = Math.max(
-          retryAfterMs ?? Math.min(BACKOFF_MS.first + waited, BACKOFF_MS.longest),
-          BACKOFF_MS.first,
-        );
+        const backoff = Math.min(BACKOFF_MS.first + waited, BACKOFF_MS.longest);
+        const wait = Math.max(retryAfterMs ?? backoff, BACKOFF_MS.first);
+        if (waited + wait > BUSY_PATIENCE_MS) return result;
+        const cause = `${candidate.name} is busy: ${result.message}`;
+        if (waited === 0) this.session.note(`waits for up to five minutes, since ${cause}`);
         waited += wait;
-        if (waited > BUSY_PATIENCE_MS) return result;
-        await this.session.offTheClock(() => pause(wait));
+        await this.waitFor(`waiting ${Math.round(wait / 1000)} s, since ${cause}`, () => pause(wait));
       } else if (kind === "overflow" || (kind === "crowded" && retries >= RETRY_DELAYS_MS.length)) {
         const recurs = this.overflowingTurns + 1 >= MOST_OVERFLOWING_TURNS;
         const share = KEPT_AFTER_OVERFLOW[overflows++] ?? 0;
@@ -103,9 +104,16 @@ export class Route {
         // Finding a stall takes minutes, so it is retried only when no other model is left.
         const mayPass = kind === "transient" || kind === "crowded" || (kind === "stall" && isLast);
         if (!mayPass || delay === undefined) return result;
-        await pause(delay);
+        await this.waitFor(`waiting to try ${candidate.name} again: ${result.message}`, () => pause(delay));
       }
     }
+  }
+
+  /** Time that the server costs is shown as such, and is not the unit's. */
+  private async waitFor(doing: string, wait: () => Promise<void>): Promise<void> {
+    this.session.announce(doing);
+    await this.session.offTheClock(wait);
+    this.session.announce(THINKING);
   }
 
   /** Fits the conversation to the window, and asks when the server has a place for it. */
@@ -121,7 +129,9 @@ export class Route {
       return { kind: overflow, message: `about ${needed} tokens are needed, and its context keeps ${window.tokens}` };
     }
     for (;;) {
-      using place = await session.offTheClock(() => server.enter(options.signal));
+      while (server.isFull && !options.signal.aborted)
+        await this.waitFor(`waiting its turn at ${candidate.name}`, () => server.vacancy(options.signal));
+      using place = server.enter();
       if (options.signal.aborted || !session.beginTurn()) return emptyReply(model, "aborted", "Stopped.");
       const repliesBefore = server.replies;
       const { reply, failure } = await this.turn(candidate, window, messages, options);

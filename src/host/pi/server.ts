@@ -26,9 +26,17 @@ export class Server {
     return prevails ? { ...assumed, ...said } : { ...said, ...assumed };
   }
 
-  /** Holds a place until it is disposed of. A session that comes straight back keeps it, and the server's cache. */
-  async enter(signal: AbortSignal): Promise<{ crowd: number } & Disposable> {
-    while (this.running.size >= this.places && !signal.aborted) await Bun.sleep(POLL_MS);
+  get isFull(): boolean {
+    return this.running.size >= this.places;
+  }
+
+  /** It polls, so that a session which comes straight back keeps its place, and the server's cache. */
+  async vacancy(signal: AbortSignal): Promise<void> {
+    while (this.isFull && !signal.aborted) await Bun.sleep(POLL_MS);
+  }
+
+  /** Holds a place until it is disposed of. */
+  enter(): { crowd: number } & Disposable {
     const place = { crowd: 0, [Symbol.dispose]: (): void => void this.running.delete(place) };
     this.running.add(place);
     for (const each of this.running) each.crowd = Math.max(each.crowd, this.running.size);
