@@ -14,7 +14,7 @@ const writtenAt = (path: string): number => statOf(path)?.mtimeMs ?? 0;
 export async function clearDeadLocks(paths: string[], since: number, until = Infinity): Promise<void> {
   const suspects = paths
     .map((path) => ({ path, made: writtenAt(path) }))
-    .filter(({ made }) => made > since - SLACK_MS && made < until);
+    .filter(({ made }) => made > Math.max(0, since - SLACK_MS) && made < until);
   if (suspects.length > 0) await Bun.sleep(STALE_MS);
   for (const { path, made } of suspects) if (writtenAt(path) === made) rmSync(path, { force: true });
 }
