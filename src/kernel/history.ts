@@ -72,6 +72,8 @@ export class History {
     return [...lines].map(([, commit = "", objective = ""]) => ({ commit, objective }));
   }
 
+  units = (): Set<string> => new Set(this.known?.landings.match(/^\S+/gm));
+
   find(contract: Contract): Landing {
     const landings = this.landingsOf(contract.unitId);
     const same = landings.find(({ objective }) => objective === "" || objective === objectiveHash(contract));

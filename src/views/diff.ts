@@ -8,7 +8,7 @@ import { readIfThere } from "../system/files.ts";
 import { Git } from "../system/git.ts";
 import { branchOf, type Repo } from "../system/repo.ts";
 
-export type Sources = Using<"repo" | "settings" | "stores" | "base" | "workspaceOf">;
+export type Sources = Using<"repo" | "settings" | "stores" | "base" | "history" | "workspaceOf">;
 
 /** Git takes a larger file for binary, which bounds the length of a line. */
 export const gitOf = ({ git }: Repo): Git => new Git({ ...git.place, settings: ["core.bigFileThreshold=2m"] });

@@ -6,15 +6,22 @@ import type { UnitView } from "./shapes.ts";
 
 type Fate = NonNullable<UnitView["fate"]>;
 
+type Sources = Using<"repo" | "base" | "history" | "stores">;
+
 /** By unit, for those whose landing no longer stands. History is read from the tip, and only as far as the oldest. */
 export async function fatesOf(
-  { repo, base }: Using<"repo" | "base">,
+  { repo, base, history, stores }: Sources,
   units: Pick<UnitView, "id" | "landed">[],
 ): Promise<Map<string, Fate>> {
   const unseen = new Set(units.filter(({ landed }) => landed).map(({ id }) => id));
   const byCommit = Map.groupBy(units, ({ landed }) => landed);
   const fates = new Map<string, Fate>();
   const revertedBy = new Map<string, string>();
+  const tip = unseen.size > 0 && (await base.tip().catch(() => false as const));
+  if (tip) await history.catchUp();
+  // Looking for one that has left the base would read all of history. Only a forge lands one without its trailer.
+  const known = history.units();
+  const sought = [...unseen].filter((id) => known.has(id) || stores.units.of(id).unit().pullRequest);
   let commit = "";
   const see = (line: string): void => {
     const [, header, trailer = ""] = /^\0(\w+) (.*)/.exec(line) ?? [];
@@ -29,18 +36,14 @@ export async function fatesOf(
       if (unseen.delete(id) && by) fates.set(id, { is: "reverted", how: `was reverted by ${by.slice(0, 8)}` });
   };
   const format = "--format=%x00%H %(trailers:key=Regulator-Unit,valueonly,separator=%x20)%n%b";
-  const tip = unseen.size > 0 && (await base.tip().catch(() => false as const));
-  if (tip) await repo.git.eachLine(["log", format, tip, "--"], see, () => unseen.size === 0);
+  if (tip) await repo.git.eachLine(["log", format, tip, "--"], see, () => !sought.some((id) => unseen.has(id)));
   // A shallow clone cannot tell that a commit is absent.
   if (statOf(join(repo.commonDir, "shallow"))) return fates;
   for (const id of unseen) fates.set(id, { is: "dropped", how: `is no longer on ${base.name}` });
   return fates;
 }
 
-export async function withFates<Unit extends UnitView>(
-  sources: Using<"repo" | "base">,
-  units: Unit[],
-): Promise<Unit[]> {
+export async function withFates<Unit extends UnitView>(sources: Sources, units: Unit[]): Promise<Unit[]> {
   const fates = await fatesOf(sources, units);
   return units.map((unit) => {
     const fate = fates.get(unit.id);

@@ -16,7 +16,9 @@ declare const PAGE: { script: string; style: string };
 /** Of one diff or one conversation, and of all the diffs in an exported file. */
 const CHARACTERS = { most: 300_000, least: 2000, inAll: 8_000_000 };
 
-export async function roomOf({ repo, base, settings: { config, definition }, stores }: Sources): Promise<Room> {
+export async function roomOf(sources: Sources): Promise<Room> {
+  const { repo, settings, stores } = sources;
+  const { config, definition } = settings;
   const { recovery, budget, routing, interaction } = definition;
   const overview = overviewOf(stores);
 
@@ -38,7 +40,7 @@ export async function roomOf({ repo, base, settings: { config, definition }, sto
     name: basename(repo.root),
     base: config.base,
     usage: usageOf(overview.units),
-    units: (await withFates({ repo, base }, overview.units)).map((unit) => ({ ...unit, stretches: stretchesOf(unit) })),
+    units: (await withFates(sources, overview.units)).map((unit) => ({ ...unit, stretches: stretchesOf(unit) })),
     sent: Object.fromEntries([...byKind].map(([kind, messages]) => [kind, messages.length])),
     definition: {
       policies: { recovery, budget, routing, interaction },
