@@ -4,6 +4,7 @@ import { appendFileSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { amount, type Measure, medians, ratio } from "./figures.ts";
 import { python, rust } from "./projects.ts";
+import { room } from "./room.ts";
 import { median, Scene, TURNS, timed } from "./scene.ts";
 import { WORKERS } from "./workers.ts";
 
@@ -188,6 +189,7 @@ export const MEASURES: Record<string, Measure> = {
   large: overhead(20_000, 10, 1),
   history,
   landings,
+  room: room(withHistory),
   python,
   rust,
   startup,
