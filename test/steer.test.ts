@@ -2,6 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { BINARY } from "./support/binary.ts";
+import { shared } from "./support/team.ts";
 import {
   bash,
   call,
@@ -120,6 +121,21 @@ describe("a running unit", () => {
     await world.exits(0, .../regulator (unit start .*)/.exec(offered)[1].split(" "));
     await world.exits(1, "unit", "steer", "u", "Nobody listens.");
     await world.exits(0, "unit", "abort", "hog");
+  });
+
+  test("is steered and stopped from another clone, which does not take it for interrupted", async () => {
+    const { world, origin } = await shared();
+    world.policy("budget", { coordination: { leaseTtlMs: 6000 } });
+    world.git("push", "--quiet");
+    world.scripts.u = () => [bash("sleep 100")];
+    const { done } = world.start("run", world.contract("u"));
+    await waitFor("its first turn", () => world.asked("u").length > 0);
+    const other = origin.clone();
+    expect((await other.exits(0, "unit", "steer", "u", "Use blue.")).stdout).toContain("the run in another clone");
+    expect((await other.show("u")).unit).toMatchObject({ standing: "running" });
+    expect((await other.exits(0, "unit", "stop", "u")).stdout).toContain("will stop when the run in another clone");
+    expect((await done).stdout).toContain("stopped by operator");
+    expect(world.lines("units/u/steers.ndjson")).toMatchObject([{ text: "Use blue." }]);
   });
 
   test("shows as interrupted after a kill, and can still be read and stopped", async () => {

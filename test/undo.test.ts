@@ -1,6 +1,8 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { buildShim, shimVariables } from "./support/crash-shim.ts";
+import { QUESTION } from "./support/team.ts";
 import { bash, finishing, installed, ownFile, waitFor, write } from "./support/world.ts";
 
 const fates = async (world) =>
@@ -113,4 +115,37 @@ test("gc spares what is recent, running or unfinished, and uninstall leaves noth
   ]);
   const left = [world.env.TMPDIR, join(world.dir, ".git")].flatMap((dir) => readdirSync(dir, { recursive: true }));
   expect(left.filter((path) => /checkouts\/|^regulator-[a-z]|^worktrees\/./.test(path))).toEqual([]);
+});
+
+const canPreload = process.platform === "linux" && (Bun.which("cc") || process.env.CI);
+
+test.skipIf(!canPreload)("undo, steer, stop, gc and uninstall can each be typed again after a kill", async () => {
+  const world = await installed();
+  const library = buildShim(world.root);
+  async function killedAt(pattern: string, ...args: string[]) {
+    const log = join(world.root, crypto.randomUUID());
+    const variables = shimVariables(library, log, { pattern, nth: 1 });
+    Object.assign(world.env, variables);
+    await world.exits(137, ...args);
+    for (const name of Object.keys(variables)) delete world.env[name];
+    await world.exits(0, ...args);
+  }
+  world.scripts = { u: ownFile, asks: () => [write("src/half.txt", "half\n"), QUESTION] };
+  await world.exits(3, "run", world.contract("u"), world.contract("asks"));
+
+  // The revert is on the base by then, and its unit is not closed yet.
+  await killedAt("unlink */landing.json", "unit", "undo", "u");
+  expect([world.landed(), (await world.show("undo-u")).unit.status]).toEqual([["u", "undo-u"], "closed"]);
+  await killedAt("append */steers.ndjson", "unit", "steer", "asks", "Round up.");
+  expect(await world.open()).toEqual([]);
+  await killedAt("append */signals.ndjson", "unit", "stop", "asks");
+  expect(await world.open()).toHaveLength(1);
+  await killedAt("rename */trash/*", "gc");
+  expect((await world.exits(0, "unit", "diff", "asks")).stdout).toContain("+half");
+
+  world.git("update-ref", "refs/regulator/kept/old", "HEAD");
+  await killedAt("cut update-ref in */kept/old.lock", "uninstall", "--discard");
+  expect(world.git("for-each-ref", "--format=%(refname)")).toBe("refs/heads/main\nrefs/notes/regulator");
+  const inGit = readdirSync(join(world.dir, ".git"), { recursive: true });
+  expect([world.has(".regulator"), inGit.filter((path) => /\.lock$|^regulator-/.test(path))]).toEqual([false, []]);
 });

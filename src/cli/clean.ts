@@ -1,15 +1,15 @@
 // Freeing disk space, and removing regulator from a repository.
-import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { poolOf } from "../checks/pool.ts";
 import type { Installation } from "../loop/context.ts";
 import { leftBehind } from "../loop/contracting.ts";
+import { clearUpAfterTheDead } from "../loop/unit.ts";
 import { Problem } from "../protocol/errors.ts";
 import { isFinished } from "../protocol/execution.ts";
 import * as s from "../protocol/schema.ts";
 import { freshId, joined, plural } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
-import { moved, namesIn, readIfThere, removeTree, statOf } from "../system/files.ts";
+import { moved, namesIn, readIfThere, realTarget, removeTree, statOf, writeDurably } from "../system/files.ts";
 import { tryLock } from "../system/lock.ts";
 import { placeOf } from "../system/places.ts";
 import { Worktree } from "../system/worktree.ts";
@@ -55,7 +55,7 @@ function oldLogs({ home, units, audit, leases }: Stores, before: number): string
   return [...logs, ...ofAttempts.flat().filter(statOf)];
 }
 
-/** Each is first moved aside, so that a gc which is killed leaves nothing half removed where a run would use it. */
+/** Each is first moved aside, so that a command which is killed leaves nothing half removed where a run would use it. */
 function idleCheckouts({ repo }: Installation): string[] {
   const [pool, place] = [poolOf(repo), placeOf(repo)];
   for (const spare of pathsIn(join(place, "spares"))) moved(spare, join(place, "trash", freshId("spare")));
@@ -77,13 +77,14 @@ export async function gc(call: Call): Promise<undefined> {
   return call.show({ bytes, logs: logs.length, checkouts: checkouts.length }, () => `Freed ${size}: ${what}.`);
 }
 
-/** The records go last, so that one which is killed can be run again. */
+/** The records go last, and in one step, so that one which is killed can be run again. */
 export async function uninstall(call: Call): Promise<undefined> {
-  const { repo, settings, stores, base } = await call.open();
+  const parts = await call.open();
+  const { repo, settings, stores, base } = parts;
   const { home, units, leases } = stores;
   if (leases.isBusy()) throw new Problem("Another regulator process is at work here.", "Stop it, or wait for it.");
-  // This makes the checkout whole, if a landing was cut off.
-  await base.exclusively(async () => {});
+  leases.enlist();
+  await clearUpAfterTheDead(parts);
   const unfinished = units.unfinished();
   const ids = [...unfinished.map(({ id }) => id), ...(await leftBehind(repo, units))];
   const refs = await repo.refs("refs/regulator/");
@@ -106,12 +107,15 @@ export async function uninstall(call: Call): Promise<undefined> {
     worktree.unlockRefs();
     await worktree.discard();
   }
+  // With the loose refs go any locks that a killed git left on them. Git deletes the rest.
+  removeTree(join(repo.commonDir, "refs", "regulator"));
   await repo.git.run(["update-ref", "--stdin"], { input: refs.map((ref) => `delete ${ref}\n`).join("") });
+  for (const path of [...idleCheckouts(parts), poolOf(repo), placeOf(repo)]) removeTree(path);
+  moved(home.dir, join(repo.gitDir, freshId("regulator-records")));
   const inGit = namesIn(repo.gitDir).filter((name) => name.startsWith("regulator-"));
-  for (const path of [poolOf(repo), placeOf(repo), ...inGit.map((name) => join(repo.gitDir, name)), home.dir])
-    removeTree(path);
+  for (const path of [home.dir, ...inGit.map((name) => join(repo.gitDir, name))]) removeTree(path);
   const exclude = join(repo.commonDir, "info", "exclude");
-  writeFileSync(exclude, (readIfThere(exclude) ?? "").replace(/(^\n)?^\/\.regulator\/\r?\n/m, ""));
+  writeDurably(realTarget(exclude), (readIfThere(exclude) ?? "").replace(/(^\n)?^\/\.regulator\/\r?\n/m, ""));
   return call.say(`Removed the records, worktrees, checkouts and unit branches. What landed stays, with its receipts.
 To remove the settings too: git rm -r ${settings.folder} && git commit -m "Remove regulator"`);
 }

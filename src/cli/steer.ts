@@ -14,6 +14,7 @@ import { wordsIn } from "./decide.ts";
 import { named } from "./unit.ts";
 
 const FOLLOW_MS = 200;
+const AWAY = "when the run in another clone next fetches the records, which it does every 15 s.";
 
 function attemptIn(call: Call, { id, attempts }: Unit): number | undefined {
   const attempt = call.flag("attempt", s.optional(s.integer(1)));
@@ -36,7 +37,7 @@ export async function log(call: Call): Promise<undefined> {
       isLive = isFollowed() && records.unit().attempts <= attempt;
       for await (const remark of conversation.more()) call.show({ attempt, ...remark }, () => remarkText(remark));
     }
-    if (!conversation.exists) call.tell("It has no transcript: no session has run, or gc dropped it.");
+    if (!conversation.exists) call.tell("It has no transcript: no session has run in this clone, or gc dropped it.");
   }
   const { status, reason } = records.unit();
   return call.has("follow") ? void call.tell(`${id} is ${status}${reason ? `: ${reason}` : "."}`) : undefined;
@@ -47,7 +48,8 @@ export async function diff(call: Call): Promise<undefined> {
   const unit = parts.stores.units.of(id).unit();
   const lines: string[] = [];
   await eachLineOfDiff(parts, unit, attemptIn(call, unit) ?? unit.attempts, (line) => lines.push(line));
-  if (lines.length === 0) call.tell(`Unit ${id} has changed nothing.`);
+  if (parts.stores.leases.elsewhere) call.tell("A run in another clone may hold changes that it has not pushed.");
+  else if (lines.length === 0) call.tell(`Unit ${id} has changed nothing.`);
   const patch = lines.join("\n");
   return call.show({ unit: id, patch }, () => patch);
 }
@@ -63,6 +65,7 @@ export async function steer(call: Call): Promise<undefined> {
   const { next } = await steerUnit(parts, id, call.by(parts), text);
   const holder = holderText(parts, id);
   if (holder) return call.say(`${id} will be told, but it still waits on:\n${holder}`);
+  if (parts.stores.leases.elsewhere) return call.say(`${id} is told ${AWAY}`);
   if (parts.stores.leases.live(id) && next.step === "session") return call.say(`${id} hears it before its next turn.`);
   return call.say(
     `${id} is told in its next attempt.${parts.stores.leases.isBusy() ? "" : " To start that: regulator run"}`,
@@ -83,5 +86,6 @@ export async function stop(call: Call): Promise<undefined> {
   }
   if (status === "aborted") return call.say(`${id}: ${reason}`);
   if (is === "stop" && next.step === "wait") return call.say(holderText(parts, id) ?? "");
+  if (parts.stores.leases.elsewhere) return call.say(`${id} will ${is} ${AWAY}`);
   return call.say(`${id} is in a step that cannot be cut short. It will ${is} when that ends, and start nothing new.`);
 }

@@ -2,11 +2,13 @@
 import type { Work } from "../definition/contracts.ts";
 import { reasonsOf } from "../gates/decision.ts";
 import { checkSubject } from "../gates/report.ts";
+import { isUnmet } from "../gates/verdict.ts";
 import { logOf } from "../kernel/history.ts";
 import { abort } from "../loop/close.ts";
 import type { Installation } from "../loop/context.ts";
 import { insistOnLease } from "../loop/lease.ts";
 import { authorise } from "../loop/people.ts";
+import { closeoutOf } from "../loop/release.ts";
 import { advance } from "../loop/unit.ts";
 import { isUnitId } from "../protocol/contract.ts";
 import { badInput, type ExitCode, Problem } from "../protocol/errors.ts";
@@ -22,6 +24,9 @@ import { summarise } from "./summary.ts";
 const MOST_LANDINGS_SEARCHED = 200;
 
 async function undoing(call: Call, parts: Installation, id: string, commit: string): Promise<Work> {
+  const fate = (await fatesOf(parts, [{ id, landed: commit }])).get(id);
+  if (fate) throw new Problem(`There is nothing to undo: unit ${id} ${fate.how}.`, "See: regulator status");
+  await assertWhole(parts, id, commit);
   const { units } = parts.stores;
   const original = units.of(id).exists ? units.of(id).contract() : undefined;
   const stem = isUnitId(`undo-${id}-99`) ? `undo-${id}` : stableId("undo", id);
@@ -87,12 +92,17 @@ export async function undo(call: Call): Promise<ExitCode | undefined> {
   await history.catchUp();
   const id = history.landingsOf(call.arg).length > 0 ? call.arg : stores.units.find(call.arg).id;
   const landed = history.landingsOf(id)[0]?.commit ?? stores.units.of(id).unit().landed;
-  if (!landed) throw new Problem(`Unit ${id} has landed nothing.`, `See: regulator unit show ${id}`);
-  const fate = (await fatesOf(parts, [{ id, landed }])).get(id);
-  if (fate) throw new Problem(`There is nothing to undo: unit ${id} ${fate.how}.`, "See: regulator status");
-  await assertWhole(parts, id, landed);
-
-  const [undoId = ""] = await takeOn(call, parts, [await undoing(call, parts, id, landed)]);
+  if (!landed) {
+    const proposed = stores.units.of(id).unit().pullRequest && "If its pull request was merged, first: regulator run";
+    throw new Problem(`Unit ${id} has landed nothing.`, proposed ?? `See: regulator unit show ${id}`);
+  }
+  // One that was cut short goes on, even if its revert is on the base by now.
+  const begun = stores.units.openContracts().find(({ reverts }) => reverts?.commit === landed);
+  const goesOn = begun && (!call.has("title") || call.text("title") === begun.reverts?.title);
+  const work: Work = goesOn
+    ? { contract: begun, source: id, form: "contract" }
+    : await undoing(call, parts, id, landed);
+  const [undoId = ""] = await takeOn(call, parts, [work]);
   const usage = await driving(call, parts, 1, {}, (loop) =>
     insistOnLease(parts, undoId, async (records, lost) => {
       await advance(loop, records, lost, ({ next }) => next.step === "route");
@@ -102,6 +112,9 @@ export async function undo(call: Call): Promise<ExitCode | undefined> {
       const reason = `because the undo was refused: ${records.unit().reason}`;
       records.apply({ is: "given-up", reason });
       await abort(parts, records, reason);
+      // As after a revert that a forge squashed, whose message no longer says what it reverts.
+      if (closeoutOf(stores, undoId)?.checks.some((check) => check.name === "changed" && isUnmet(check)))
+        throw new Problem(`Unit ${id} cannot be undone: its change is gone already.`, "See: git log");
       const later = await needing(parts, id, landed, next.failure.detail);
       const first = later[0] && `It is needed by ${listed(later)}. Start with: regulator unit undo ${later[0]}`;
       const remedy = first ?? `Have an agent do it: regulator run --task "Revert commit ${landed.slice(0, 12)}"`;

@@ -141,14 +141,16 @@ export async function haltUnit(parts: Installation, id: string, halt: Unstamped<
   authoriseOver(parts, id, halt.by);
   unfinished(parts.stores, id);
   if (halt.is === "stop") refuseByHand(parts.stores, id);
-  units.of(id).askToHalt({ ...halt, at: now() });
+  // The time names a stop's obligation, so one that was cut short keeps its time and opens no second.
+  units.of(id).askToHalt({ ...halt, at: units.of(id).halt()?.at ?? now() });
   const work = async (records: LeasedUnit): Promise<Unit> => {
     await parts.base.exclusively(() => closeIfLanded(parts, records));
     obey(regulatory, records);
     const { next } = records.unit();
     return next.step === "abort" ? abort(parts, records, next.reason) : records.unit();
   };
-  for (const deadline = Date.now() + HALT_WAIT_MS; Date.now() < deadline; await Bun.sleep(HALT_POLL_MS)) {
+  const deadline = Date.now() + HALT_WAIT_MS;
+  for (; Date.now() < deadline && !parts.stores.leases.elsewhere; await Bun.sleep(HALT_POLL_MS)) {
     const working = underLease(parts, id, work, true);
     if (working) return working;
   }

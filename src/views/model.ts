@@ -69,10 +69,12 @@ export function viewUnit(stores: Stores, unit: Unit, activities?: Map<string, Ac
   if (standing.is === "behind") reason = `depends on ${listed(standing.units)}`;
   if (standing.is === "held" && next.step !== "wait") reason = `held by ${heldBy}: ${standing.by.subject}`;
   const lease = standing.is === "finished" ? undefined : leases.live(id);
-  const interrupted = (!lease && standing.is === "ready" && status === "dispatched") || undefined;
+  const away = standing.is === "ready" && leases.elsewhere;
+  if (away) reason = `in another clone, with ${away}`;
+  const interrupted = (!lease && !away && standing.is === "ready" && status === "dispatched") || undefined;
   if (interrupted) reason = "interrupted";
   const usage = ledgersOf(units.of(id), unit).reduce<Usage>(addUsage, NO_USAGE);
-  const where = (lease && "running") || (heldBy && "held") || standing.is;
+  const where = ((lease || away) && "running") || (heldBy && "held") || standing.is;
   return {
     id,
     status,
