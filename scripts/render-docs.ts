@@ -105,7 +105,7 @@ const FIRST_LIMITS = [
   "**The sandbox needs Linux.** Without one, the harness guards against mistakes, not malice. Landlock leaves the network open; only bubblewrap closes it.",
   "**An agent can read most of your files, and its model is sent what it reads.** Only known credentials are redacted.",
   "**A task's text, and any file in the repository, can instruct the agent.** The gates bound what it can run and land, not what it tries. Read a stranger's issue before you hand it over.",
-  "**Setup runs what the unit's manifests name.** It has the network by default, so a new dependency's install script runs, in the sandbox, before anyone has read the change.",
+  "**Setup runs what the unit's manifests name.** `init` gives it the network, so a new dependency's install script runs, in the sandbox, before anyone has read the change.",
   "**Only tokens, cost, turns and time have ceilings.** CPU, memory and disk have none, and a model with no price has no cost ceiling.",
   "**Nobody is told that a unit waits unless `watch` runs or a person looks.** Silence is never consent, so it waits for ever.",
   "**Whoever can write `.regulator/`, the notes or the base can forge a pass,** and so can a worker. `verify --rerun` is the check that takes nobody's word for a run.",
