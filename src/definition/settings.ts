@@ -81,9 +81,7 @@ export class Settings {
 
   /** Settings are read once for a run, and again only if a commit on the base changes them while it lasts. */
   async follow(repo: Repo, tip: string): Promise<void> {
-    const tree = (
-      await repo.git.attempt(["rev-parse", "--quiet", "--verify", `${tip}:${this.folder}`])
-    ).stdout.toString();
+    const tree = (await repo.resolve(`${tip}:${this.folder}`)) ?? "";
     const committed = (this.onBase ?? tree) !== tree && (await committedFolder(repo, tip));
     if (committed) [this.config, this.definition] = [configIn(committed), loadDefinition(this.seeds, committed)];
     this.onBase = tree;

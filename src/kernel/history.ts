@@ -52,8 +52,9 @@ export class History {
     const known = this.known ?? this.home.read(Cache, CACHE, "emptied");
     this.known = known;
     if (known?.tip === tip) return;
-    const since = known && (await this.repo.contains(tip, known.tip).catch(() => false)) ? known : undefined;
-    const commits = await logOf(this.repo, since ? [tip, `^${since.tip}`] : [tip]);
+    const gained = known ? await logOf(this.repo, [tip, `^${known.tip}`]).catch(() => []) : [];
+    const since = known && gained.some(({ parents }) => parents.includes(known.tip)) ? known : undefined;
+    const commits = since ? gained : await logOf(this.repo, [tip]);
     // The commits that a landing brings with it are the unit's own, and what their messages say counts for nothing.
     const trusted = new Set([tip]);
     let landings = "";

@@ -11,7 +11,7 @@ import { clearDeadLocks, sharedLocks } from "../system/dead-locks.ts";
 import { namesIn, readIfThere, StoreProblem, statOf } from "../system/files.ts";
 import { GitProblem } from "../system/git.ts";
 import { acquireLock } from "../system/lock.ts";
-import { Repo, type Tip } from "../system/repo.ts";
+import { Repo } from "../system/repo.ts";
 import type { Receipt } from "./admit.ts";
 import type { Advance, Base, Delay } from "./base.ts";
 import { PersonsCheckout } from "./checkout.ts";
@@ -60,17 +60,16 @@ export class LocalBase implements Base {
     this.ref = `refs/heads/${name}`;
   }
 
-  private async locate(): Promise<Tip> {
-    const tip = await this.repo.tipOf(this.name);
-    if (!tip) throw badInput(`The base branch ${this.name} does not exist here.`, "Create it: regulator init");
-    // A unit's worktree is no person's checkout, whatever its shell has checked out.
-    const dir = tip.checkedOutAt;
-    const isPersons = dir && statOf(dir) && !/\/worktrees\/regulator-[^/]+$/.test(readGitFile(dir));
-    return { commit: tip.commit, checkedOutAt: isPersons ? dir : undefined };
+  /** A unit's worktree is no person's checkout, whatever its shell has checked out. */
+  private async checkedOutAt(): Promise<string | undefined> {
+    const dir = await this.repo.checkoutOf(this.name);
+    return dir && statOf(dir) && !/\/worktrees\/regulator-[^/]+$/.test(readGitFile(dir)) ? dir : undefined;
   }
 
   async tip(): Promise<string> {
-    return (await this.locate()).commit;
+    const tip = await this.repo.tipOf(this.name);
+    if (!tip) throw badInput(`The base branch ${this.name} does not exist here.`, "Create it: regulator init");
+    return tip;
   }
 
   contains(commit: string): Promise<boolean> {
@@ -104,8 +103,8 @@ export class LocalBase implements Base {
   /** Only a branch that is not the base, and follows it, moves with no receipt. */
   protected move(move: Move, receipt?: Receipt): Promise<Advance> {
     return this.exclusively(async (lockFd) => {
-      const { commit, checkedOutAt } = await this.locate();
-      if (commit !== move.parent) return { is: "moved" };
+      if ((await this.tip()) !== move.parent) return { is: "moved" };
+      const checkedOutAt = await this.checkedOutAt();
       // Where nobody has the base checked out, the main checkout is locked all the same, so that nobody switches to it.
       const checkout = await this.checkoutAt(checkedOutAt, lockFd);
       const journal = {
@@ -237,10 +236,7 @@ export class LocalBase implements Base {
     const { repo } = this;
     const { commonDir } = repo;
     const moved = held && !statOf(held.gitDir);
-    const checkout = await this.checkoutAt(
-      moved ? undefined : (held?.dir ?? (await this.locate()).checkedOutAt),
-      lockFd,
-    );
+    const checkout = await this.checkoutAt(moved ? undefined : (held?.dir ?? (await this.checkedOutAt())), lockFd);
     const own = held ? ["HEAD.lock"] : ["HEAD.lock", "index.lock", "ORIG_HEAD.lock", "AUTO_MERGE.lock"];
     const locks = [
       ...own.map((name) => join(checkout.gitDir, name)),

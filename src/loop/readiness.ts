@@ -102,8 +102,8 @@ export async function readinessWarnings(repo: Repo, config: Config): Promise<Fau
     warnings.push({ message, remedy: "Run: git fetch --unshallow" });
   }
   if (config.remote) return warnings;
-  const [tip, edits, behind] = await Promise.all([
-    repo.tipOf(config.base),
+  const [checkout, edits, behind] = await Promise.all([
+    repo.checkoutOf(config.base),
     editsIn(repo.git).catch(() => []),
     repo.git.run(["for-each-ref", "--format=%(upstream:trackshort) %(upstream:short)", `refs/heads/${config.base}`]),
   ]);
@@ -111,7 +111,7 @@ export async function readinessWarnings(repo: Repo, config: Config): Promise<Fau
     const message = `${config.base} is behind ${behind.split(" ")[1]}, so units start from old code.`;
     warnings.push({ message, remedy: "Pull, or land on the remote itself: regulator init --remote NAME" });
   }
-  if (tip?.checkedOutAt === repo.root && edits.length > 0) {
+  if (checkout === repo.root && edits.length > 0) {
     const message = `Nothing can land while ${config.base} has uncommitted changes: ${listed(edits)}`;
     warnings.push({ message, remedy: "Commit or stash them." });
   }

@@ -83,7 +83,7 @@ export async function verify(loop: Loop, records: LeasedUnit, signal: AbortSigna
   emit(step(unit.id, unit.attempts, "verifying"));
   const began = now();
   const workspace = loop.workspaceOf(contract);
-  const commit = again ? await repo.git.run(["rev-parse", workspace.ref]) : report.revision;
+  const commit = again ? await repo.idOf(workspace.ref) : report.revision;
   const parent = await workspace.forkOf(await base.tip(), commit);
   const stranded = [...workspace.stranded, ...(await workspace.nestedIn(parent, commit))];
   records.apply({ is: "audited", revision: commit, stranded });

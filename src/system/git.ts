@@ -1,6 +1,4 @@
 // Every git command of the harness starts here: no hooks, no prompts, no surprises from configuration.
-import { createInterface } from "node:readline";
-import { Readable } from "node:stream";
 import { badInput, Problem } from "../protocol/errors.ts";
 import { StoreProblem } from "./files.ts";
 
@@ -82,6 +80,30 @@ type Prepared = { is: "prepared"; end(how: "commit" | "abort"): Promise<void> } 
 export const gitFailed = (args: string[], stderr: string): Problem =>
   new GitProblem(`git ${args[0]} failed: ${stderr.trim()}`, "Mend what git names, then run the command again.");
 
+/** A git that stays running, and answers each line that it is told. */
+export interface Conversation {
+  /** Answers come in the order of the questions. There is none once git has ended. */
+  ask(line: string): Promise<string | undefined>;
+  /** Closes git's input. */
+  end(): void;
+  ended: Promise<Omit<GitResult, "stdout">>;
+}
+
+/** Only a line feed ends a line, as in git. `readline` would also end one at a carriage return inside a file's text. */
+async function* linesIn(output: AsyncIterable<Uint8Array>): AsyncGenerator<string, undefined> {
+  const decoder = new TextDecoder();
+  let begun = "";
+  for await (const bytes of output) {
+    const [first, ...more] = decoder.decode(bytes, { stream: true }).split("\n");
+    begun += first;
+    for (const next of more) {
+      yield begun.replace(/\r$/, "");
+      begun = next;
+    }
+  }
+  if (begun) yield begun;
+}
+
 export class Git {
   constructor(readonly place: GitPlace) {}
 
@@ -145,26 +167,34 @@ export class Git {
     return (await this.run(args, options)).split("\0").filter(Boolean);
   }
 
+  converse(args: string[]): Conversation {
+    const { stdin, stdout, stderr, exited } = this.spawn(args, {}, true);
+    const lines = linesIn(stdout);
+    // Writing fails if git has ended, which the missing answer shows.
+    const quietly = (write: () => unknown): void => void Promise.try(write).catch(() => {});
+    return {
+      async ask(line: string): Promise<string | undefined> {
+        quietly(() => Promise.all([stdin.write(`${line}\n`), stdin.flush()]));
+        return (await lines.next()).value;
+      },
+      end: () => quietly(() => stdin.end()),
+      ended: Promise.all([exited, new Response(stderr).text()]).then(([code, stderr]) => ({ code, stderr })),
+    };
+  }
+
   /** Locks refs for `updates`, in the words of `update-ref --stdin`. If we die, git lets go of them by itself. */
   async prepare(updates: string[], reason: string): Promise<Prepared> {
-    const child = this.spawn(["update-ref", "-m", reason, "--stdin"], {}, true);
-    const stderr = new Response(child.stderr).text();
-    const lines = createInterface({ input: Readable.fromWeb(child.stdout) })[Symbol.asyncIterator]();
-    const tell = async (...commands: string[]): Promise<void> => {
-      child.stdin.write(`${commands.join("\n")}\n`);
-      await child.stdin.flush();
-    };
+    const git = this.converse(["update-ref", "-m", reason, "--stdin"]);
     const end = async (how: string): Promise<void> => {
-      await tell(how);
-      await child.stdin.end();
-      if ((await child.exited) !== 0) throw gitFailed(["update-ref"], await stderr);
+      await git.ask(how).finally(git.end);
+      const { code, stderr } = await git.ended;
+      if (code !== 0) throw gitFailed(["update-ref"], stderr);
     };
-    await tell("start", ...updates, "prepare");
-    await lines.next();
-    if ((await lines.next()).value === "prepare: ok") return { is: "prepared", end };
-    if ((await child.exited) > 128)
-      throw new StoreProblem("git was killed while it held a lock.", "Go on: regulator run");
-    return { is: "refused", why: (await stderr).trim() };
+    await git.ask("start");
+    if ((await git.ask([...updates, "prepare"].join("\n"))) === "prepare: ok") return { is: "prepared", end };
+    const { code, stderr } = await git.ended;
+    if (code > 128) throw new StoreProblem("git was killed while it held a lock.", "Go on: regulator run");
+    return { is: "refused", why: stderr.trim() };
   }
 
   /** For output of any size. */
@@ -179,19 +209,10 @@ export class Git {
     }
   }
 
-  /** Only a line feed ends a line, as in git. `readline` would also end one at a carriage return inside a file's text. */
   async eachLine(args: string[], see: (line: string) => void, isEnough = (): boolean => false): Promise<void> {
-    const decoder = new TextDecoder();
-    let begun = "";
-    for await (const bytes of this.stream(args)) {
-      const [first, ...more] = decoder.decode(bytes, { stream: true }).split("\n");
-      begun += first;
-      for (const next of more) {
-        see(begun.replace(/\r$/, ""));
-        if (isEnough()) return;
-        begun = next;
-      }
+    for await (const line of linesIn(this.stream(args))) {
+      see(line);
+      if (isEnough()) return;
     }
-    if (begun) see(begun);
   }
 }

@@ -2,12 +2,12 @@
 import type { Change } from "../protocol/audit.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
 import { readIfThere, statOf } from "./files.ts";
-import { Git, gitFailed } from "./git.ts";
+import { type Conversation, Git, gitFailed } from "./git.ts";
 
 export const SIGNING_TIMEOUT_MS = 30_000;
-const REMEMBERED_TREES = 512;
-const REMEMBERED_FILES = 64;
-const TIP = "%(refname) %(objectname) %(tree) %(worktreepath)";
+/** How long the git that resolves names waits for another. */
+const RESOLVER_IDLE_MS = 5000;
+const REMEMBERED = { answers: 256, characters: 100_000 };
 
 /** A failure that no unit caused and every unit would meet. */
 export class EnvironmentProblem extends Problem {}
@@ -21,18 +21,12 @@ export const signingFailed = (stderr: string): Problem =>
     "Unlock the signing key so that it works without a prompt, or turn commit.gpgsign off.",
   );
 
-export interface Tip {
-  commit: string;
-  /** The working tree that has the branch checked out. */
-  checkedOutAt?: string;
-}
-
 export const branchOf = (unitId: string): string => `unit/${unitId}`;
 
 export class Repo {
   readonly git: Git;
-  private readonly files = new Map<string, Blob | undefined>();
-  private readonly trees = new Map<string, string>();
+  private readonly answers = new Map<string, string | undefined>();
+  private resolver?: Conversation & { idle: Timer };
 
   private constructor(
     readonly root: string,
@@ -73,14 +67,48 @@ export class Repo {
     return this.settings.get("user.name") ?? process.env.GIT_AUTHOR_NAME;
   }
 
-  private remember(commit: string, tree: string): string {
-    if (this.trees.size >= REMEMBERED_TREES) this.trees.clear();
-    this.trees.set(commit, tree);
-    return tree;
+  private startResolver(): NonNullable<Repo["resolver"]> {
+    const git = this.git.converse(["cat-file", "--batch-check=%(objectname)"]);
+    const retire = (): void => {
+      if (this.resolver?.ask === git.ask) this.resolver = undefined;
+      git.end();
+    };
+    void git.ended.then(retire);
+    return { ...git, idle: setTimeout(retire, RESOLVER_IDLE_MS).unref() };
   }
 
-  async treeOf(commit: string): Promise<string> {
-    return this.trees.get(commit) ?? this.remember(commit, await this.git.run(["rev-parse", `${commit}^{tree}`]));
+  /** The id that a name has now, if any. One git answers all of these, since a unit asks dozens of times. */
+  async resolve(name: string): Promise<string | undefined> {
+    if (name.includes("\n")) return undefined;
+    this.resolver ??= this.startResolver();
+    const { ask, ended, idle } = this.resolver;
+    idle.refresh();
+    const answer = await ask(name);
+    if (answer === undefined) throw gitFailed(["cat-file"], (await ended).stderr);
+    return /^\w+$/.test(answer) ? answer : undefined;
+  }
+
+  async idOf(name: string): Promise<string> {
+    const id = await this.resolve(name);
+    if (!id) throw gitFailed(["cat-file"], `${name} does not exist.`);
+    return id;
+  }
+
+  treeOf(commit: string): Promise<string> {
+    return this.idOf(`${commit}^{tree}`);
+  }
+
+  tipOf(branch: string): Promise<string | undefined> {
+    return this.resolve(`refs/heads/${branch}`);
+  }
+
+  /** For a question about object ids, whose answer cannot change. */
+  private async remembered(question: string, ask: () => Promise<string | undefined>): Promise<string | undefined> {
+    if (this.answers.has(question)) return this.answers.get(question);
+    const answer = await ask();
+    if (this.answers.size >= REMEMBERED.answers) this.answers.clear();
+    if ((answer ?? "").length <= REMEMBERED.characters) this.answers.set(question, answer);
+    return answer;
   }
 
   /** A line in `format` for each ref that is, or is under, `pattern`. */
@@ -93,25 +121,24 @@ export class Repo {
     return this.git.fields(["ls-tree", "-r", "-z", "--name-only", commit, "--", ...places]);
   }
 
-  async tipOf(branch: string): Promise<Tip | undefined> {
-    const ref = `refs/heads/${branch}`;
-    const listing = await this.git.run(["for-each-ref", `--format=${TIP}`, ref]);
-    const [name, commit, tree, ...place] = listing.split(" ");
-    if (name !== ref || !commit || !tree) return undefined;
-    this.remember(commit, tree);
-    const dir = place.join(" ") || undefined;
+  /** The working tree that has the branch checked out. */
+  async checkoutOf(branch: string): Promise<string | undefined> {
+    const dir = await this.git.run(["for-each-ref", "--format=%(worktreepath)", `refs/heads/${branch}`]);
     // Git guesses the main working tree from its git directory, which is wrong after `--separate-git-dir`.
-    return { commit, checkedOutAt: dir === this.gitDir.replace(/\/\.git$/, "") ? this.root : dir };
+    return dir === this.gitDir.replace(/\/\.git$/, "") ? this.root : dir || undefined;
   }
 
   async contains(commit: string, ancestor: string): Promise<boolean> {
+    if (commit === ancestor) return true;
     const { code, stderr } = await this.git.attempt(["merge-base", "--is-ancestor", ancestor, commit]);
     if (code > 1) throw gitFailed(["merge-base"], stderr);
     return code === 0;
   }
 
   async changes(from: string, to: string): Promise<Change[]> {
-    const raw = await this.git.run(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]);
+    const trees = await Promise.all([this.treeOf(from), this.treeOf(to)]);
+    const args = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", ...trees];
+    const raw = (await this.remembered(trees.join(" "), () => this.git.run(args))) ?? "";
     const entries = raw.matchAll(/:(\d+) (\d+) (\w+) (\w+) (\w)\0([^\0]+)\0/g);
     return [...entries].map(([, oldMode, newMode, oldObject, newObject, letter, path = ""]) => ({
       status: ({ A: "added", D: "deleted" } as const)[letter as "A" | "D"] ?? "modified",
@@ -142,12 +169,10 @@ export class Repo {
     return Promise.all((await this.blobs(names, ["--follow-symlinks"])).map((blob) => blob?.text() ?? ""));
   }
 
-  /** `commit` is an id, never a ref, so the answer cannot change. */
-  async read(commit: string, path: string): Promise<string | undefined> {
+  /** `commit` is an id, never a ref. */
+  read(commit: string, path: string): Promise<string | undefined> {
     const name = `${commit}:${path}`;
-    if (this.files.size >= REMEMBERED_FILES) this.files.clear();
-    if (!this.files.has(name)) this.files.set(name, (await this.blobs([name]))[0]);
-    return this.files.get(name)?.text();
+    return this.remembered(name, async () => (await this.blobs([name]))[0]?.text());
   }
 
   /** The merged tree, or the paths that conflict. A bad ref also exits 1, but prints no tree. */
@@ -166,8 +191,6 @@ export class Repo {
     const options = { input: `${message.replaceAll("\0", "")}\n`, timeoutMs: signed ? SIGNING_TIMEOUT_MS : undefined };
     const { code, stdout, stderr } = await this.git.attempt(args, options);
     if (code !== 0) throw signed ? signingFailed(stderr) : gitFailed(args, stderr);
-    const commit = stdout.toString().trim();
-    this.remember(commit, tree);
-    return commit;
+    return stdout.toString().trim();
   }
 }

@@ -17,7 +17,7 @@ function waits(why: string, detail: string): Delay {
 /** The local branch of the same name. One that has commits of its own, or edits in its checkout, stays where it is. */
 class Follower extends LocalBase {
   async follow(commit: string): Promise<void> {
-    const parent = (await this.repo.tipOf(this.name))?.commit;
+    const parent = await this.repo.tipOf(this.name);
     if (parent && parent !== commit && (await this.repo.contains(commit, parent)))
       await this.move({ parent, commit, diff: { changes: await this.repo.changes(parent, commit) } });
   }

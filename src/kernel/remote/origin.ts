@@ -34,7 +34,7 @@ export class Origin {
 
   /** The commit that a ref names; empty if there is no such ref. */
   async at(ref: string): Promise<string> {
-    return (await this.git.attempt(["rev-parse", "--quiet", "--verify", `${ref}^{commit}`])).stdout.toString().trim();
+    return (await this.repo.resolve(`${ref}^{commit}`)) ?? "";
   }
 
   private async ask(args: string[]): Promise<Reply> {
