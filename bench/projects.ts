@@ -119,16 +119,13 @@ export const rust: Measure = async (binary) => {
   using hand = await Scene.of(binary, RUST);
   const { test } = await Bun.file(join(hand.dir, "regulator/config.json")).json();
   for (const scene of [ours, theirs]) scene.change = () => shell(edit());
-  const runs = [() => ours.runUnits(1, 1), () => hand.shell(`${edit()}; ${test}`), () => theirs.runUnits(1, 1)];
-  await medians(1, ...runs);
-  const [now = 0, byHand = 0, then = 0] = await medians(3, ...runs);
+  const runs = [() => ours.checkMs(), () => hand.shell(`${edit()}; ${test}`)];
+  await medians(2, ...runs);
+  const [check = 0, byHand = 0] = await medians(7, ...runs);
+  await theirs.runUnits(1, 1);
+  const [now, then] = [await ours.runUnits(1, 1), await theirs.runUnits(1, 1)];
   return [
-    ratio(
-      "Rust: checking and landing a one-line change, against an incremental build and test by hand",
-      now,
-      byHand,
-      1.5,
-    ),
-    ratio(`Rust: the same, against ${RELEASED}`, now, then, 1),
+    ratio("Rust: checking a one-line change, against an incremental build and test by hand", check, byHand, 1.5),
+    ratio(`Rust: landing that change, against ${RELEASED}`, now, then, 1),
   ];
 };

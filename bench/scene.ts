@@ -100,6 +100,15 @@ export class Scene {
     return this.regulator("run", this.backlog(count), "--jobs", `${jobs}`);
   }
 
+  /** Runs one unit, and gives the time from its call of `run_tests` to the answer, as the trace has it. */
+  async checkMs(): Promise<number> {
+    await this.runUnits(1, 1);
+    const trace = await Bun.file(join(this.dir, ".regulator/trace.ndjson")).text();
+    const calls = Bun.JSONL.parse(trace) as { name?: string; startedAt: number; endedAt: number }[];
+    const { startedAt = 0, endedAt = Number.NaN } = calls.findLast(({ name }) => name === "run_tests") ?? {};
+    return endedAt - startedAt;
+  }
+
   [Symbol.dispose](): void {
     this.model.stop();
     removeTree(this.root);

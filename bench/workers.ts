@@ -24,19 +24,10 @@ const speedup: Measure = async (binary) => {
   return [ratio("32 units with a suite of 5 s: 8 workers, against one", eight, 4 * quarter, 0.166)];
 };
 
-/** From a session's call of `run_tests` to its answer, as the trace has it. */
-async function checkMs(scene: Scene): Promise<number> {
-  await scene.runUnits(1, 1);
-  const trace = await Bun.file(join(scene.dir, ".regulator/trace.ndjson")).text();
-  const calls = Bun.JSONL.parse(trace) as { name?: string; startedAt: number; endedAt: number }[];
-  const { startedAt = 0, endedAt = Number.NaN } = calls.findLast(({ name }) => name === "run_tests") ?? {};
-  return endedAt - startedAt;
-}
-
 const warm: Measure = async (binary) => {
   using here = await configured(binary, 20_000, { checkJobs: 1 });
   using there = await configured(binary, 20_000, { workers: { run: `${binary} worker`, jobs: 1 } });
-  const runs = [() => checkMs(there), () => checkMs(here)];
+  const runs = [() => there.checkMs(), () => here.checkMs()];
   await medians(2, ...runs);
   const [remote = 0, local = 0] = await medians(7, ...runs);
   return [

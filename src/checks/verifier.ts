@@ -12,7 +12,7 @@ import { preparationKey } from "./kept.ts";
 
 const REMEMBERED_BASELINES = 256;
 
-interface Occasion extends Pick<Evidence, "stage" | "unit" | "attempt" | "revision"> {
+export interface Occasion extends Pick<Evidence, "stage" | "unit" | "attempt" | "revision"> {
   signal?: AbortSignal;
   /** A pass from before this time is not reused. */
   since?: string;

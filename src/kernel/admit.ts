@@ -3,11 +3,11 @@ import { reasonsOf } from "../gates/decision.ts";
 import { checkUnprotected, checkWritable, isUnderAny } from "../gates/paths.ts";
 import { describeRuns, headline } from "../gates/runs.ts";
 import { isFailing } from "../gates/verdict.ts";
-import type { CheckName, Finding, Job, JobRun, Proof } from "../protocol/audit.ts";
+import type { CheckName, Finding, JobRun, Proof } from "../protocol/audit.ts";
 import { SUITES } from "../protocol/config.ts";
 import type { Expectation } from "../protocol/contract.ts";
 import { clip, joined, listed, plural } from "../protocol/text.ts";
-import { acceptanceJobs, type Facts, findingOf, runsOn, type Tree, Wanted } from "./facts.ts";
+import { acceptanceJobs, type Facts, findingOf, type Incomplete, runsOn, unlessIncomplete } from "./facts.ts";
 import { inheritedTests } from "./inherited.ts";
 import { judgeProof } from "./proof.ts";
 
@@ -42,8 +42,8 @@ export type Admission =
   | (Judged & { is: "refused" | "pending" });
 
 /** Every check must pass, and inconclusive is not a pass. */
-export function admit(facts: Facts): Admission | { is: "incomplete"; tree: Tree; jobs: Job[] } {
-  try {
+export function admit(facts: Facts): Admission | Incomplete {
+  return unlessIncomplete(() => {
     const checks = findingsOf(facts);
     if (checks.some(isFailing)) return { is: "refused", findings: checks, proof: "none" };
     const { proof, finding } = judgeProof(facts);
@@ -53,10 +53,7 @@ export function admit(facts: Facts): Admission | { is: "incomplete"; tree: Tree;
     if (findings.some(isFailing)) return { is: "refused", findings, proof, byReview: true };
     if (findings.some(({ result }) => result === "pending")) return { is: "pending", findings, proof };
     return { is: "admitted", findings, proof, receipt: new Receipt(facts, proof) };
-  } catch (error) {
-    if (error instanceof Wanted) return { is: "incomplete", tree: error.tree, jobs: error.jobs };
-    throw error;
-  }
+  });
 }
 
 /** A person's acceptance lifts only the checks that allow one. */

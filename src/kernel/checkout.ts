@@ -5,6 +5,7 @@ import type { Change } from "../protocol/audit.ts";
 import { codeOf } from "../protocol/errors.ts";
 import { cannotWrite, namesIn, realTarget, statOf, unlessMissing } from "../system/files.ts";
 import { Git } from "../system/git.ts";
+import type { Repo } from "../system/repo.ts";
 import { statusIn, without } from "../system/status.ts";
 
 /** Git works on this copy of the index, because the real one is locked. */
@@ -16,15 +17,18 @@ export async function editsIn(git: Git, env?: Record<string, string>): Promise<s
 }
 
 export class PersonsCheckout {
+  readonly dir: string;
+  readonly gitDir: string;
   readonly git: Git;
   readonly lockFile: string;
   private readonly env: { GIT_INDEX_FILE: string } & Record<string, string>;
 
   constructor(
-    readonly dir: string,
-    readonly gitDir: string,
+    readonly repo: Repo,
     lockFd: number,
   ) {
+    const { root: dir, gitDir } = repo;
+    [this.dir, this.gitDir] = [dir, gitDir];
     this.git = new Git({ dir, gitDir, lockFd });
     this.lockFile = join(gitDir, "index.lock");
     this.env = { GIT_INDEX_FILE: join(gitDir, DRAFT), GIT_OPTIONAL_LOCKS: "1", GIT_LITERAL_PATHSPECS: "1" };

@@ -1,11 +1,11 @@
-// Asks `admit`, runs what it wants, and asks again, until it decides.
+// Asks `admit`, or one of its rules, runs what it wants, and asks again, until it decides.
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Job, Run } from "../protocol/audit.ts";
 import type { Repo } from "../system/repo.ts";
 import { scratchFolder, withTempFolder } from "../system/sandbox/temp.ts";
-import { type Admission, admit } from "./admit.ts";
-import { type Facts, nameOf, type Tree, type Wanted } from "./facts.ts";
+import type { Admission } from "./admit.ts";
+import { type Facts, Incomplete, nameOf, type Tree } from "./facts.ts";
 
 /** Runs the jobs in a clean checkout of `commit`, which holds `tree`. One run for each job, in order. */
 export type RunJobs = (jobs: Job[], commit: string, tree: Tree) => Promise<Run[]>;
@@ -25,18 +25,14 @@ async function commitOf(repo: Repo, facts: Facts, { of, overlay = [] }: Tree): P
 /** A decision, with the facts that it was made on. */
 export type Examined = Admission & { facts: Facts };
 
-export async function examine(repo: Repo, facts: Facts, runJobs: RunJobs): Promise<Examined> {
-  const answer = admit(facts);
-  if (answer.is !== "incomplete") return { ...answer, facts };
-  return examine(repo, await withRuns(repo, facts, answer, runJobs), runJobs);
-}
-
-export async function withRuns(
+export async function examine<Answer extends object>(
   repo: Repo,
   facts: Facts,
-  wanted: Pick<Wanted, "tree" | "jobs">,
+  question: (facts: Facts) => Answer | Incomplete,
   runJobs: RunJobs,
-): Promise<Facts> {
+): Promise<Answer & { facts: Facts }> {
+  const wanted = question(facts);
+  if (!(wanted instanceof Incomplete)) return { ...wanted, facts };
   const { tree } = wanted;
   const jobs = wanted.jobs.map(({ suite, check, name, script }) => ({ suite, check, name, script }));
   const results = await runJobs(jobs, await commitOf(repo, facts, tree), tree);
@@ -47,5 +43,5 @@ export async function withRuns(
       run: { ...job, result, inconclusive, exitCode, counts, failing, output, durationMs, flaky },
     };
   });
-  return { ...facts, runs: [...facts.runs, ...runs] };
+  return examine(repo, { ...facts, runs: [...facts.runs, ...runs] }, question, runJobs);
 }

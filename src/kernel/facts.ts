@@ -87,13 +87,23 @@ export interface Tree {
 export const nameOf = ({ of, overlay = [] }: Tree): string =>
   overlay.length > 0 ? `${of}+${sha256(JSON.stringify(overlay)).slice(0, 16)}` : of;
 
-/** Unwinds a decision that needs runs which the facts do not hold. */
-export class Wanted extends Error {
+/** The answer to a question that needs runs which the facts do not hold. */
+export class Incomplete {
+  readonly is = "incomplete";
+
   constructor(
     readonly tree: Tree,
     readonly jobs: Job[],
-  ) {
-    super();
+  ) {}
+}
+
+/** `runsOn` throws its way out of a rule that lacks a run, so that rules can be written as if every run were there. */
+export function unlessIncomplete<Answer>(rule: () => Answer): Answer | Incomplete {
+  try {
+    return rule();
+  } catch (thrown) {
+    if (thrown instanceof Incomplete) return thrown;
+    throw thrown;
   }
 }
 
@@ -105,7 +115,7 @@ export function runsOn({ runs }: Facts, tree: Tree, jobs: Job[]): JobRun[] {
       ({ on, run }) => on === name && run.suite === job.suite && run.name === job.name && run.script === job.script,
     )?.run;
   const missing = jobs.filter((job) => !runOf(job));
-  if (missing.length > 0) throw new Wanted(tree, missing);
+  if (missing.length > 0) throw new Incomplete(tree, missing);
   return jobs.flatMap((job) => runOf(job) ?? []);
 }
 

@@ -92,8 +92,7 @@ export class LocalBase implements Base {
   }
 
   private async checkoutAt(dir: string | undefined, lockFd: number): Promise<PersonsCheckout> {
-    const { root, gitDir } = dir && dir !== this.repo.root ? await Repo.find(dir) : this.repo;
-    return new PersonsCheckout(root, gitDir, lockFd);
+    return new PersonsCheckout(dir && dir !== this.repo.root ? await Repo.find(dir) : this.repo, lockFd);
   }
 
   advance(receipt: Receipt): Promise<Advance> {
@@ -213,7 +212,7 @@ export class LocalBase implements Base {
     const { parent: from, commit: to, diff } = move;
     const left = await this.repo.git.run(["for-each-ref", "--format=%(refname)", `--points-at=${from}`, "refs/heads"]);
     if (wasOnBase && /^refs\/heads\/(?!unit\/)/m.test(left)) await Bun.sleep(SWITCH_MS);
-    const hasLanding = (await checkout.git.run(["rev-parse", "HEAD"])) === to;
+    const hasLanding = (await checkout.repo.idOf("HEAD")) === to;
     if (wasOnBase && !hasLanding) await this.takeBack(checkout, { from, to });
     if (wasOnBase || !hasLanding) return;
     await checkout.edits();

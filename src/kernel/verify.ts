@@ -71,7 +71,7 @@ async function check(repo: Repo, { commit, parents, unit }: Logged, note: string
   if (diff.tree !== recorded.diff.tree || !Bun.deepEquals(diff.changes, recorded.diff.changes))
     return mismatch("The commit does not make the change that its receipt admitted.");
   const answer = again
-    ? await examine(repo, { ...given, diff, runs: hidden }, again.runJobs)
+    ? await examine(repo, { ...given, diff, runs: hidden }, admit, again.runJobs)
     : admit({ ...given, diff });
   if (answer.is === "admitted" && proof === "fail-to-pass" && answer.proof === "none")
     return mismatch("The receipt claims fail-to-pass, and nothing fails on the base.");

@@ -1,13 +1,15 @@
 // Puts a unit's commit to the kernel: at its closeout, for the hint, and at its trial, for the receipt.
 import { commandOf } from "../checks/hidden.ts";
+import type { Occasion, Verifier } from "../checks/verifier.ts";
 import { refusedWords } from "../gates/glossary.ts";
 import { isTestPath } from "../gates/judge.ts";
 import { isReadOnly } from "../gates/profile.ts";
 import { contradictedClaims } from "../gates/report.ts";
 import { isFailing } from "../gates/verdict.ts";
+import { admit } from "../kernel/admit.ts";
 import { readDiff } from "../kernel/diff.ts";
-import { type Examined, examine, type RunJobs, withRuns } from "../kernel/examine.ts";
-import { type Facts, type Given, Wanted } from "../kernel/facts.ts";
+import { type Examined, examine, type RunJobs } from "../kernel/examine.ts";
+import { type Facts, type Given, type Incomplete, unlessIncomplete } from "../kernel/facts.ts";
 import { inheritedTests } from "../kernel/inherited.ts";
 import { type Finding, type JobRun, jobsOf, type Verdict } from "../protocol/audit.ts";
 import { objectiveHash } from "../protocol/contract.ts";
@@ -67,6 +69,14 @@ function givenFor({ settings, stores }: Using<"settings" | "stores">, records: L
   };
 }
 
+/** A pass on the base from before `since` is not reused. */
+function runsFor(verifier: Verifier, occasion: Omit<Occasion, "revision">, since?: string): RunJobs {
+  return (jobs, revision, { of, overlay }) =>
+    of === "parent" && !overlay
+      ? verifier.baseline(jobs, revision, occasion.signal, since)
+      : verifier.run(jobs, { ...occasion, revision, ...(overlay && { stage: OVERLAID[of] }) });
+}
+
 /** Gives the kernel's answer, having recorded it as the verdict. `silence` is why a review that it needed is missing. */
 export async function ask(
   loop: Using<"repo" | "settings" | "stores" | "verifier" | "dispatcher" | "sessions" | "outOfMoney" | "emit">,
@@ -78,11 +88,7 @@ export async function ask(
   const about = { unit: records.id, attempt: report.attempt };
   const given = givenFor(loop, records, inquiry);
   const decide = (facts: Facts, since?: string): Promise<Examined> =>
-    examine(repo, facts, (jobs, revision, { of, overlay }) =>
-      of === "parent" && !overlay
-        ? verifier.baseline(jobs, revision, signal, since)
-        : verifier.run(jobs, { ...about, stage: overlay ? OVERLAID[of] : stage, revision, signal }),
-    );
+    examine(repo, facts, admit, runsFor(verifier, { ...about, stage, signal }, since));
   const began = now();
   let answer = await decide({
     ...given,
@@ -126,18 +132,9 @@ export async function inheritedFault(
   // Acceptance commands are left out, since a hidden one must tell the session nothing.
   given.contract.criteria = given.contract.criteria.filter(({ check }) => check?.kind === "inherited-tests");
   const diff = await readDiff(repo, stores.home.secrets, given, (script) => script);
-  const run: RunJobs = (jobs, revision, { of }) =>
-    of === "parent"
-      ? verifier.baseline(jobs, revision, signal)
-      : verifier.run(jobs, { unit: records.id, attempt: report.attempt, stage: "session", revision, signal });
-  for (let facts: Facts = { ...given, diff, runs: [] }; ; ) {
-    try {
-      return describeFindings([inheritedTests(facts, false)].filter(isFailing));
-    } catch (error) {
-      if (!(error instanceof Wanted)) throw error;
-      facts = await withRuns(repo, facts, error, run);
-    }
-  }
+  const question = (facts: Facts): Finding | Incomplete => unlessIncomplete(() => inheritedTests(facts, false));
+  const runs = runsFor(verifier, { unit: records.id, attempt: report.attempt, stage: "session", signal });
+  return describeFindings([await examine(repo, { ...given, diff, runs: [] }, question, runs)].filter(isFailing));
 }
 
 export const describeFindings = (findings: Finding[]): string =>

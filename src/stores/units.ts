@@ -20,7 +20,7 @@ import {
 import { Report } from "../protocol/report.ts";
 import { array, type Schema } from "../protocol/schema.ts";
 import { listed, now } from "../protocol/text.ts";
-import { namesIn, statOf } from "../system/files.ts";
+import { namesIn, type Risk, statOf } from "../system/files.ts";
 import { type Home, Log } from "./files.ts";
 import type { Leases } from "./leases.ts";
 
@@ -160,13 +160,17 @@ export class LeasedUnit extends UnitRecords {
     return this.leases.fenced(this.lease, write);
   }
 
-  private write<T>(schema: Schema<T>, name: string, record: T): void {
-    this.fenced(() => this.home.write(schema, this.file(name), record));
+  private write<T>(schema: Schema<T>, name: string, record: T, risk?: Risk): void {
+    this.fenced(() => this.home.write(schema, this.file(name), record, risk));
   }
 
   apply(event: UnitEvent): Unit {
-    const after = { ...transition(this.unit(), event), updatedAt: now() };
-    this.write(Unit, "unit.json", after);
+    const before = this.unit();
+    const changed = transition(before, event);
+    if (Bun.deepEquals(changed, before)) return this.fenced(() => before);
+    const after = { ...changed, updatedAt: now() };
+    // An audit that a power cut undoes is made again.
+    this.write(Unit, "unit.json", after, event.is === "audited" || event.is === "judged" ? "undone" : "none");
     return after;
   }
 
@@ -186,7 +190,7 @@ export class LeasedUnit extends UnitRecords {
   }
 
   saveLedger(attempt: number, ledger: Ledger): void {
-    this.fenced(() => this.home.write(Ledger, this.file(`budget.a${attempt}.json`), ledger, "undone"));
+    this.write(Ledger, `budget.a${attempt}.json`, ledger, "undone");
   }
 
   saveReview(attempt: number, review: Review): void {
@@ -194,7 +198,7 @@ export class LeasedUnit extends UnitRecords {
   }
 
   saveChurn(churn: Churn): void {
-    this.write(Churn, "churn.json", churn);
+    this.write(Churn, "churn.json", churn, "undone");
   }
 
   saveDrafts(drafts: Contract[]): void {
