@@ -137,18 +137,20 @@ export class BuildCache {
     const blobs = join(this.home, "blobs");
     const known = new Map(this.state.live.map(([path, stamp, blob]) => [`${stamp} ${path}`, blob]));
     const entries: Snapshot["entries"] = [];
-    const copies: [from: string, to: string][] = [];
+    /** By inode, since a compiler gives many of its files two names. */
+    const copies = new Map<bigint, { path: string; blob: string }>();
     walk(dir, folders, (path, stamp, stat) => {
       // A time in the future would make a file look fresh for ever.
       const entry: Entry = { mode: Number(stat.mode), mtimeMs: Math.min(Number(stat.mtimeNs) / 1e6, Date.now()) };
       if (stat.isSymbolicLink()) entry.link = fs.readlinkSync(join(dir, path));
-      if (stat.isFile()) entry.blob = known.get(`${stamp} ${path}`) ?? crypto.randomUUID();
-      if (entry.blob && !known.has(`${stamp} ${path}`)) copies.push([join(dir, path), join(blobs, entry.blob)]);
+      const copy = (): string => copies.getOrInsert(stat.ino, { path, blob: crypto.randomUUID() }).blob;
+      if (stat.isFile()) entry.blob = known.get(`${stamp} ${path}`) ?? copy();
       if (entry.blob || entry.link || stat.isDirectory()) entries.push([path, entry]);
       return true;
     });
     fs.mkdirSync(blobs, { recursive: true });
-    for (const [from, to] of copies) await copyFile(from, to, fs.constants.COPYFILE_FICLONE);
+    for (const { path, blob } of copies.values())
+      await copyFile(join(dir, path), join(blobs, blob), fs.constants.COPYFILE_FICLONE);
 
     const tree = await this.repo.treeOf(commit);
     const last = await this.landedSnapshot(landed);

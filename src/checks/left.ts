@@ -2,20 +2,17 @@
 import { join } from "node:path";
 import { toolFolderOf } from "../gates/litter.ts";
 import { isUnderAny } from "../gates/paths.ts";
-import type { Order } from "../protocol/checker.ts";
-import { providedBy } from "../protocol/config.ts";
+import type { Change } from "../protocol/audit.ts";
+import { type Config, providedBy } from "../protocol/config.ts";
 import { gitIn } from "../system/checkout.ts";
 import { statOf } from "../system/files.ts";
-import type { Repo } from "../system/repo.ts";
 import type { Checkout } from "../system/runner.ts";
 
 const MOST_LEFT = 200;
 
 /** Call it before the run, and what it gives after. A file that the commit added counts if the run wrote it again. */
-export async function watchLeft(repo: Repo, checkout: Checkout, order: Order): Promise<() => Promise<string[]>> {
-  const { landed, commit, config } = order;
+export function watchLeft(checkout: Checkout, config: Config, changes: Change[]): () => Promise<string[]> {
   const writtenAt = (path: string): number | undefined => statOf(join(checkout.dir, path))?.mtimeMs;
-  const changes = landed === commit ? [] : await repo.changes(landed, commit);
   const added = changes.filter(({ status }) => status === "added").map(({ path }) => ({ path, at: writtenAt(path) }));
   return async () => {
     // A test may have done anything to the checkout, and its result stands all the same.

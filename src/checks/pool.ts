@@ -4,7 +4,7 @@ import { availableParallelism, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { isUnderAny } from "../gates/paths.ts";
 import { jobsOf, type Run } from "../protocol/audit.ts";
-import type { Checked, Checker, Order } from "../protocol/checker.ts";
+import type { Asker, Checked, Checker, Order } from "../protocol/checker.ts";
 import { type Config, setupOf } from "../protocol/config.ts";
 import { Interrupted } from "../protocol/errors.ts";
 import { freshId, sha256 } from "../protocol/text.ts";
@@ -33,6 +33,12 @@ interface Slot extends Checkout {
 interface Builds {
   folders: string[];
   restore(): Promise<void>;
+}
+
+interface Ran {
+  results: Checked[];
+  /** Saves the build folders as the run left them. */
+  save?(): Promise<void>;
 }
 
 export const poolOf = ({ root }: Repo): string => join(scratchFolder(tmpdir()), "checkouts", sha256(root).slice(0, 16));
@@ -69,6 +75,7 @@ export class Pool implements Checker {
   private readonly dir: string;
   /** Setups seen to leave files outside `keep`, which therefore run every time. */
   private readonly unkeepable = new Set<string>();
+  private saving = Promise.resolve();
 
   /** Each command's whole output is kept in the folder `logs` under `records`. */
   constructor(
@@ -88,42 +95,63 @@ export class Pool implements Checker {
     if (orphan) removeTree(join(pools, orphan));
   }
 
-  run(order: Order, signal?: AbortSignal): Promise<Checked[]> {
-    return this.slots.use(async () => {
+  /** A session has its answer before the build is saved, since the model's next turn takes longer than that. */
+  async run(order: Order, signal?: AbortSignal, { stage }: Asker = {}): Promise<Checked[]> {
+    // The checkout that is being saved has the latest build, so it is worth waiting for.
+    await this.settled();
+    const early = Promise.withResolvers<Checked[]>();
+    const whole: Promise<Checked[]> = this.slots.use(async () => {
       if (signal?.aborted) throw new Interrupted();
-      const { runner, records } = this;
-      const { sandbox } = runner;
       const slot = this.claim();
       try {
-        const setupLog = `logs/${freshId("setup")}.log`;
-        const { commit, landed, config, jobs } = order;
-        const folders = await cacheFolders(this.repo, config, commit);
-        const cache = cacheAt(this.repo, config, slot.cache);
-        const restore = (): Promise<void> =>
-          cache.restore(slot.dir, reachable(slot.dir, folders), commit, landed, () => cachesOf(this.repo, config));
-        const broken = await this.prepare(slot, order, { folders, restore }, join(records, setupLog), signal);
-        if (broken) return jobs.map(() => ({ ...broken, log: setupLog, sandbox }));
-        layHiddenFiles(slot.dir, order.hidden ?? []);
-        const results: Checked[] = [];
-        const left = await watchLeft(this.repo, slot, order);
-        for (const job of jobs) {
-          const log = `logs/${freshId("run")}.log`;
-          const site = { checkout: slot, signal, logFile: join(records, log), traceless: order.hidden !== undefined };
-          const run = await runJob(config, runner, job, site);
-          results.push({ ...run, log, sandbox, left: job.suite && (await left()) });
+        const { results, save } = await this.runIn(slot, order, signal);
+        if (save && stage === "session") {
+          this.saving = Promise.allSettled([this.saving, whole]).then(() => {});
+          early.resolve(results);
         }
-        // A build that failed can leave half a file, which the next takes for finished. So a red base's build is saved
-        // only if it got as far as counting tests. What an acceptance command leaves is no part of the project.
-        const isBuilt = results.every(
-          ({ result, counts }) => result === "pass" || (commit === landed && result === "fail" && counts?.failed),
-        );
-        if (folders.length > 0 && isBuilt && jobs.every(({ suite }) => suite))
-          await cache.save(slot.dir, folders, commit, landed);
+        await save?.();
         return results;
       } finally {
         slot.lock.release();
       }
     });
+    return Promise.race([early.promise, whole]);
+  }
+
+  settled(): Promise<void> {
+    return this.saving;
+  }
+
+  private async runIn(slot: Slot, order: Order, signal?: AbortSignal): Promise<Ran> {
+    const { repo, runner, records } = this;
+    const { sandbox } = runner;
+    const { commit, landed, config, jobs } = order;
+    const setupLog = `logs/${freshId("setup")}.log`;
+    const folders = await cacheFolders(repo, config, commit);
+    const cache = cacheAt(repo, config, slot.cache);
+    const restore = (): Promise<void> =>
+      cache.restore(slot.dir, reachable(slot.dir, folders), commit, landed, () => cachesOf(repo, config));
+    const [broken, changes] = await Promise.all([
+      this.prepare(slot, order, { folders, restore }, join(records, setupLog), signal),
+      landed === commit ? [] : repo.changes(landed, commit).catch(() => []),
+    ]);
+    if (broken) return { results: jobs.map(() => ({ ...broken, log: setupLog, sandbox })) };
+    layHiddenFiles(slot.dir, order.hidden ?? []);
+    const results: Checked[] = [];
+    const left = watchLeft(slot, config, changes);
+    for (const job of jobs) {
+      const log = `logs/${freshId("run")}.log`;
+      const site = { checkout: slot, signal, logFile: join(records, log), traceless: order.hidden !== undefined };
+      const run = await runJob(config, runner, job, site);
+      results.push({ ...run, log, sandbox, left: job.suite && (await left()) });
+    }
+    // A build that failed can leave half a file, which the next takes for finished. So a red base's build is saved
+    // only if it got as far as counting tests. What an acceptance command leaves is no part of the project.
+    const isBuilt = results.every(
+      ({ result, counts }) => result === "pass" || (commit === landed && result === "fail" && counts?.failed),
+    );
+    const isWorthSaving = folders.length > 0 && isBuilt && jobs.every(({ suite }) => suite);
+    return { results, save: isWorthSaving ? () => cache.save(slot.dir, folders, commit, landed) : undefined };
   }
 
   private claim(): Slot {

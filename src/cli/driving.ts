@@ -53,6 +53,7 @@ export async function driving(
     await recover(loop);
     await loop.team?.begin();
     await work(loop, loop.stop);
+    await loop.verifier.checker.settled?.();
     return display.usage;
   } finally {
     for (const timer of [deadline, grace]) clearTimeout(timer);

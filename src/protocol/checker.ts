@@ -23,7 +23,7 @@ export const Checked = s.object(checked);
 export type Checked = s.Infer<typeof Checked>;
 
 /** The unit that waits for an order, if one does. */
-export type Asker = Pick<Evidence, "unit" | "attempt">;
+export type Asker = Partial<Pick<Evidence, "unit" | "attempt" | "stage">>;
 
 export interface Checker {
   /** Names whatever, besides the order, can change a result. A pass is reused only under the same name. */
@@ -32,4 +32,6 @@ export interface Checker {
   readonly capacity: number;
   /** One result for each job, in order. Throws `Interrupted` once `signal` aborts. */
   run(order: Order, signal?: AbortSignal, asker?: Asker): Promise<Checked[]>;
+  /** Ends once whatever it still does after an answer is done. */
+  settled?(): Promise<void>;
 }
