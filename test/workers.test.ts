@@ -188,6 +188,23 @@ test("when no worker works the run stops once, with the launcher's words, and th
   for (const id of ["a", "b"]) expect(JSON.parse(world.read(`.regulator/units/${id}/unit.json`)).spent).toBe(1);
 });
 
+test("workers that go down during a trial cost no attempt, and the next run lands the unit", async () => {
+  const world = await withWorkers(
+    (worker) => `test -e ../down && { echo 'Invalid partition' >&2; exit 1; }; ${worker}`,
+  );
+  // The base moves after the session's run, so only the trial needs another.
+  world.intercept = ({ turn }) => {
+    if (turn !== 2) return;
+    world.commit({ "other.txt": "by hand\n" });
+    world.put({ "../down": "" });
+  };
+  expect((await world.exits(3, "run", world.contract("a"))).all).toContain("Invalid partition");
+  const requests = world.asked("a").length;
+  rmSync(join(world.root, "down"));
+  await world.exits(0, "run");
+  expect([world.asked("a").length, (await world.show("a")).unit.attempts]).toEqual([requests, 1]);
+});
+
 describe("doctor names", () => {
   const edited = (script: string) => (worker: string) =>
     `${worker} | while read -r line; do printf '%s\\n' "$line" | sed '${script}'; done`;

@@ -1,8 +1,10 @@
 // Where a unit's worktree is, and what becomes of it when things around it are moved, copied or deleted.
+
 import { describe, expect, test } from "bun:test";
 import { cpSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { stateFolder } from "../src/system/places.ts";
+import { Repo } from "../src/system/repo.ts";
 import { testUnder } from "./support/runner.ts";
 import { bash, call, doubler, emptyWorld, finishing, installed, ownFile, SUITE, write } from "./support/world.ts";
 
@@ -141,4 +143,21 @@ test("a home that is inside the repository, or cannot be written, gives way to /
   for (const HOME of [dir, join(home, ".gitconfig")])
     expect(stateFolder(dir, { HOME })).toMatch(/\/var\/tmp\/regulator-/);
   expect(readdirSync(dir)).toEqual([]);
+});
+
+test("a name resolves as it is now, whatever has since been packed, moved or deleted", async () => {
+  const world = await installed();
+  const repo = await Repo.find(world.dir);
+  const first = world.head();
+  world.git("branch", "side");
+  expect(await repo.tipOf("side")).toBe(first);
+  world.git("gc", "--quiet");
+  world.commit({ "later.txt": "" });
+  world.git("branch", "--force", "side");
+  world.git("gc", "--quiet", "--prune=now");
+  const asked = ["side", "no such", "a\nrefs/heads/main", "main"].map((branch) => repo.tipOf(branch));
+  expect(await Promise.all(asked)).toEqual([world.head(), undefined, undefined, world.head()]);
+  world.git("branch", "--delete", "side");
+  expect(await repo.tipOf("side")).toBeUndefined();
+  await expect(repo.treeOf("1".repeat(40))).rejects.toThrow("does not exist");
 });

@@ -68,7 +68,9 @@ function absorb(records: LeasedUnit, next: Next, error: unknown): void {
   const detail = explanationOf(error);
   const ours = error instanceof StoreProblem || /No space left on device|ENOSPC/i.test(detail);
   if (ours || !["dispatch", "verify", "land"].includes(next.step)) throw error;
-  if (error instanceof EnvironmentProblem) block(records, { cause: "environment", detail, shared: true });
+  // Work that was reported needs only to be checked again, not another session.
+  const unreviewed = next.step !== "dispatch" && records.lastReport()?.attempt === records.unit().attempts;
+  if (error instanceof EnvironmentProblem) block(records, { cause: "environment", detail, shared: true, unreviewed });
   else block(records, { cause: next.step === "dispatch" ? "dispatch-error" : "unknown", detail });
 }
 

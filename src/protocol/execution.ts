@@ -33,7 +33,7 @@ const Failure = s.object({
   shared: s.optional(s.boolean),
   /** For a conflict, the paths on which the repair takes its turn. */
   contended: s.optional(s.array(s.string)),
-  /** The reviewer gave no verdict, so what is tried again is the review. */
+  /** The reviewer or the checks gave no verdict, so the same work is judged again, without its author. */
   unreviewed: s.optional(s.boolean),
 });
 export type Failure = s.Infer<typeof Failure>;

@@ -46,10 +46,22 @@ function decode(line: string): Message {
   }
 }
 
+/** Reading a log leaves several copies of it, and when dozens arrive at once Bun's own collector falls far behind. */
+const COLLECT_EVERY = 8 << 20;
+let uncollected = 0;
+
+function collectAfter(text: string): void {
+  uncollected += text.length;
+  if (uncollected < COLLECT_EVERY) return;
+  uncollected = 0;
+  Bun.gc(true);
+}
+
 /** The messages of `job`, or of any job if that is empty. A job's id is random, and no command is told it. */
 export async function* messagesIn(texts: AsyncIterable<string>, job = "", onNoise?: (text: string) => void): Messages {
   let [line, noise] = ["", 0];
   for await (const text of texts) {
+    collectAfter(text);
     for (const piece of text.split(/(?<=\n)/)) {
       line += piece;
       if (line.length > LIMITS.line) throw new Breach("A line is longer than 16 MB");
