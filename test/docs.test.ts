@@ -2,6 +2,8 @@ import { expect, test } from "bun:test";
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { anchorOf, renderDocs } from "../scripts/render-docs.ts";
+import { COMMANDS } from "../src/cli/commands.ts";
+import { parseCall } from "../src/cli/invoke.ts";
 import { Config } from "../src/protocol/config.ts";
 import { Draft } from "../src/protocol/contract.ts";
 import { Profile } from "../src/protocol/definition.ts";
@@ -43,4 +45,22 @@ test.each([
 ])("%s names every field of what it describes", (page, schema) => {
   const text = read(page);
   expect(Object.keys(schema.json.properties).filter((field) => !text.includes(`\`${field}\``))).toEqual([]);
+});
+
+/** The words of each `regulator …` in a page's shell blocks and examples, up to whatever ends a command. */
+function commandsIn(page: string) {
+  const scripts = [...read(page).matchAll(/^```sh\n([\s\S]*?)^```|^Example: `(.+)`$/gm)].map(
+    (found) => found[1] ?? found[2],
+  );
+  const lines = scripts.join("\n").matchAll(/(?:^|[|&(]|-- ) *regulator ((?:"[^"]*"|'[^']*'|[^|&)#\n])+)/gm);
+  return [...lines].map(([, line]) => line.match(/"[^"]*"|'[^']*'|\S+/g));
+}
+
+test("every command in the manual is one that the binary takes", () => {
+  const all = PAGES.flatMap(commandsIn);
+  expect(all).toContainEqual(["run", "-"]);
+  for (const words of all) {
+    const name = [words.slice(0, 2).join(" "), words[0]].find((candidate) => candidate in COMMANDS);
+    expect(() => parseCall(name, COMMANDS[name], words.slice(name.split(" ").length)), words.join(" ")).not.toThrow();
+  }
 });
