@@ -94,8 +94,9 @@ export async function uninstall(call: Call): Promise<undefined> {
     ...pathsIn(home.path("set-aside")),
   ];
   if (unlanded.length > 0 && !call.has("discard")) {
-    const remedy =
-      "Finish it (regulator run), keep it (git branch NAME REF), or lose it: regulator uninstall --discard";
+    const remedy = `Finish it: regulator run
+Keep it: regulator unit abort ID, then git branch NAME REF, with the ref that it prints
+Lose what is left: regulator uninstall --discard`;
     throw new Problem(joined("\n  ", "This work has not landed:", ...unlanded), remedy);
   }
   call.forget();

@@ -19,7 +19,8 @@ export class Display {
   private readonly since = Date.now();
   private readonly plain: Call["tell"];
   private readonly timer?: Timer;
-  private closed = 0;
+  /** Whether each unit that has come to rest is closed. */
+  private readonly rested = new Map<string, boolean>();
   private drawn = 0;
 
   constructor(
@@ -36,7 +37,7 @@ export class Display {
     if (event.kind === "note") this.call.tell(event.unit ? `${event.unit}: ${event.text}` : event.text);
     if (event.kind === "step")
       this.rows.set(event.unit, { usage: NO_USAGE, ...this.rows.get(event.unit), attempt: event.attempt });
-    if (event.kind === "rest" && this.rows.delete(event.unit) && event.closed) this.closed++;
+    if (event.kind === "rest" && this.rows.delete(event.unit)) this.rested.set(event.unit, event.closed);
     trackActivity(this.activities, event);
     if (event.kind !== "turn" || !event.usage) return;
     const row = this.rows.get(event.unit);
@@ -55,7 +56,10 @@ export class Display {
     const [head = "", ...body] = table(columns < ROOMY_COLUMNS ? all.map((row) => row.toSpliced(2, 1)) : all).split(
       "\n",
     );
-    const foot = `${this.closed} of ${this.total} closed, ${this.rows.size} under way; ${spendText(this.usage)}; ${elapsed(this.since)}`;
+    const ends = [...this.rested].filter(([id]) => !this.rows.has(id));
+    const closed = ends.filter(([, isClosed]) => isClosed).length;
+    const short = ends.length > closed ? `, ${ends.length - closed} held up (regulator status)` : "";
+    const foot = `${closed} of ${this.total} closed, ${this.rows.size} under way${short}; ${spendText(this.usage)}; ${elapsed(this.since)}`;
     // A line that wrapped would make the next redraw erase too little.
     const fit = (line: string): string => Bun.sliceAnsi(line, 0, (columns || 80) - 1);
     const dim = (line: string): string => (process.env.NO_COLOR ? fit(line) : `\x1b[2m${fit(line)}\x1b[0m`);

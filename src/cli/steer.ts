@@ -5,6 +5,7 @@ import { badInput, Problem } from "../protocol/errors.ts";
 import type { Unit } from "../protocol/execution.ts";
 import * as s from "../protocol/schema.ts";
 import { plural } from "../protocol/text.ts";
+import { isByHand } from "../stores/leases.ts";
 import { Conversation, remarkText } from "../views/conversation.ts";
 import { eachLineOfDiff } from "../views/diff.ts";
 import { viewObligation, viewUnit } from "../views/model.ts";
@@ -65,11 +66,11 @@ export async function steer(call: Call): Promise<undefined> {
   const { next } = await steerUnit(parts, id, call.by(parts), text);
   const holder = holderText(parts, id);
   if (holder) return call.say(`${id} will be told, but it still waits on:\n${holder}`);
-  if (parts.stores.leases.elsewhere) return call.say(`${id} is told ${AWAY}`);
-  if (parts.stores.leases.live(id) && next.step === "session") return call.say(`${id} hears it before its next turn.`);
-  return call.say(
-    `${id} is told in its next attempt.${parts.stores.leases.isBusy() ? "" : " To start that: regulator run"}`,
-  );
+  const { leases } = parts.stores;
+  if (leases.elsewhere) return call.say(`${id} is told ${AWAY}`);
+  if (leases.live(id) && next.step === "session") return call.say(`${id} hears it before its next turn.`);
+  const isRunning = !leases.all().every(isByHand);
+  return call.say(`${id} is told in its next attempt.${isRunning ? "" : " To start that: regulator run"}`);
 }
 
 export async function stop(call: Call): Promise<undefined> {

@@ -43,7 +43,7 @@ export class Conversation {
   ) {}
 
   get exists(): boolean {
-    return statOf(this.path) !== undefined;
+    return Boolean(statOf(this.path)?.size);
   }
 
   /** What has been written since the last call. A last line that is not whole yet is left for the next. */

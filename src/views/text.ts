@@ -58,6 +58,12 @@ const PLAINLY: Partial<Record<ObligationView["concern"], string>> = {
   "recovery-decision": "needs your decision",
 };
 
+/** The start and the end of an output, so that one stuck unit does not fill the screen. */
+function excerpt(detail: string, longest: number): string {
+  const lines = clip(detail, longest).split("\n");
+  return (longest < Infinity && lines.length > 12 ? lines.toSpliced(4, lines.length - 10, "[…]") : lines).join("\n");
+}
+
 export function obligationText(obligation: ObligationView, longest = 600, all = false): string {
   const { id, unit, subject, question, detail, severity, concern, blocks, status, closing, ways } = obligation;
   const closed =
@@ -67,7 +73,7 @@ export function obligationText(obligation: ObligationView, longest = 600, all = 
       joined(" as ", `${closing.status} by ${closing.by}`, closing.disposition),
       closing.answer ?? closing.rationale,
     );
-  const body = joined("\n", subject, question, detail && !subject.includes(detail) && clip(detail, longest), closed);
+  const body = joined("\n", subject, question, detail && !subject.includes(detail) && excerpt(detail, longest), closed);
   const first = ways.slice(0, concern === "acceptance" ? 2 : 1).map(([, command]) => `→ ${command}`);
   const others = ways.length > 2 && `Other ways: regulator obligation show ${id}`;
   const every = table(ways.map(([does, command]) => [does, `→ ${command}`]));
@@ -112,7 +118,7 @@ export function overviewText({ units, obligations, leases }: Overview, usage: Us
     ...leases
       .filter(isByHand)
       .map(({ unit }) => `${unit} is being worked by hand. When it is done:\n  → regulator unit finish ${unit}`),
-    runnable > 0 && `${plural(runnable, "unit")} can go on:\n  → regulator run`,
+    runnable > 0 && leases.every(isByHand) && `${plural(runnable, "unit")} can go on:\n  → regulator run`,
     units.length > 0 ? `${tally.join(", ")}; ${spendText(usage)}` : 'No units. Start one: regulator run --task "…"',
   );
 }
@@ -147,7 +153,7 @@ export function replayText(replay: Replay): string {
       "\n",
       `${unit.id}: ${unit.status}`,
       unit.worktree && `Worktree: ${unit.worktree}`,
-      wrapped(unit.reason ?? ""),
+      wrapped(unit.activity ? `${clock(unit.activity.seconds)} ${unit.activity.doing}` : (unit.reason ?? "")),
       unit.landed && `Landed as ${unit.landed}. Proof: ${PROOFS[unit.proof]}`,
       unit.kept && `Kept at ${unit.kept}`,
     ),

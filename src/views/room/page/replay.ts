@@ -123,7 +123,7 @@ export function replay(dossier: Dossier, unit: UnitView): Child {
       muted(
         activityOf(unit) ?? unit.reason,
         unit.landed && `landed as ${unit.landed.slice(0, 8)}`,
-        unit.proof && `proof: ${unit.proof}`,
+        unit.landed && `proof: ${unit.proof}`,
         spendText(unit.usage),
       ),
     ),
