@@ -140,6 +140,16 @@ describe("the window", () => {
     const { usage } = await world.json("run", world.contract("u1"));
     expect(usage.input).toBe(Math.ceil(world.requests.at(-1).body.length / 4));
   });
+
+  test("is not waited for by a unit that is stopped while Ollama loads the model", async () => {
+    const loading = Promise.withResolvers();
+    const neverLoads = () => new Promise(() => loading.resolve());
+    using world = await served({ ...PAGES.Ollama, "/api/generate": neverLoads });
+    const running = world.exits(3, "run", world.contract("u1"));
+    await loading.promise;
+    expect((await world.exits(0, "unit", "stop", "u1")).stdout).toContain("Stopped by");
+    await running;
+  });
 });
 
 describe("doctor's one request", () => {

@@ -3,6 +3,7 @@ import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { BINARY } from "./support/binary.ts";
 import { shared } from "./support/team.ts";
+import { stalling } from "./support/workers.ts";
 import {
   bash,
   call,
@@ -121,6 +122,26 @@ describe("a running unit", () => {
     await world.exits(0, .../regulator (unit start .*)/.exec(offered)[1].split(" "));
     await world.exits(1, "unit", "steer", "u", "Nobody listens.");
     await world.exits(0, "unit", "abort", "hog");
+  });
+
+  test.each([
+    ["a place among checkJobs", "src/u.txt", { checkJobs: 1 }],
+    ["a worker", "src/u.txt", { workers: { run: `${BINARY} worker`, jobs: 1 } }],
+    ["another unit's run of the same tree", "src/slow.txt", { checkJobs: 2 }],
+  ])("that waits for %s is stopped at once", async (_, path, settings) => {
+    const world = await installed();
+    const suite = stalling("test -e src/slow.txt");
+    world.configure({ ...settings, test: suite.test });
+    world.scripts = { hog: () => finishing(write("src/slow.txt", "\n")), u: () => finishing(write(path, "\n")) };
+    world.intercept = async ({ unit }) => {
+      if (unit === "u") await waitFor("the slow suite", suite.isWaiting);
+    };
+    const running = world.exits(3, "run", world.contract("hog"), world.contract("u"));
+    await doing(world, "u", "run_tests");
+    await Bun.sleep(500);
+    expect((await world.exits(0, "unit", "stop", "u")).stdout).toContain("Stopped by");
+    await world.exits(0, "unit", "abort", "hog");
+    await running;
   });
 
   test("is steered and stopped from another clone, which does not take it for interrupted", async () => {

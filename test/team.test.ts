@@ -32,6 +32,17 @@ test("a dirty checkout delays nothing and is not touched, and follows once it is
   expect(world.read("src/one.txt")).toBe("one\n");
 });
 
+test("a session is shown the remote's context files, though the person's branch is behind", async () => {
+  const { world, origin } = await published(() => ({ context: ["AGENTS.md"] }), {
+    ...doubler(),
+    "AGENTS.md": "Old.\n",
+  });
+  world.git("switch", "--quiet", "--create", "mine");
+  origin.push({ "AGENTS.md": "Use tabs.\n" });
+  await world.exits(0, "run", world.contract("one"));
+  expect(world.asked("one")[0].body).toContain("Use tabs.");
+});
+
 test("a push that loses a race is tried again on the winner's commit", async () => {
   const { world, origin } = await published();
   const theirs = origin.push({ "theirs.txt": "x\n" });

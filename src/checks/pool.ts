@@ -14,7 +14,7 @@ import { type Lock, tryLock } from "../system/lock.ts";
 import type { Repo } from "../system/repo.ts";
 import type { Checkout, Runner } from "../system/runner.ts";
 import { scratchFolder } from "../system/sandbox/temp.ts";
-import { Slots } from "../system/slots.ts";
+import { Slots, unlessAborted } from "../system/slots.ts";
 import { statusIn } from "../system/status.ts";
 import { BuildCache } from "./cache.ts";
 import { runJob, runSetup } from "./command.ts";
@@ -98,7 +98,7 @@ export class Pool implements Checker {
   /** A session has its answer before the build is saved, since the model's next turn takes longer than that. */
   async run(order: Order, signal?: AbortSignal, { stage }: Asker = {}): Promise<Checked[]> {
     // The checkout that is being saved has the latest build, so it is worth waiting for.
-    await this.settled();
+    await unlessAborted(this.saving, signal);
     const early = Promise.withResolvers<Checked[]>();
     const whole: Promise<Checked[]> = this.slots.use(async () => {
       if (signal?.aborted) throw new Interrupted();
@@ -114,7 +114,7 @@ export class Pool implements Checker {
       } finally {
         slot.lock.release();
       }
-    });
+    }, signal);
     return Promise.race([early.promise, whole]);
   }
 

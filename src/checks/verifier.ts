@@ -3,10 +3,12 @@ import type { Settings } from "../definition/settings.ts";
 import { Evidence, type Job, type JobRun } from "../protocol/audit.ts";
 import type { Checked, Checker } from "../protocol/checker.ts";
 import { isSealed } from "../protocol/contract.ts";
+import { Interrupted } from "../protocol/errors.ts";
 import type { Cause } from "../protocol/execution.ts";
 import { freshId, now, sha256 } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import type { Repo } from "../system/repo.ts";
+import { unlessAborted } from "../system/slots.ts";
 import { concealed, unsealed } from "./hidden.ts";
 import { preparationKey } from "./kept.ts";
 
@@ -51,7 +53,10 @@ export class Verifier {
   async run(jobs: Job[], occasion: Occasion): Promise<Evidence[]> {
     const keyOf = await this.keysAt(occasion.revision);
     const busy = (): Promise<unknown> | undefined => jobs.map((job) => this.underWay.get(keyOf(job))).find(Boolean);
-    for (let other = busy(); other; other = busy()) await other;
+    for (let other = busy(); other; other = busy()) {
+      await unlessAborted(other, occasion.signal);
+      if (occasion.signal?.aborted) throw new Interrupted();
+    }
 
     const found = new Map(jobs.map((job) => [job, this.recall(keyOf(job), job, occasion)]));
     const unknown = jobs.filter((job) => !found.get(job));

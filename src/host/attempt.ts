@@ -1,7 +1,6 @@
 // One attempt, with every session-side gate. Each host's tool calls pass through `call`, so none can miss a gate.
 import { appendFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import type { Verifier } from "../checks/verifier.ts";
 import type { Workspace } from "../checks/workspace.ts";
 import type { Settings, Terms } from "../definition/settings.ts";
 import { enforce } from "../gates/decision.ts";
@@ -11,7 +10,6 @@ import { steerText } from "../gates/release.ts";
 import { extend, REPEATS, type Streak } from "../gates/repeats.ts";
 import type { SessionRun } from "../gates/report.ts";
 import { describeSetupFailure } from "../gates/runs.ts";
-import type { Base } from "../kernel/base.ts";
 import type { Config, Suite } from "../protocol/config.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { DispatchRequest } from "../protocol/dispatch.ts";
@@ -19,8 +17,7 @@ import { explanationOf, Interrupted, messageOf } from "../protocol/errors.ts";
 import { type CallEvent, note, step, THINKING } from "../protocol/events.ts";
 import type { Failure, Ledger, Observation } from "../protocol/execution.ts";
 import type { Message, Opening } from "../protocol/regulatory.ts";
-import type { Claims, Report } from "../protocol/report.ts";
-import { reportOf } from "../protocol/report.ts";
+import { type Claims, type Report, reportOf } from "../protocol/report.ts";
 import { isObject } from "../protocol/schema.ts";
 import { clip, joined, listed, now, oneLine, pathsOf, plural, stableId } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
@@ -28,27 +25,17 @@ import { LeaseLost } from "../stores/leases.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { realTarget, StoreProblem, statOf } from "../system/files.ts";
 import { REDACTED } from "../system/redact.ts";
-import { EnvironmentProblem, type Repo } from "../system/repo.ts";
-import type { Command, CommandResult, Runner } from "../system/runner.ts";
+import { EnvironmentProblem } from "../system/repo.ts";
+import type { Command, CommandResult } from "../system/runner.ts";
 import { Meter } from "./meter.ts";
 import { identityText, LONGEST_IDENTITY, offer, systemPrompt, taskOf } from "./prompt.ts";
 import type { Dialog, Session, ToolResult, ToolSpec, Turn } from "./session.ts";
 import { Watch } from "./watch.ts";
+import type { Workshop } from "./workshop.ts";
 
 /** A control-plane tool. Every host serves these same definitions. What `run` throws, the model is told. */
 export interface Tool extends ToolSpec {
   run(attempt: Attempt, args: unknown): Promise<string>;
-}
-
-/** What every session of a run works with. */
-export interface Workshop {
-  repo: Repo;
-  settings: Settings;
-  stores: Stores;
-  base: Base;
-  runner: Runner;
-  verifier: Verifier;
-  workspaceOf(contract: Contract): Workspace;
 }
 
 export class Attempt implements Session {
@@ -143,7 +130,7 @@ export class Attempt implements Session {
   }
 
   protected async prepare(): Promise<void> {
-    const { repo, settings, stores, base, runner, verifier } = this.workshop;
+    const { settings, stores, base, runner } = this.workshop;
     const { contract, workspace } = this;
     const { secrets } = stores.home;
     await workspace.open();
@@ -159,9 +146,7 @@ export class Attempt implements Session {
     }
     const task = this.request.hint ?? taskOf(contract);
     this.opening = secrets.redact(joined("\n", `Unit ${contract.unitId}, attempt ${this.number}`, task, setupFailure));
-    this.systemPrompt = secrets.redact(
-      await systemPrompt(repo, settings, stores.memory, verifier, contract, workspace.grant),
-    );
+    this.systemPrompt = secrets.redact(await systemPrompt(this.workshop, contract, workspace.grant));
     this.transcribe({ role: "system", content: this.systemPrompt });
     this.announce(THINKING);
   }

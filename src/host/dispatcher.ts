@@ -4,13 +4,14 @@ import type { Config } from "../protocol/config.ts";
 import type { Contract } from "../protocol/contract.ts";
 import type { Dispatcher } from "../protocol/dispatch.ts";
 import { badInput } from "../protocol/errors.ts";
-import { Attempt, type Workshop } from "./attempt.ts";
+import { Attempt } from "./attempt.ts";
 import { commandHost } from "./command/index.ts";
 import { type HostKind, LACKS } from "./coverage.ts";
 import { runProgram } from "./program.ts";
 import { runRevert } from "./revert.ts";
 import { review } from "./review.ts";
 import { TOOLS } from "./tools/index.ts";
+import type { Workshop } from "./workshop.ts";
 
 export function kindOf({ hosts }: Config, name: string): HostKind {
   if (name === "pi") return "pi";

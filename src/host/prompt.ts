@@ -9,8 +9,8 @@ import { type Config, setupOf } from "../protocol/config.ts";
 import type { Contract, Expectation } from "../protocol/contract.ts";
 import { clip, joined } from "../protocol/text.ts";
 import type { Memory } from "../stores/memory.ts";
-import type { Repo } from "../system/repo.ts";
 import type { ToolSpec } from "./session.ts";
+import type { Workshop } from "./workshop.ts";
 
 export const LONGEST_IDENTITY = 16_000;
 const LONGEST_CONTEXT_FILE = 24_000;
@@ -151,15 +151,13 @@ export function offer({ name, description, parameters }: ToolSpec, settings: Set
 }
 
 export async function systemPrompt(
-  repo: Repo,
-  settings: Settings,
-  memory: Memory,
-  verifier: Verifier,
+  { repo, base, settings, stores, verifier }: Workshop,
   contract: Contract,
   grant: Grant,
 ): Promise<string> {
-  const { context } = settings.config;
-  const texts = await repo.textsAt("HEAD", context);
+  const { context, remote } = settings.config;
+  // They come from the same commit as the settings that name them.
+  const texts = await repo.textsAt(remote ? await base.tip() : "HEAD", context);
   const files = texts.map((text, index) => text && `# ${context[index]}\n${clip(text, LONGEST_CONTEXT_FILE)}`);
   // What units share comes first, so that a provider's cache serves them all.
   return joined(
@@ -168,7 +166,7 @@ export async function systemPrompt(
       "A harness checks the result in a clean checkout, and lands only what passes.",
     clip(identityText(settings.definition), LONGEST_IDENTITY),
     ...files,
-    notes(memory, settings.definition, contract),
+    notes(stores.memory, settings.definition, contract),
     !grant.readOnly && describeCommands(settings.config, verifier),
     rules(settings, contract, grant),
     describeContract(contract),

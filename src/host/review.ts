@@ -6,9 +6,10 @@ import type { ReviewRequest } from "../protocol/dispatch.ts";
 import { Interrupted } from "../protocol/errors.ts";
 import { addUsage, type Failure, type Ledger, NO_LEDGER } from "../protocol/execution.ts";
 import { clip, joined } from "../protocol/text.ts";
-import { Attempt, type Workshop } from "./attempt.ts";
+import { Attempt } from "./attempt.ts";
 import { describeContract, identityText, LONGEST_IDENTITY } from "./prompt.ts";
 import { tool } from "./tools/tool.ts";
+import type { Workshop } from "./workshop.ts";
 
 const LONGEST_DIFF = 48_000;
 const PATCH = ["diff-tree", "-r", "--find-renames", "--patch-with-stat", "--no-ext-diff", "--no-textconv"];

@@ -1,4 +1,6 @@
 // Units that conflict take turns. While one is repaired, nothing else lands on its paths, so one repair is enough.
+import { unlessAborted } from "../system/slots.ts";
+
 interface Turn {
   paths: Set<string>;
   over: PromiseWithResolvers<void>;
@@ -29,9 +31,8 @@ export class Turns {
   /** Resolves when it is the unit's turn, or `signal` aborts. */
   async take(unit: string, paths: string[], signal: AbortSignal): Promise<void> {
     this.join(unit, paths);
-    const aborted = new Promise((end) => signal.addEventListener("abort", end));
     for (let turn = this.ahead(unit, paths); turn && !signal.aborted; turn = this.ahead(unit, paths))
-      await Promise.race([turn.over.promise, aborted]);
+      await unlessAborted(turn.over.promise, signal);
   }
 
   leave(unit: string): void {

@@ -1,5 +1,13 @@
 import { Interrupted } from "../protocol/errors.ts";
 
+/** Waits for work that others share, and that so goes on when `signal` ends the wait. */
+export async function unlessAborted(work: Promise<unknown>, signal?: AbortSignal): Promise<void> {
+  const { promise: aborted, resolve } = Promise.withResolvers<unknown>();
+  signal?.addEventListener("abort", resolve);
+  if (!signal?.aborted) await Promise.race([work, aborted]);
+  signal?.removeEventListener("abort", resolve);
+}
+
 /** Lets a fixed number of tasks run at once, in order of arrival. */
 export class Slots {
   private readonly waiting = new Set<() => void>();

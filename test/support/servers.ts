@@ -130,7 +130,8 @@ export function withPages(modelUrl, pages) {
     port: 0,
     async fetch(request) {
       const { pathname } = new URL(request.url);
-      if (pathname in pages) return Response.json(pages[pathname]);
+      const page = pages[pathname];
+      if (page) return Response.json(typeof page === "function" ? await page() : page);
       const body = request.method === "POST" ? await request.text() : undefined;
       return fetch(new URL(pathname, modelUrl), { method: request.method, body, proxy: false });
     },

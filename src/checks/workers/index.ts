@@ -13,10 +13,11 @@ export function workersAt(site: Site, emit: Emit): Checker {
   const slots = new Slots(site.jobs);
   async function run(order: Order, signal?: AbortSignal, { unit, attempt = 0 }: Asker = {}): Promise<Checked[]> {
     const show = (doing: string): unknown => unit && !signal?.aborted && emit(step(unit, attempt, doing));
+    const onStart = (name: string): unknown => show(`checking on ${name}`);
     for (const failures: string[] = []; ; await Bun.sleep(PAUSES_MS[failures.length - 1] ?? 0)) {
       show("waiting for a worker");
       try {
-        const results = await slots.use(() => runOnWorker(site, order, signal, (name) => show(`checking on ${name}`)));
+        const results = await slots.use(() => runOnWorker(site, order, signal, onStart), signal);
         for (const failure of new Set(failures)) emit(note(`A check was tried again. ${failure}`, unit));
         return results;
       } catch (error) {

@@ -1,6 +1,7 @@
 // Gets the next reply of a conversation, whatever it takes: waiting, retrying, compacting or moving down the route.
 import { setTimeout as sleep } from "node:timers/promises";
 import { THINKING } from "../../protocol/events.ts";
+import { unlessAborted } from "../../system/slots.ts";
 import type { Session, ToolSpec } from "../session.ts";
 import { Compaction } from "./compaction.ts";
 import { SMALL_WINDOW, type Window } from "./endpoint.ts";
@@ -122,7 +123,11 @@ export class Route {
     const { server, model } = candidate;
     const key = await keyOf(session.config, model, true);
     if (key) session.conceal(key);
-    const window = await session.offTheClock(() => server.window(candidate.window, key));
+    // Ollama answers only once it has loaded the model, which can take minutes.
+    const asking = server.window(candidate.window, key);
+    await session.offTheClock(() => unlessAborted(asking, options.signal));
+    if (options.signal.aborted) return emptyReply(model, "aborted", "Stopped.");
+    const window = await asking;
     const needed = await compaction.fit(messages, window.tokens);
     const overflow = window.tokens < Math.min(compaction.tokensOf([]), SMALL_WINDOW) ? "cramped" : "overflow";
     if (window.drops && needed > window.tokens) {
