@@ -3,7 +3,7 @@ import { expect, test } from "bun:test";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { evidenceOf, lands, stopped } from "../test/support/verdicts.ts";
-import { bash, finishing, installed, report, write } from "../test/support/world.ts";
+import { bash, call, finishing, installed, report, write } from "../test/support/world.ts";
 
 const refused = (world, id, ...steps) =>
   stopped(world, id, { run_tests: "fail" }, [...steps, report({ evidence: [] })], { expectedEvidence: [] });
@@ -33,6 +33,26 @@ test.skipIf(!Bun.which("cargo") && !process.env.CI)(
     await refused(world, "below", write("half/src/lib.rs", "pub const ANSWER: i32 = 22;\n"));
   },
 );
+
+test.skipIf(!Bun.which("cargo") && !process.env.CI)("cargo runs only the test files that it is given", async () => {
+  const files = { ".gitignore": "target/\nCargo.lock\n", "Cargo.toml": '[workspace]\nmembers = ["a", "b"]\n' };
+  for (const name of ["a", "b"]) {
+    files[`${name}/Cargo.toml`] = `[package]\nname = "${name}"\nversion = "0.1.0"\n`;
+    for (const path of ["src/lib", "tests/other", `tests/of-${name}`])
+      files[`${name}/${path}.rs`] = "#[test]\nfn a() {}\n";
+  }
+  const world = await installed(files, []);
+  world.env.RUSTUP_HOME = process.env.RUSTUP_HOME ?? join(homedir(), ".rustup");
+  const some = call("run_tests", { paths: ["a/tests/of-a.rs", "b/tests/of-b.rs"] });
+  await lands(world, "u", finishing(write("notes.txt", ""), some));
+  expect(
+    world
+      .results("u")
+      .slice(1, 3)
+      .join()
+      .match(/\d+ passed, /g),
+  ).toEqual(["2 passed, ", "6 passed, "]);
+});
 
 test("tsc's incremental output is not trusted for a source that changed or has gone", async () => {
   const tsc = join(import.meta.dir, "../node_modules/typescript/bin/tsc");

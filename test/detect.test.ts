@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { detect } from "../src/definition/toolchains/index.ts";
+import { narrowJobs } from "../src/gates/judge.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "detect-"));
 afterAll(() => rmSync(scratch, { recursive: true }));
@@ -249,16 +250,54 @@ describe("what else is written", () => {
     [scripted({ test: "jest" }, { jest: { coverageThreshold: {} } }), undefined],
     [scripted({ test: "jest && tsc" }), undefined],
     [scripted({ test: "jest", pretest: "node generate.js" }), undefined],
-    [scripted({ test: "mocha" }), undefined],
+    [scripted({ test: "yarn jest" }), "npm run test -- --runTestsByPath {files}"],
+    [{ ...scripted({ test: "mocha -R dot --exit" }), "test/a.js": "it()" }, "npm run test -- {files}"],
+    [scripted({ test: "mocha test/" }), undefined],
+    [{ ...scripted({ test: "mocha" }), ".mocharc.yml": "spec: test/*.js" }, undefined],
+    [{ ...scripted({ test: "mocha" }), "test/setup.js": "global.expect = 1" }, undefined],
+    [{ ...scripted({ test: "mocha" }), "test/a.js": "it()", "test/b.js": "it(require('./a'))" }, undefined],
+    [{ "tests/test_a.py": PYTEST, "tests/test_b.py": "from .test_a import cases" }, undefined],
+    [{ "Cargo.toml": "", "tests/a.rs": "mod common;", "tests/common.rs": "" }, undefined],
+    [{ "Cargo.toml": '[[test]]\nname = "other"\npath = "tests/a.rs"' }, undefined],
+    [{ "pom.xml": "<plugin>maven-surefire-plugin<excludes></excludes></plugin>" }, undefined],
+    [{ "pom.xml": "", "src/test/java/TestA.java": "TestUtil.a()", "src/test/java/TestUtil.java": "" }, undefined],
+    [{ "CMakeLists.txt": CMAKE }, undefined],
     [{ "tests/test_a.py": PYTEST, "tests/conftest.py": "collect_ignore = []" }, undefined],
     [{ "tests/test_a.py": PYTEST, ".coveragerc": "fail_under = 90" }, undefined],
-    [{ "web/package.json": app }, undefined],
   ])(
     "testFiles is only for a runner that judges a file alone as it does in the suite (case %#)",
     async (files, run) => {
       expect((await detectIn(files)).testFiles[0]?.run).toBe(run);
     },
   );
+
+  const CLASSES = ["a/src/test/java/p/OneTest.java", "a/src/test/java/TwoTest.java", "src/test/java/SixTest.java"];
+  test.each([
+    ["pom.xml", [/ -Dtest=OneTest\*,TwoTest\*,SixTest\*,\n/]],
+    ["build.gradle", [/ test --tests OneTest\* --tests TwoTest\* -p a\/\n/, / test --tests SixTest\*\n/]],
+  ])("%s names classes, and none of a kind that another test extends", async (manifest, commands) => {
+    const { testFiles } = await detectIn({
+      [manifest]: "",
+      ...Object.fromEntries(CLASSES.map((path) => [path, "extends BaseTests"])),
+      "src/test/java/BaseTests.java": "",
+    });
+    const { jobs, unmatched } = narrowJobs(testFiles, [...CLASSES, "src/test/java/BaseTests.java"]);
+    const tools = 'mvn() { echo "$@"; }; gradle() { echo "$@"; }';
+    expect(jobs.map(({ script }) => `${Bun.spawnSync(["sh", "-c", `${tools}; ${script}`]).stdout}`)).toEqual(
+      commands.map((command) => expect.stringMatching(command)),
+    );
+    expect(unmatched).toEqual(["src/test/java/BaseTests.java"]);
+  });
+
+  test.each([
+    [{ "web/package.json": app, "api/go.mod": "" }, ["web/", "api/"]],
+    [{ "package.json": app, "web/package.json": app }, ["web/"]],
+    [{ "js/package.json": { workspaces: ["*"] }, "js/a/package.json": app, "js/b/package.json": {} }, ["js/a/"]],
+    [{ ...scripted({ test: "pnpm -r test" }, { workspaces: ["a"] }), "a/package.json": app }, ["a/"]],
+    [{ ...scripted({ test: "A=1 npm --prefix web test" }), "web/package.json": app }, []],
+  ])("each project's rule takes only its own files (case %#)", async (files, folders) => {
+    expect((await detectIn(files)).testFiles.map((rule) => rule.in)).toEqual(folders);
+  });
 
   test("Go runs the packages of the files", async () => {
     const [{ run }] = (await detectIn({ "go.mod": "" })).testFiles;

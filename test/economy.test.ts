@@ -40,6 +40,42 @@ describe("testFiles", () => {
     ]);
   });
 
+  test("give way to the whole suite for a file that passes only beside the others", async () => {
+    const { world } = await project();
+    world.commit({ "test/a.case": 'touch "$TMPDIR/made"\n', "test/b.case": 'test -e "$TMPDIR/made"\n' });
+    await lands(world, "extends", finishing(bash("echo true >> test/b.case")));
+  });
+
+  test.skipIf(!Bun.which("python3"))("are written by init for each project, and run from its folder", async () => {
+    const unittest = (value: string) =>
+      `import unittest, helper\nclass A(unittest.TestCase):\n    def test_a(self): assert ${value}\n`;
+    const nodeTest = 'require("node:test")("a", () => {});\n';
+    const world = await installed(
+      {
+        "api/pyproject.toml": "",
+        "api/tests/helper.py": "",
+        ...Object.fromEntries(["a", "b", "c"].map((name) => [`api/tests/test_${name}.py`, unittest("True")])),
+        "my web/package.json": { scripts: { test: "node --test" } },
+        "my web/a.test.js": nodeTest,
+        "my web/b.test.js": nodeTest,
+      },
+      [],
+    );
+    const some = (...paths: string[]) => call("run_tests", { paths });
+    world.scripts.u = () => [
+      write("api/tests/test_a.py", unittest("False")),
+      some("api/tests/test_a.py", "api/tests/test_b.py"),
+      some("my web/a.test.js"),
+      some("a.test.js"),
+    ];
+    await world.exits(1, "unit", "dispatch", world.contract("u"));
+    expect(world.results("u").slice(1, 4)).toEqual([
+      expect.stringMatching(/failed \(.*1 passed, 1 failed/),
+      expect.stringContaining("1 passed, 0 failed"),
+      expect.stringMatching(/cannot be run alone.*my web\/\*\*/),
+    ]);
+  });
+
   test("pass a file's name as one word, and never as a flag", () => {
     const { jobs } = narrowJobs([{ match: ["*"], run: "printf '%s\\n' {files}" }], ["-rf", "a $& $(b) 'c'"]);
     expect(Bun.spawnSync(["sh", "-c", jobs[0].script]).stdout.toString()).toBe("./-rf\na $& $(b) 'c'\n");

@@ -32,7 +32,7 @@ function describe({ folder, config, wrote, notes }: Installed): string {
     ...commandsOf(config, "run_checks").map(([name, script]) => [`check ${name}`, script]),
     ["setup", setupOf(config)?.run ?? ""],
     ["lock", setupOf(config)?.lock ?? ""],
-    ...config.testFiles.map(({ run }) => ["test files", run]),
+    ...config.testFiles.map((entry) => [joined(" in ", "test files", entry.in), entry.run]),
     ["build cache", config.cache.join(", ")],
     ["reports", config.junit.join(", ")],
     ["context", config.context.join(", ")],

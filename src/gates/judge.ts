@@ -56,11 +56,17 @@ export const isRunnerConfig = (path: string): boolean => matchesAny(RUNNER_CONFI
 
 /** The commands that run those of `paths` which can be run alone. Each path goes to the first entry that matches it. */
 export function narrowJobs(testFiles: TestFiles[], paths: string[]): { jobs: Job[]; unmatched: string[] } {
-  const groups = Map.groupBy(paths, (path) => testFiles.find(({ match }) => matchesAny(match, path)));
+  const folderOf = (entry: TestFiles): string => `${entry.in ?? "."}/`.replace(/\/+$/, "/").replace(/^\.\//, "");
+  const takes = (entry: TestFiles, path: string): boolean =>
+    path.startsWith(folderOf(entry)) && matchesAny(entry.match, path.slice(folderOf(entry).length));
+  const groups = Map.groupBy(paths, (path) => testFiles.find((entry) => takes(entry, path)));
   const jobs = [...groups].flatMap(([entry, files]): Job[] => {
-    const words = files.map((path) => quoted(path.replace(/^-/, "./-"))).join(" ");
-    const script = entry?.run.replaceAll("{files}", () => words);
-    return script ? [{ suite: "run_tests", check: "run_tests", name: listed(files, 3), script }] : [];
+    if (!entry) return [];
+    const folder = folderOf(entry);
+    const words = files.map((path) => quoted(path.slice(folder.length).replace(/^-/, "./-"))).join(" ");
+    const run = entry.run.replaceAll("{files}", () => words);
+    const script = folder ? `cd ${quoted(`./${folder}`)} || exit; ${run}` : run;
+    return [{ suite: "run_tests", check: "run_tests", name: listed(files, 3), script }];
   });
   return { jobs, unmatched: groups.get(undefined) ?? [] };
 }

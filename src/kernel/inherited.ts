@@ -86,7 +86,8 @@ function narrowed(facts: Facts, { overlay, onlyTests, jobs }: Judge): Job[] {
   );
   if (!onlyTests || narrow.unmatched.length > 0) return jobs;
   const counted = runsOn(facts, { of: "parent" }, narrow.jobs).every(
-    (run) => total([run], "passed") + total([run], "failed") > 0,
+    // A file that fails alone, though the suite is green, leans on the rest of it.
+    (run) => total([run], "passed") + total([run], "failed") > 0 && (run.result === "pass" || wasRed(facts)),
   );
   return counted ? [...narrow.jobs, ...jobs.filter((job) => !isTests(job))] : jobs;
 }

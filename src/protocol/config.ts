@@ -71,6 +71,8 @@ export type CommandHost = s.Infer<typeof CommandHost>;
 
 /** Test files that can be run alone, and the command that runs them. */
 export const TestFiles = s.object({
+  /** The folder in which `run` starts, and from which `match` and `{files}` name files. */
+  in: s.optional(RepoPath),
   match: s.array(s.text, 1),
   run: s.stringThat("a command with {files} in it", (run) => run.includes("{files}")),
 });

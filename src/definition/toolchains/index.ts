@@ -6,7 +6,7 @@ import { gradle, maven } from "./jvm.ts";
 import { cargo, cmake, go, make } from "./native.ts";
 import { node } from "./node.ts";
 import { python } from "./python.ts";
-import type { Folder, Recipe, Toolchain } from "./toolchain.ts";
+import { type Folder, open, type Recipe, rulesIn, type Toolchain } from "./toolchain.ts";
 
 type Detected = Pick<Config, "test" | "checks" | "testFiles" | "cache" | "junit" | "context"> & {
   toolchains: string[];
@@ -82,11 +82,11 @@ function propose(root: Folder): Detected {
     .find(({ folder, kind }) => folder === "" && kind)
     ?.script?.split(/[\s=;&|()]+/)
     .map((word) => join(word, "/"));
-  const tests = used.flatMap((project) =>
-    project.test && !delegated?.includes(project.folder)
-      ? [[nameOf(project, used), within(project, project.test)]]
-      : [],
-  );
+  const tested = used.filter(({ test, folder }) => test && !delegated?.includes(folder));
+  const tests = tested.map((project) => [nameOf(project, used), within(project, `${project.test}`)]);
+  // Its rule would take the inner project's files.
+  const holdsAnother = (outer: Found): boolean =>
+    used.some((inner) => inner !== outer && inner.kind === outer.kind && inner.folder.startsWith(outer.folder));
   const checks = used.flatMap((project) =>
     Object.entries(project.checks ?? {}).map(([name, run]) => [
       project.folder ? `${nameOf(project, used)}-${name}` : name,
@@ -99,8 +99,7 @@ function propose(root: Folder): Detected {
     test: tests.length > 1 ? Object.fromEntries(tests) : tests[0]?.[1],
     checks: Object.fromEntries(checks),
     setup: setupFor(projects.filter((project) => project.folder === "" || used.includes(project))),
-    // `{files}` are named from the root, and a rule must not take another project's files.
-    testFiles: used.length === 1 && used[0]?.folder === "" ? (used[0].testFiles ?? []) : [],
+    testFiles: tested.flatMap((project) => (holdsAnother(project) ? [] : rulesIn(project.folder, project.testFiles))),
     cache: used.flatMap(({ folder, cache = [] }) => cache.map((path) => folder + path)),
     junit: [...new Set(used.flatMap(({ junit = [] }) => junit))],
     context: instructionsIn(root),
@@ -133,14 +132,6 @@ function projectsOf(kind: Toolchain, root: Folder): Found[] {
     if (project) found.push({ ...project, folder, kind });
   }
   return found;
-}
-
-function open({ files, has, read }: Folder, folder: string): Folder {
-  return {
-    files: files.filter((path) => path.startsWith(folder)).map((path) => path.slice(folder.length)),
-    has: (path) => has(folder + path),
-    read: (path) => read(folder + path),
-  };
 }
 
 /** The shortest name that no other project shares. */

@@ -1,14 +1,36 @@
-import type { Folder, Recipe } from "./toolchain.ts";
+import type { TestFiles } from "../../protocol/config.ts";
+import { quoted } from "../../protocol/text.ts";
+import { type Folder, type Recipe, runAlone, sample } from "./toolchain.ts";
 
-export function maven({ files, has }: Folder): Recipe {
+/** Both tools choose tests by class, and only Java names a class after its file. The `*` takes in nested classes. */
+const CLASS = '"$(basename "$file" .java)*"';
+
+function byClass(folder: Folder, module: string, run: string): TestFiles[] {
+  // Elsewhere, a name that starts with Test is most often a helper's.
+  const isPrefixed = !folder.files.some((file) => /Tests?\.java$/.test(file));
+  const names = isPrefixed ? ["Test*"] : ["*Test", "*Tests"];
+  const globs = names.map((name) => `${module}src/test/java/**/${name}.java`);
+  return runAlone(folder, globs, /\w*Test\w*/g, run);
+}
+
+const POM = /(^|\/)pom\.xml$/;
+/** `-Dtest` overrides the first four, and would not reach every execution in the same way. */
+const SHAPES_SUREFIRE = /surefire-plugin(?:(?!<\/plugin>)[\s\S])*<(includes|excludes|suiteXml|test>|execution)/;
+
+export function maven(folder: Folder): Recipe {
+  const { files, has } = folder;
   const mvn = `${has("mvnw") ? "./mvnw" : "mvn"} --batch-mode`;
+  const evenIfNone = "-Dsurefire.failIfNoSpecifiedTests=false -DfailIfNoTests=false";
   // Surefire fetches its provider only when a test class matches, so `dependency:go-offline` is not enough.
   // Code that does not compile is for the test command to report, not setup.
-  const run = `${mvn} --quiet --fail-never test '-Dtest=*#noSuchTest' -Dsurefire.failIfNoSpecifiedTests=false -DfailIfNoTests=false`;
+  const run = `${mvn} --quiet --fail-never test '-Dtest=*#noSuchTest' ${evenIfNone}`;
+  const test = `${mvn} --offline test`;
+  const some = `${test} ${evenIfNone} -Dtest="$(for file in {files}; do printf %s, ${CLASS}; done)"`;
   return {
     toolchain: "maven",
-    test: `${mvn} --offline test`,
-    install: { run, inputs: files.filter((file) => /(^|\/)pom\.xml$/.test(file)) },
+    test,
+    testFiles: SHAPES_SUREFIRE.test(sample(folder, POM)) ? [] : byClass(folder, "**/", some),
+    install: { run, inputs: files.filter((file) => POM.test(file)) },
     write: ["~/.m2/repository", "~/.m2/wrapper"],
   };
 }
@@ -16,15 +38,27 @@ export function maven({ files, has }: Folder): Recipe {
 const FETCH_ALL =
   'allprojects { p -> p.task("fetchAll").doLast { p.configurations.findAll { it.canBeResolved }.each { it.incoming.artifactView { it.lenient(true) }.files.files } } }';
 
-export function gradle({ files, has }: Folder): Recipe {
+export function gradle(folder: Folder): Recipe {
+  const { files, has } = folder;
   const gradle = `${has("gradlew") ? "./gradlew" : "gradle"} --no-daemon --console=plain`;
+  const test = `${gradle} --offline cleanTest test`;
+  // A subproject fails when it has none of the classes, so each gets a rule of its own.
+  const modules = new Set(files.flatMap((file) => /^(.*\/)?(?=src\/test\/java\/)/.exec(file)?.[0] ?? []));
+  const testFiles = [...modules].flatMap((module) =>
+    byClass(
+      folder,
+      module,
+      `${test} $(for file in {files}; do echo --tests ${CLASS}; done)${module && ` -p ${quoted(module)}`}`,
+    ),
+  );
   // Gradle has no command that only fetches. This resolves what plugins such as JaCoCo declare, and then whatever
   // compiling needs, before it fails to find a test.
   const fetch =
     '-I "$TMPDIR/fetch.gradle" -Dorg.gradle.configuration-cache=false --continue fetchAll test --tests NoSuchTest';
   return {
     toolchain: "gradle",
-    test: `${gradle} --offline cleanTest test`,
+    test,
+    testFiles,
     install: {
       run: `{ echo '${FETCH_ALL}' > "$TMPDIR/fetch.gradle"; ${gradle} ${fetch} || true; }`,
       lock: has("gradle.lockfile") ? `${gradle} --quiet dependencies --write-locks` : undefined,

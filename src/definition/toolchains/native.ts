@@ -1,11 +1,19 @@
 // Rust, Go, C and C++.
-import { type Folder, type Recipe, sample } from "./toolchain.ts";
+import { type Folder, type Recipe, runAlone, sample } from "./toolchain.ts";
+
+const RENAMES_TESTS = /^\s*(\[\[test\]\]|autotests)/m;
 
 export function cargo(folder: Folder): Recipe {
   const inputs = folder.files.filter((file) => /(^|\/)Cargo\.(toml|lock)$/.test(file));
+  const test = "cargo test --workspace --no-fail-fast --offline";
+  // Each file in a crate's tests/ is a target of the same name, unless the manifest says otherwise.
+  const crates = inputs.filter((file) => file.endsWith(".toml") && !RENAMES_TESTS.test(folder.read(file)));
+  const globs = crates.map((file) => file.replace(/Cargo\.toml$/, "tests/*.rs"));
+  const run = `${test} $(for file in {files}; do echo --test "$(basename "$file" .rs)"; done)`;
   return {
     toolchain: "cargo",
-    test: "cargo test --workspace --no-fail-fast --offline",
+    test,
+    testFiles: runAlone(folder, globs, /\bmod \w+;|"[^"\n]*\.rs"/g, run),
     install: { run: "cargo fetch", lock: folder.has("Cargo.lock") ? "cargo fetch" : undefined, inputs, keep: [] },
     cache: ["target/"],
     write: ["~/.cargo/registry", "~/.cargo/git"],

@@ -1,6 +1,6 @@
 import { quoted } from "../../protocol/text.ts";
 import { BERRY, managerOf, type PackageManager } from "./package-managers.ts";
-import { type Folder, parse, type Recipe, sample } from "./toolchain.ts";
+import { type Folder, open, parse, type Recipe, rulesIn, runAlone, sample } from "./toolchain.ts";
 
 type Scripts = Record<string, string>;
 type Package = {
@@ -37,6 +37,14 @@ export function node(folder: Folder): Recipe {
   const buildsFirst = test && needsBuild(folder, root, packages);
   if (buildsFirst) test = `${scripts.build ? `${tool} run` : manager.each} build && ${test}`;
 
+  const delegates = !hasTests(root) || /^pnpm( --\w+)* (-r|--recursive)( run)? test$/.test(`${scripts.test}`);
+  const testFiles = (delegates ? manifests.filter((file) => file !== "package.json") : ["package.json"]).flatMap(
+    (file) => {
+      const home = file.replace(/package\.json$/, "");
+      return rulesIn(home, narrowRuns(open(folder, home), tool));
+    },
+  );
+
   const checks: Record<string, string> = {};
   const notes: string[] = [];
   for (const name of ["lint", "typecheck", "type-check"].filter((name) => scripts[name])) {
@@ -63,7 +71,7 @@ export function node(folder: Folder): Recipe {
     toolchain: tool,
     test,
     script: scripts.test,
-    testFiles: buildsFirst || scripts.pretest || scripts.posttest ? [] : narrowRuns(folder, tool, `${scripts.test}`),
+    testFiles: buildsFirst || scripts.pretest || scripts.posttest ? [] : testFiles,
     checks,
     notes,
     covers: (subfolder) => manifests.includes(`${subfolder}/package.json`),
@@ -120,14 +128,29 @@ function needsBuild(folder: Folder, root: Package, packages: Package[]): boolean
   return output.test(testing) || specifiers.some(loadsOutput) || (packages.length > 1 && built.some(isDependedOn));
 }
 
-/** Only for a script that is one runner with its default choice of files, where each file runs apart from the rest. */
-function narrowRuns(folder: Folder, tool: string, script: string): Recipe["testFiles"] {
+const MOCHA = /^mocha( --(bail|check-leaks|exit|recursive)| (-[Rrt]|--reporter|--require|--timeout)[ =][\w./@-]+)*$/;
+
+/** Only for a script that is one runner with its default choice of files. */
+function narrowRuns(folder: Folder, tool: string): Recipe["testFiles"] {
+  const { pretest, test = "", posttest } = parse<Package>(JSON, folder.read("package.json")).scripts ?? {};
+  const script = pretest || posttest ? "" : test.replace(/^(yarn|npx) /, "");
   if (script === "node --test") return [{ match: ["**/*.test.{js,cjs,mjs}"], run: "node --test {files}" }];
+  const start = `${tool} run test${tool === "npm" ? " --" : ""}`;
+  if (MOCHA.test(script)) {
+    // Mocha adds the files that it is given to those in its settings. It also loads them all into one process, where a
+    // file with no tests is there to serve the others.
+    const tests = folder.files.filter((file) => /^test\/[^/]+\.[cm]?js$/.test(file));
+    const isCustom =
+      folder.has("test/mocha.opts") ||
+      /\b(spec|ignore|exclude|extension)["']?\s*:/.test(sample(folder, /^(package\.json|\.mocharc\.\w+)$/)) ||
+      tests.some((file) => !/\b(describe|it|suite|test)\(/.test(folder.read(file)));
+    return isCustom ? [] : runAlone(folder, ["test/*.{js,cjs,mjs}"], /["']\.\/[\w.-]+/g, `${start} {files}`);
+  }
   const [, runner] = /^(jest|vitest)(?: run)?(?: --(?:run|ci|coverage|verbose|silent|runInBand))*$/.exec(script) ?? [];
   const settings = sample(folder, /^(package\.json|(jest|vite|vitest)\.(config|workspace)\.\w+)$/);
   const isCustom =
     /threshold|test(Match|Regex|PathIgnore)|\b(roots|rootDir|(in|ex)clude|projects|isolate|defineWorkspace)\b/i;
   if (!runner || isCustom.test(settings)) return [];
-  const run = `${tool} run test${tool === "npm" ? " --" : ""}${runner === "jest" ? " --runTestsByPath" : ""} {files}`;
+  const run = `${start}${runner === "jest" ? " --runTestsByPath" : ""} {files}`;
   return [{ match: ["**/*.{test,spec}.{js,jsx,ts,tsx}"], run }];
 }

@@ -1,8 +1,9 @@
-import { type Folder, parse, type Recipe, sample } from "./toolchain.ts";
+import { type Folder, parse, type Recipe, runAlone, sample } from "./toolchain.ts";
 
 type Pyproject = { project?: { "optional-dependencies"?: object }; "dependency-groups"?: object };
 
 const TESTS = /(^|\/)(tests?|test_[^/]*|[^/]*_test)\.py$/;
+const IMPORTS = /^[ \t]*(from|import) .*/gm;
 const PYTEST_FILES = /(^|\/)(conftest\.py|pytest\.ini)$/;
 const SETTINGS = /^(pyproject\.toml|setup\.(py|cfg)|tox\.ini|\.coveragerc|requirements.*\.txt)$/;
 /** A file named to pytest runs even if these leave it out, and alone it would miss a coverage threshold. */
@@ -27,9 +28,12 @@ export function python(folder: Folder): Recipe | undefined {
   const isSrcLayout = files.some((file) => /^src\/.*\.py$/.test(file)) && !has("src/__init__.py");
   const plain = `${isSrcLayout ? 'PYTHONPATH="$PWD/src" ' : ""}python3`;
   const test = `${has("uv.lock") ? "uv run --no-sync python" : plain} -m ${runner}`;
-  const runsAlone = pytest && !SHAPES_THE_SUITE.test(settings + sample(folder, PYTEST_FILES));
-  const match = [`${home ? `${home}/` : ""}**/{test_*,*_test}.py`];
-  const testFiles = runsAlone ? [{ match, run: `${test} {files}` }] : [];
+  const names = pytest ? "{test_*,*_test}" : suffixed ? "*_test" : "test_*";
+  // Given a path, unittest would import the file by other rules than it does in the suite.
+  const discoverEach = `failed=0; for file in {files}; do ${test} -p "\${file##*/}" || failed=1; done; exit $failed`;
+  const run = pytest ? `${test} {files}` : discoverEach;
+  const isShaped = pytest && SHAPES_THE_SUITE.test(settings + sample(folder, PYTEST_FILES));
+  const testFiles = isShaped ? [] : runAlone(folder, [`${home ? `${home}/` : ""}**/${names}.py`], IMPORTS, run);
   if (has("uv.lock")) return { toolchain: "uv", test, testFiles, install: uvInstall(folder), write: ["~/.cache/uv"] };
   const notes = ["Python tests use the python3 on the PATH: activate the project's environment before a run."];
   return { toolchain: pytest ? "pytest" : "unittest", test, testFiles, notes };

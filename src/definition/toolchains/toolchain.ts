@@ -1,6 +1,8 @@
 // What each toolchain is asked, and what it answers.
+import { parse as parsePath } from "node:path";
+import { matchesAny } from "../../gates/judge.ts";
 import { parse as parseManifest } from "../../gates/manifests.ts";
-import type { Config, Setup } from "../../protocol/config.ts";
+import type { Config, Setup, TestFiles } from "../../protocol/config.ts";
 
 /** One folder of the repository. Paths are relative to it, and `read` gives "" for a file that is not committed. */
 export type Folder = { files: string[]; has(path: string): boolean; read(path: string): string };
@@ -27,6 +29,32 @@ export type Toolchain = {
   called: RegExp;
   inspect(folder: Folder): Recipe | undefined;
 };
+
+export function open({ files, has, read }: Folder, folder: string): Folder {
+  return {
+    files: files.filter((path) => path.startsWith(folder)).map((path) => path.slice(folder.length)),
+    has: (path) => has(folder + path),
+    read: (path) => read(folder + path),
+  };
+}
+
+/** A project's rules, as seen from the folder that holds it at `folder`. */
+export const rulesIn = (folder: string, rules: TestFiles[] = []): TestFiles[] =>
+  rules.map((rule) => (folder ? { ...rule, in: folder + (rule.in ?? "") } : rule));
+
+/**
+ * A rule with those `globs` that match no file which another test uses, since running such a file says nothing of its
+ * users. `uses` finds the names of what a test uses.
+ */
+export function runAlone({ files, read }: Folder, globs: string[], uses: RegExp, run: string): TestFiles[] {
+  const nameOf = (file: string): string => parsePath(file).name;
+  const tests = files.filter((file) => matchesAny(globs, file));
+  const used = new Set(
+    tests.flatMap((file) => `${read(file).match(uses) ?? ""}`.split(/[^\w-]+/).filter((name) => name !== nameOf(file))),
+  );
+  const match = globs.filter((glob) => !tests.some((file) => used.has(nameOf(file)) && matchesAny([glob], file)));
+  return match.length > 0 ? [{ match, run }] : [];
+}
 
 /** The text of the files whose paths match. A sample is enough to learn a project's habits. */
 export function sample({ files, read }: Folder, paths: RegExp): string {

@@ -1,4 +1,5 @@
 // run_tests, run_checks and commit. Each first commits, so that a run is evidence about one revision.
+import { join } from "node:path";
 import type { Committed } from "../../checks/workspace.ts";
 import { narrowJobs } from "../../gates/judge.ts";
 import { isUnder } from "../../gates/paths.ts";
@@ -78,7 +79,7 @@ async function runFiles(attempt: Attempt, paths: string[]): Promise<string> {
   const wanted = paths.map((path) => path.replace(/^\.\//, ""));
   const { jobs, unmatched } = narrowJobs(testFiles, wanted);
   if (unmatched.length > 0) {
-    const able = listed(testFiles.flatMap(({ match }) => match));
+    const able = listed(testFiles.flatMap((entry) => entry.match.map((glob) => join(entry.in ?? "", glob))));
     throw new Error(`${listed(unmatched)} cannot be run alone. Name files that match ${able}, or leave paths out.`);
   }
   const { committed, runs } = await runJobs(attempt, jobs);
