@@ -235,6 +235,11 @@ describe("what else is written", () => {
     [{ "pyproject.toml": "", "uv.lock": "", "test_a.py": PYTEST }, /^uv lock$/, "uv.lock"],
     [{ "Cargo.toml": "", "Cargo.lock": "" }, /^cargo fetch$/, "Cargo.lock"],
     [{ "a/go.mod": "", "b/go.mod": "" }, /^\(cd a && go mod tidy\) && \(cd b /, "b/go.sum"],
+    [
+      { "settings.gradle": "", "a/gradle.lockfile": "" },
+      /allprojects.* fetchAll .*--write-locks$/,
+      "a/gradle.lockfile",
+    ],
     [{ "pom.xml": "", "core/pom.xml": "" }, /^$/, "core/pom.xml"],
   ])("setup.lock updates a lockfile that is among the inputs (case %#)", async (files, command, input) => {
     const { lock = "", inputs } = (await detectIn(files)).setup;

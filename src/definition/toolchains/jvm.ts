@@ -53,15 +53,15 @@ export function gradle(folder: Folder): Recipe {
   );
   // Gradle has no command that only fetches. This resolves what plugins such as JaCoCo declare, and then whatever
   // compiling needs, before it fails to find a test.
-  const fetch =
-    '-I "$TMPDIR/fetch.gradle" -Dorg.gradle.configuration-cache=false --continue fetchAll test --tests NoSuchTest';
+  const fetch = `echo '${FETCH_ALL}' > "$TMPDIR/fetch.gradle" && ${gradle} -I "$TMPDIR/fetch.gradle" -Dorg.gradle.configuration-cache=false fetchAll`;
   return {
     toolchain: "gradle",
     test,
     testFiles,
     install: {
-      run: `{ echo '${FETCH_ALL}' > "$TMPDIR/fetch.gradle"; ${gradle} ${fetch} || true; }`,
-      lock: has("gradle.lockfile") ? `${gradle} --quiet dependencies --write-locks` : undefined,
+      run: `{ ${fetch} --continue test --tests NoSuchTest || true; }`,
+      // The usual `dependencies --write-locks` would pass over the subprojects.
+      lock: files.some((file) => file.endsWith("gradle.lockfile")) ? `${fetch} --quiet --write-locks` : undefined,
       inputs: files.filter((file) => /\.gradle(\.kts)?$|\.versions\.toml$|gradle\.(lockfile|properties)$/.test(file)),
     },
     junit: ["**/build/test-results/**/*.xml"],
