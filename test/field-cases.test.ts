@@ -101,7 +101,7 @@ describe("toolchains", () => {
     const { check } = await stopped(world, "skips", INHERITED, ...blindly(more, skip));
     expect(check["inherited-tests"].detail).toContain("web: 1 passed, where 2 passed");
     const counts = evidenceOf(world).map(({ name, counts }) => [name, counts.passed]);
-    expect(Object.fromEntries(counts)).toEqual({ api: 1, web: 2 });
+    expect(Object.fromEntries(counts)).toEqual({ api: 1, web: 2, "web/a.test.js": 2 });
   });
 
   test.skipIf(lacks("make"))(

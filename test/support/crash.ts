@@ -163,6 +163,8 @@ export class Scene {
     };
     const ids = Object.keys(this.backlog).sort();
     const those = (word: string) => ids.filter((id) => id.includes(word));
+    // The git that answers questions about refs ends when its input closes, a moment after the harness does.
+    for (let waits = 0; waits < 30 && this.processes().length > 0; waits++) await Bun.sleep(100);
     same("processes remain", this.processes(), []);
 
     const trailers = await this.sh(
