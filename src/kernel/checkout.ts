@@ -6,7 +6,7 @@ import { codeOf } from "../protocol/errors.ts";
 import { cannotWrite, namesIn, realTarget, statOf, unlessMissing } from "../system/files.ts";
 import { Git } from "../system/git.ts";
 import type { Repo } from "../system/repo.ts";
-import { statusIn, without } from "../system/status.ts";
+import { objectsOf, statusIn, without } from "../system/status.ts";
 
 /** Git works on this copy of the index, because the real one is locked. */
 const DRAFT = "regulator-index";
@@ -59,7 +59,7 @@ export class PersonsCheckout {
     return (await this.git.attempt(["symbolic-ref", "--quiet", "HEAD"])).stdout.toString().trim();
   }
 
-  /** The copy keeps the index's time, by which git knows the entries whose files it must read again. */
+  /** The copy keeps the index's mtime, which git uses to decide which files to read again. */
   private draft(): void {
     fs.rmSync(`${this.env.GIT_INDEX_FILE}.lock`, { force: true });
     fs.cpSync(join(this.gitDir, "index"), this.env.GIT_INDEX_FILE, { preserveTimestamps: true });
@@ -75,6 +75,16 @@ export class PersonsCheckout {
     return editsIn(this.git, this.env);
   }
 
+  /** Edits at these paths that `git status` hides, because the file is marked assume-unchanged or skip-worktree. */
+  async hiddenEdits(changes: Change[]): Promise<string[]> {
+    const files = changes.filter(({ path, status }) => status !== "added" && statOf(join(this.dir, path))?.isFile());
+    const listing = files.length > 0 ? await this.git.fields(["ls-files", "-v", "-z"]) : [];
+    const marked = new Set(listing.filter((entry) => !entry.startsWith("H")).map((entry) => entry.slice(2)));
+    const suspects = files.filter(({ path }) => marked.has(path));
+    const objects = await objectsOf(this.git, suspects);
+    return suspects.filter(({ before }, at) => !before.endsWith(` ${objects[at]}`)).map(({ path }) => path);
+  }
+
   /**
    * The files that these changes would destroy without naming them: untracked ones, ignored ones, and those inside
    * another repository. Git spares only the first kind. Inodes are compared, as a file system may ignore case.
@@ -85,11 +95,12 @@ export class PersonsCheckout {
     const filesAt = (path: string): string[] =>
       look(path)?.isDirectory() ? namesIn(join(this.dir, path)).flatMap((name) => filesAt(`${path}/${name}`)) : [path];
     const tracked = new Set(changes.flatMap(({ path, status }) => (status !== "added" && look(path)?.ino) || []));
-    const written = changes.filter(({ status, after }) => status !== "deleted" && !after.startsWith("160000"));
-    const replaced = written.flatMap(({ path }) => {
+    const written = changes.filter(({ status }) => status !== "deleted");
+    const replaced = written.flatMap(({ path, after }) => {
       const steps = path.split("/").map((_, index, names) => names.slice(0, index + 1).join("/"));
       const place = steps.find((step) => !look(step)?.isDirectory()) ?? path;
-      return look(place) ? filesAt(place) : [];
+      // Git leaves a folder as it is when a submodule goes there.
+      return !look(place) || (after.startsWith("160000") && look(place)?.isDirectory()) ? [] : filesAt(place);
     });
     return [...new Set(replaced)].filter((path) => !tracked.has(look(path)?.ino ?? 0n));
   }
@@ -107,7 +118,7 @@ export class PersonsCheckout {
     this.publish();
   }
 
-  /** Whether the file holds what `commit` would write there, or a start of it that is not just `HEAD`'s file. */
+  /** Whether the file is `commit`'s version, or a truncated copy of that which differs from `HEAD`'s. */
   private async wasWrittenFrom(commit: string, path: string): Promise<boolean> {
     const file = join(this.dir, path);
     const stat = statOf(file);

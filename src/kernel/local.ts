@@ -99,7 +99,7 @@ export class LocalBase implements Base {
     return this.move(receipt.facts, receipt);
   }
 
-  /** Only a branch that is not the base, and follows it, moves with no receipt. */
+  /** `receipt` is absent only when the base is a remote's, and the local branch fast-forwards to it. */
   protected move(move: Move, receipt?: Receipt): Promise<Advance> {
     return this.exclusively(async (lockFd) => {
       if ((await this.tip()) !== move.parent) return { is: "moved" };
@@ -149,7 +149,7 @@ export class LocalBase implements Base {
     if (obstacle) return obstacle;
     if (receipt && this.stored !== receipt) await storeReceipt(this.repo, this.home.secrets, receipt);
     this.stored = receipt;
-    // Updating HEAD locks it as well as the branch that it names. Which branch that is, is asked once it cannot change.
+    // Updating HEAD locks both HEAD and its branch. Which branch it names is checked only once the lock is held.
     const refs = await checkout.git.prepare(
       [`update ${isOnBase ? "HEAD" : this.ref} ${to} ${from}`],
       "regulator: land",
@@ -190,14 +190,11 @@ export class LocalBase implements Base {
 
   private async personsFiles(checkout: PersonsCheckout, { diff }: Move): Promise<Delay | undefined> {
     const where = (paths: string[]): string => `In ${checkout.dir}: ${listed(paths)}`;
-    const edits = await checkout.edits();
-    if (edits.length > 0)
-      return delayed(
-        "edits",
-        `${this.name} has uncommitted changes. Commit or stash them`,
-        where(edits),
-        PATIENCE_MS.edits,
-      );
+    const [edits, hidden] = await Promise.all([checkout.edits(), checkout.hiddenEdits(diff.changes)]);
+    const why = `${this.name} has uncommitted changes. Commit or stash them`;
+    if (edits.length > 0) return delayed("edits", why, where(edits), PATIENCE_MS.edits);
+    const unmark = "Git hides them until: git update-index --no-assume-unchanged FILE, or --no-skip-worktree FILE";
+    if (hidden.length > 0) return delayed("edits", why, `${where(hidden)}\n${unmark}`);
     const files = checkout.inTheWay(diff.changes);
     if (files.length > 0)
       return delayed("untracked", "Landing would overwrite files that git does not track. Move them", where(files));
@@ -243,7 +240,7 @@ export class LocalBase implements Base {
       ...sharedLocks(commonDir),
     ];
     await clearDeadLocks(locks, startedAt, startedAt + LONGEST_LANDING_MS);
-    // If the branch moved and the index was let go, only the journal is left, and the checkout is the person's again.
+    // The files are taken back unless the landing finished, with the branch moved and the index unlocked.
     if (move && (checkout.isLocked || !(await repo.git.succeeds(["merge-base", "--is-ancestor", move.to, ref])))) {
       const remedy =
         "Mend that, then: regulator run. Until then the index stays locked, so that no commit takes in half a landing.";

@@ -30,19 +30,27 @@ function pendingOf(entry: string): Pending[] {
 }
 
 /** The object that each file would be. Git reads a path in quotes as C does. */
-export async function objectsOf(git: Git, files: Pending[], flags: string[] = []): Promise<string[]> {
+export async function objectsOf(git: Git, files: { path: string }[], flags: string[] = []): Promise<string[]> {
   const input = files.map(({ path }) => `"${path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"\n`).join("");
   if (!input) return [];
   // A file that has just gone cuts the list short.
   return (await git.attempt(["hash-object", ...flags, "--stdin-paths"], { input })).stdout.toString().split("\n");
 }
 
-/** The files that hold what was committed, what git would commit as that, or what git would check out. */
+/** The files that hold what was committed, that with other line endings, or what git would check out. */
 async function unedited(git: Git, files: Pending[]): Promise<Set<string>> {
   const [raw, converted] = await Promise.all([objectsOf(git, files, ["--no-filters"]), objectsOf(git, files)]);
   const found = new Set<string>();
+  // A clean filter can hide a real edit, as one that strips a notebook's outputs does.
+  const input = files.flatMap(({ path, blob }, at) => (raw[at] !== blob && converted[at] === blob ? `${path}\0` : []));
+  const filters = input[0]
+    ? await git.fields(["check-attr", "-z", "--stdin", "filter"], { input: input.join("") })
+    : [];
+  const unfiltered = new Set(
+    filters.filter((_, at) => at % 3 === 0 && /^uns(pecified|et)$/.test(filters[at + 2] ?? "")),
+  );
   for (const [index, { path, blob }] of files.entries()) {
-    if (raw[index] === blob || converted[index] === blob) found.add(path);
+    if (raw[index] === blob || unfiltered.has(path)) found.add(path);
     else if (raw[index] !== converted[index]) {
       const { stdout } = await git.attempt(["cat-file", "--filters", `HEAD:${path}`]);
       if (stdout.equals(readFileSync(join(git.place.dir, path)))) found.add(path);
