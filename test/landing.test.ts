@@ -42,6 +42,38 @@ describe("the commit that would land is judged", () => {
   });
 });
 
+test("a run stops when a commit names another base, and the next lands there", async () => {
+  const world = await installed();
+  world.scripts.a = ownFile;
+  meanwhile(world, () => world.configure({ base: "agents" }) ?? world.git("branch", "agents"));
+  expect((await world.exits(1, "run", world.contract("a"))).all).toContain("changes base in regulator/config.json");
+  await world.exits(0, "run");
+  expect([world.landed("main"), world.landed("agents"), world.asked("a", 2)]).toEqual([[], ["a"], []]);
+});
+
+test("a branch whose settings are older than the base's draws a warning", async () => {
+  const world = await installed();
+  world.git("branch", "old");
+  world.configure({ protected: ["secret/"] });
+  world.git("switch", "--quiet", "--create", "new");
+  expect((await world.exits(0, "run")).all).not.toContain("newer settings");
+  world.git("switch", "--quiet", "old");
+  expect((await world.exits(0, "run")).all).toContain("main has newer settings");
+});
+
+test.each([
+  ["a clean filter", ["config", "filter.strip.clean", "tr -d X"], "a\nb\nX"],
+  ["assume-unchanged", ["update-index", "--assume-unchanged", "app.conf"], "a\n"],
+  ["skip-worktree", ["update-index", "--skip-worktree", "app.conf"], ""],
+])("a person's edit that %s hides from git delays the landing, and is kept", async (_, command, edited) => {
+  const world = await installed({ ...doubler(), ".gitattributes": "*.conf filter=strip\n", "app.conf": "a\nb\n" });
+  world.git(...command);
+  world.put({ "app.conf": edited });
+  world.scripts.a = () => finishing(write("app.conf", "a\nb\nc\n"));
+  expect((await world.exits(3, "run", world.contract("a"))).all).toContain("app.conf");
+  expect([world.read("app.conf"), world.landed()]).toEqual([edited, []]);
+});
+
 test("what a refused unit's setup made does not reach the cache through a trial stacked on it", async () => {
   const world = await installed({ ...doubler(), ".gitignore": "deps/\n", lock: "1\n", "src/setup.sh": "" });
   const seen = tally(world);

@@ -19,7 +19,7 @@ function withImports(files) {
   return [...all];
 }
 
-const KERNEL = withImports(FILES.filter((file) => dirname(file) === "kernel"));
+const KERNEL = withImports(FILES.filter((file) => file.startsWith("kernel/")));
 
 test("the kernel, with all that it imports, is within 4,000 lines", () => {
   expect(KERNEL).toContain("system/git.ts");

@@ -54,6 +54,36 @@ test("a push that loses a race is tried again on the winner's commit", async () 
   expect((await world.show("one")).unit.attempts).toBe(1);
 });
 
+test("a push refspec of the operator's does not force the receipts over a colleague's", async () => {
+  const { world, origin } = await published();
+  const note = `git -C '${origin.path}' notes --ref=regulator add --message=theirs main 2>/dev/null`;
+  world.git("config", "remote.origin.push", "+refs/notes/*:refs/notes/*");
+  const before = world.head();
+  world.put({ once: "" }, world.root);
+  world.git("config", "remote.origin.receivepack", `rm '${world.root}/once' 2>/dev/null && ${note}; git receive-pack`);
+  await world.exits(0, "run", world.contract("one"));
+  expect(origin.git("notes", "--ref=regulator", "show", before)).toBe("theirs");
+});
+
+test("once a colleague asks for pull requests, a unit that was under way is not pushed to the base", async () => {
+  const { world, origin } = await published();
+  const config = { ...JSON.parse(world.read("regulator/config.json")), landing: { pullRequest: "echo opened" } };
+  world.intercept = ({ turn }) => turn === 0 && origin.push({ "regulator/config.json": config });
+  await world.exits(3, "run", world.contract("one"));
+  expect([origin.landed(), origin.git("branch", "--list", BRANCH)]).toEqual([[], BRANCH]);
+});
+
+test("the local branch does not follow a new submodule over a person's ignored file", async () => {
+  const { world, origin } = await published();
+  world.put({ ".git/info/exclude": "lib\n", lib: "mine\n" });
+  const colleague = origin.clone();
+  colleague.git("update-index", "--add", "--cacheinfo", `160000,${colleague.head()},lib`);
+  colleague.commit({ ".gitmodules": '[submodule "lib"]\npath = lib\nurl = ./lib\n' });
+  colleague.git("push", "--quiet");
+  await world.exits(0, "run");
+  expect(world.read("lib")).toBe("mine\n");
+});
+
 test("the operator's credentials reach neither the model, the records nor the remote", async () => {
   const { world, origin } = await published();
   world.env.GH_TOKEN = `env0${TOKEN}`;

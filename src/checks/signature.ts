@@ -9,7 +9,7 @@ type Read = (path: string) => Promise<string | undefined>;
 const SCRIPT = /\.[cm]?([jt]sx?)$/;
 const ENDINGS = ["", ".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cjs", "/index.ts", "/index.js"];
 const MOST_HOPS = 8;
-/** What holds commas and brackets that mean nothing. Where there are default values, there are no generics left. */
+/** Strings, comments and arrows, whose commas and brackets are not counted: in JavaScript and Python, and elsewhere. */
 const WITH_DEFAULTS = /(["'`])(?:\\.|(?!\1)[^\\])*\1|#(?= ).*/g;
 const WITH_GENERICS = /"(?:\\.|[^"\\])*"|\/\*[\s\S]*?\*\/|\/\/.*|->|<-|<</g;
 

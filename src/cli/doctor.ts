@@ -50,7 +50,7 @@ export async function doctor(call: Call): Promise<ExitCode> {
   const parts = await call.open().catch(note);
   if (parts) {
     found.problems.push(...(await readinessFaults(parts)));
-    found.warnings.push(...(await readinessWarnings(parts.repo, parts.settings.config)));
+    found.warnings.push(...(await readinessWarnings(parts)));
     const fetched = found.problems.length === 0 ? await parts.team?.fetch() : undefined;
     if (fetched?.is === "failed") found.problem(`${parts.base.name} cannot be fetched: ${fetched.words}`, "Mend that.");
     if (found.problems.length === 0) found.passed.push("git, the settings and the definition");

@@ -49,7 +49,7 @@ export async function assertReady(
   parts: Using<"repo" | "settings" | "stores" | "team">,
   contracts: Contract[],
 ): Promise<void> {
-  const { repo, settings, stores } = parts;
+  const { settings, stores } = parts;
   const kind = kindOf(settings.config, hostOf(call));
   const terms = contracts
     .filter(({ reverts }) => !reverts)
@@ -60,7 +60,7 @@ export async function assertReady(
   if (reviewers.length > 0 && terms.length > 0) routes.set(reviewers.join(), reviewers);
   const [faults, surprises, states] = await Promise.all([
     readinessFaults(parts),
-    readinessWarnings(repo, settings.config),
+    readinessWarnings(parts),
     Promise.all([...routes.values()].map((route) => examineRoute(settings, stores.home.secrets, route))),
   ]);
   const [fault] = [...faults, ...states.flatMap(({ problems }) => problems)];

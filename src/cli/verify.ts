@@ -46,7 +46,7 @@ export async function verifyCommits(call: Call, range?: string): Promise<ExitCod
     joined(
       "\n",
       table(rows),
-      tally.join(", ") || "Nothing has landed with a receipt yet.",
+      tally.join(", ") || (range ? `${range} holds no commit.` : "No commit on the first-parent line has a receipt."),
       commits.some(({ result }) => result === "no-receipt") &&
         `A clone has no receipts until it fetches them: git fetch origin ${NOTES}:${NOTES}`,
     ),

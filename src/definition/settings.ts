@@ -12,6 +12,7 @@ import { parse } from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import { refuseNewerFormat } from "../stores/index.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
+import { StoreProblem } from "../system/files.ts";
 import { parseJson, textOf } from "../system/input.ts";
 import type { Repo } from "../system/repo.ts";
 import { type Definition, isDefinitionFile, loadDefinition, type Source } from "./load.ts";
@@ -61,6 +62,8 @@ export function assertRemote(repo: Repo, name: string): void {
     throw badInput(`This clone has no remote named ${name}.`, `Add it: git remote add ${name} URL`);
 }
 
+const WHERE_WORK_GOES = ["base", "remote", "records"] as const;
+
 export class Settings {
   /** `regulator` or `vsm`. */
   readonly folder: string;
@@ -79,11 +82,24 @@ export class Settings {
     this.definition = loadDefinition(seeds, committed);
   }
 
+  replaceWith(committed: Source): void {
+    [this.config, this.definition] = [configIn(committed), loadDefinition(this.seeds, committed)];
+  }
+
   /** Settings are read once for a run, and again only if a commit on the base changes them while it lasts. */
   async follow(repo: Repo, tip: string): Promise<void> {
     const tree = (await repo.resolve(`${tip}:${this.folder}`)) ?? "";
     const committed = (this.onBase ?? tree) !== tree && (await committedFolder(repo, tip));
-    if (committed) [this.config, this.definition] = [configIn(committed), loadDefinition(this.seeds, committed)];
+    if (committed) {
+      const [before, after] = [this.config, configIn(committed)];
+      const moved = WHERE_WORK_GOES.filter((key) => after[key] !== before[key]);
+      const message = `A new commit changes ${listed(moved)} in ${this.folder}/config.json, so this run stops.`;
+      if (moved.length > 0)
+        throw new StoreProblem(message, "Bring that commit into your checkout, then: regulator run");
+      this.replaceWith(committed);
+      // The run's sandbox and workers are open already, and a pass must be recorded under those that it ran in.
+      Object.assign(this.config, { sandbox: before.sandbox, workers: before.workers });
+    }
     this.onBase = tree;
   }
 

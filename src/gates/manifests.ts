@@ -66,7 +66,7 @@ function inheritSettings(patterns: RegExp[]): Inherit {
       all.filter((_, at) => at % 2),
     );
     if (Bun.deepEquals(before, after) || (base === "" && patterns === TSCONFIG)) return undefined;
-    // A setting that is gone has no place to be put back in.
+    // If the unit removed a setting, there is no telling where it belongs, so the base's whole file is used.
     if (before.length !== after.length && !before.every((setting) => after.includes(setting))) return base;
     const restored = before.length === after.length ? before : after.map((text) => (before.includes(text) ? text : ""));
     const withoutComma = (piece: string, at: number): string =>

@@ -26,8 +26,8 @@ export const isTooling = (path: string): boolean =>
   );
 
 /**
- * The repository files that `commands` execute, and the tooling that those name. Whatever else they run in turn may be the
- * product, so it is left out. With `named`, tooling that the commands themselves only name counts too.
+ * The files that `commands` run, and the tooling scripts that those mention. Anything else that they run in turn may be
+ * the product, and is left out. With `named`, tooling that the commands only mention counts too.
  */
 export async function scriptsRun(commands: string[], read: Read, named = false): Promise<string[]> {
   const search: Search = { read, found: new Set(), followed: new Set() };

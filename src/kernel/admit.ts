@@ -149,7 +149,7 @@ function findingsOfCriterion(facts: Facts, criterion: Expectation): Finding[] {
   }));
 }
 
-/** A criterion that the suites or `inherited-tests` stand for has no finding of its own. */
+/** A criterion that the suites or `inherited-tests` already cover gets no separate finding. */
 function judge(facts: Facts, criterion: Expectation): Finding[] {
   const { rules, diff, claims } = facts;
   const { id, check, class: kind, description, required } = criterion;

@@ -11,7 +11,7 @@ import { acceptanceJobs, type Diff, type Given } from "./facts.ts";
 
 const PATCH = ["--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-prefix"];
 
-/** Every commit counts, because every commit would land. Changing a line that already held one adds nothing. */
+/** Scans every commit, since all of them land. Editing a line that already held a secret is no new leak. */
 export async function leaksIn({ git }: Repo, secrets: Secrets, range: string): Promise<string[]> {
   const found = new Set<string>();
   let [commit, inPatch, removed] = ["", false, new Set<string>()];

@@ -41,9 +41,9 @@ const given = {
     citedFiles: paths,
     unproved: s.optional(s.text),
   }),
-  /** The checks that a person accepted at this revision, and the changed tests that one accepted at any. */
+  /** The checks that a person accepted for this revision, and the changed tests accepted for any revision. */
   accepted: s.object({ checks: s.array(s.text), tests: s.record(s.string) }),
-  /** It is of the unit's own commit, which the one that would land has merged. */
+  /** The review covers the unit's own commit, not the merge that would land. */
   review: s.optional(Review),
   /** The models that did the work. They decide nothing, and are here for the receipt. */
   models: s.array(s.text),
@@ -53,7 +53,7 @@ const given = {
 const Diff = s.object({
   tree: s.text,
   changes: s.array(Change),
-  /** For each command, the changed files that it executes as the parent has it. */
+  /** For each command, the changed files that it runs, found by reading the parent's scripts. */
   scripts: s.record(paths),
   /** For each manifest whose test settings changed, the mode and id of a copy with the parent's put back. */
   manifests: s.record(s.text),
@@ -97,7 +97,7 @@ export class Incomplete {
   ) {}
 }
 
-/** `runsOn` throws its way out of a rule that lacks a run, so that rules can be written as if every run were there. */
+/** `runsOn` throws `Incomplete` when a run is missing. This returns it, so a rule can assume that every run exists. */
 export function unlessIncomplete<Answer>(rule: () => Answer): Answer | Incomplete {
   try {
     return rule();

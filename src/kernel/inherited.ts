@@ -36,7 +36,7 @@ function judgeOf({ rules, contract, diff }: Facts, changes: Change[]): Judge {
   const suites = rules.jobs.filter((job) => isTests(job) || rules.checks.includes("run_checks"));
   const executes = ({ script }: Job, path: string): boolean => diff.scripts[script]?.includes(path) ?? false;
   const required = acceptanceJobs(contract.criteria.filter(({ required }) => required));
-  // Outside the tooling, the script that an acceptance command runs is often the work itself.
+  // An acceptance command's script is restored only if it is tooling. Elsewhere it may be the unit's work.
   const steers = (path: string): boolean =>
     isRunnerConfig(path) || [...suites, ...(isTooling(path) ? required : [])].some((job) => executes(job, path));
   const tests = changes.filter(({ path }) => isTestPath(rules.testPaths, path));
@@ -44,16 +44,16 @@ function judgeOf({ rules, contract, diff }: Facts, changes: Change[]): Judge {
   const overlay = changes.flatMap((change): Overlay => {
     const { path, before, after } = change;
     const [manifest, whole] = [diff.manifests[path], steers(path) || inherited.has(change)];
-    // A Makefile judges only where a command runs it, and there it keeps the unit's lists of sources.
+    // A Makefile is restored only if a command runs it, and keeps the unit's lists of sources.
     const entry = isMakefile(path) ? whole && (manifest ?? before) : (whole && before) || manifest;
     return entry && entry !== after ? [[path, entry]] : [];
   });
   const paths = overlay.map(([path]) => path);
-  // Test code steers no linter, and old tests beside new code may well displease one.
+  // If only test code is restored, the linters are skipped: old tests beside new code may fail them.
   const onlyTestCode = paths.every(
     (path) => CODE.test(path) && !steers(path) && (holdsTests(path) || !isManifest(path)),
   );
-  // A runner's configuration can pass tests that the unit has never seen.
+  // Changed runner settings could make a hidden check pass, so it is run again with them restored.
   const accepting = required.filter((job) =>
     paths.some((path) => executes(job, path) || (isSealed(job.script) && isRunnerConfig(path))),
   );
@@ -67,7 +67,7 @@ function judgeOf({ rules, contract, diff }: Facts, changes: Change[]): Judge {
   };
 }
 
-/** A command that fails because it names a file which the unit has yet to add had no test to be red. */
+/** Whether the parent's tests fail. A command that fails by naming a file which this unit adds does not count. */
 function wasRed(facts: Facts): boolean {
   const added = facts.diff.changes.filter(({ status }) => status === "added");
   return runsOn(facts, { of: "parent" }, testJobs(facts.rules)).some(({ result, counts, script }) =>
@@ -75,10 +75,10 @@ function wasRed(facts: Facts): boolean {
   );
 }
 
-/** Whether tests that were red pass as the base has them, so with no path excused. */
+/** Whether tests that failed on the base now pass in the base's form, whatever the contract exempts. */
 export const mendsRedTests = (facts: Facts): boolean => wasRed(facts) && faultsOf(facts, () => false).length === 0;
 
-/** Where the restored files can all be run alone, and count tests when the parent runs them so, only they are run. */
+/** Only the restored test files are run, if each can be run alone and prints a count on the parent. */
 function narrowed(facts: Facts, { overlay, onlyTests, jobs }: Judge): Job[] {
   const narrow = narrowJobs(
     facts.rules.testFiles,
@@ -156,7 +156,7 @@ export function inheritedTests(facts: Facts, restPasses: boolean): Finding {
   const passesWith = (excused: (change: Change) => boolean): boolean =>
     diff.changes.some(excused) && faultsOf(facts, (change) => isExempt(change) || excused(change)).length === 0;
   const isAccepted = ({ path, after }: Change): boolean => accepted.tests[path] === after;
-  // With no person to look, only a file of the judge can be declared: any other would waive the counts for nothing.
+  // Under "land" nobody looks, so only a restored file can be declared: any other would switch off the count check.
   const isDeclared = ({ path }: Change): boolean =>
     claims.changedTests.some((test) => isUnder(path, test.path)) &&
     (rules.changedTests === "hold" || restored.has(path));

@@ -12,7 +12,7 @@ const NONE =
 /** The first of `jobs` that fails on `tree` and passes on the commit. */
 function turned(facts: Facts, tree: Tree, jobs: Job[]): Job | undefined {
   return runsOn(facts, tree, jobs).find((before) => {
-    // A command that the unit adds is missing before it, and some suites exit 0 whatever they count.
+    // A command that the base lacks counts as failing there, as does a run that exits 0 and counts failures.
     const broke = before.result === "fail" || before.inconclusive === "missing-command";
     const failed = before.counts?.failed ?? 0;
     const [after] = broke || failed > 0 ? runsOn(facts, { of: "commit" }, [before]) : [];

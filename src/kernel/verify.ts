@@ -87,7 +87,7 @@ async function check(repo: Repo, { commit, parents, unit }: Logged, note: string
 export async function verify(repo: Repo, range?: string, rerun?: Rerun): Promise<Verified[]> {
   const notes = await notesIn(repo);
   const line = await logOf(repo, ["--first-parent", "--end-of-options", range ?? "HEAD"]);
-  // Every landing that names its objective had a receipt, so a clone without the notes does not pass for having none.
+  // A `Regulator-Objective` trailer also marks the start, so that a clone without the notes reports `no-receipt`.
   const commits = range
     ? line
     : line.slice(0, line.findLastIndex(({ commit, objective }) => objective || notes.has(commit)) + 1);

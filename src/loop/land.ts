@@ -118,14 +118,13 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
   if (hasNoWork) return close(loop, records).then(() => false);
 
   // The rule may be newer than the report.
-  const [fault] = reasonsOf([checkSubject(contract, report, settings.config.landing.subject)]);
+  const { landing } = settings.config;
+  const [fault] = reasonsOf([checkSubject(contract, report, landing.subject)]);
   if (fault) return sendBack(loop, records, { cause: "invalid-report", detail: fault }, revision).then(() => true);
 
   emit(step(id, attempts, "landing"));
   const began = now();
-  const message = stores.home.secrets.redact(
-    landingMessage(contract, report, settings.config.landing, records.models()),
-  );
+  const message = stores.home.secrets.redact(landingMessage(contract, report, landing, records.models()));
   const candidate: Candidate = {
     signal,
     mergeOnto: (onto, published) => mergeOnto(loop, records, revision, message, onto, published),
@@ -133,13 +132,14 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
     mayLand: (facts) =>
       !signal.aborted &&
       !isRecalled(records) &&
+      // The queue reads the settings again, and they may now ask for a pull request or another message.
+      Bun.deepEquals(landing, settings.config.landing) &&
       stores.leases.holds(records.lease) &&
       !vetoOn(stores.regulatory, contract, "close") &&
       turns.isClear(id, pathsOf(facts)),
   };
-  const { pullRequest } = settings.config.landing;
-  const outcome = await (pullRequest && loop.team
-    ? loop.team.pulls.submit(candidate, records, pullRequest)
+  const outcome = await (landing.pullRequest && loop.team
+    ? loop.team.pulls.submit(candidate, records, landing.pullRequest)
     : loop.queue.submit(candidate));
   switch (outcome.is) {
     case "landed":

@@ -3,7 +3,6 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { definitionFaults } from "../definition/check.ts";
 import { editsIn } from "../kernel/checkout.ts";
-import type { Config } from "../protocol/config.ts";
 import { type Fault, Problem } from "../protocol/errors.ts";
 import { listed } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
@@ -82,7 +81,8 @@ export async function readinessFaults({ repo, settings, team }: Using<"repo" | "
 }
 
 /** What does not stop a run, and may surprise. */
-export async function readinessWarnings(repo: Repo, config: Config): Promise<Fault[]> {
+export async function readinessWarnings({ repo, settings }: Using<"repo" | "settings">): Promise<Fault[]> {
+  const { config, folder } = settings;
   const missing = config.carry.filter((path) => !existsSync(join(repo.root, path)));
   const warnings = missing.map((path) => ({
     message: `${path} is in "carry", and is not here.`,
@@ -110,6 +110,11 @@ export async function readinessWarnings(repo: Repo, config: Config): Promise<Fau
   if (behind.startsWith("<")) {
     const message = `${config.base} is behind ${behind.split(" ")[1]}, so units start from old code.`;
     warnings.push({ message, remedy: "Pull, or land on the remote itself: regulator init --remote NAME" });
+  }
+  const newer = ["rev-list", "-1", `refs/heads/${config.base}`, "^HEAD", "--", folder];
+  if (checkout !== repo.root && (await repo.git.attempt(newer)).stdout.length > 0) {
+    const message = `${config.base} has newer settings than the branch that you are on, and those of your branch count.`;
+    warnings.push({ message, remedy: `Switch to ${config.base}, or merge it in.` });
   }
   if (checkout === repo.root && edits.length > 0) {
     const message = `Nothing can land while ${config.base} has uncommitted changes: ${listed(edits)}`;

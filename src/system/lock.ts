@@ -48,7 +48,7 @@ function open(path: string): Lock {
 export function tryLock(path: string): Lock | undefined {
   const lock = open(path);
   while (!flock(lock.fd, EXCLUSIVE | NO_WAIT, path)) {
-    // If it can be shared, only a passing `isLocked` was in the way.
+    // If a shared lock succeeds, only an `isLocked` probe was in the way, so try again.
     if (!flock(lock.fd, SHARED | NO_WAIT, path)) {
       lock.release();
       return undefined;

@@ -70,7 +70,7 @@ export class RemoteBase implements Base {
     }
   }
 
-  /** Gives the commit of the remote's receipts, which the local ones now include. */
+  /** Merges the fetched receipts into ours, and returns the remote's notes commit. */
   private async takeReceipts(): Promise<string> {
     await clearDeadLocks([join(this.repo.commonDir, `${NOTES}.lock`)], 0);
     const theirs = await this.origin.at(FETCHED.notes);
@@ -96,8 +96,9 @@ export class RemoteBase implements Base {
         if (failed?.receipts === receipts)
           return waits(`${origin.name} did not take the push to ${branch}`, failed.words);
         await storeReceipt(repo, this.home.secrets, receipt);
-        const pushed = await origin.push(commit, `refs/heads/${branch}`, NOTES);
-        // A clone of one other branch does not note where it has pushed this one.
+        // With no destination, git would take one from the operator's `remote.NAME.push`, and any force with it.
+        const pushed = await origin.push(commit, `refs/heads/${branch}`, `${NOTES}:${NOTES}`);
+        // In a single-branch clone, a push does not update this tracking ref.
         if (pushed.is === "done") await repo.git.attempt(["update-ref", origin.tracking(branch), commit, expected]);
         if (pushed.is === "done") return { is: "landed" };
         failed = { words: pushed.words, receipts };

@@ -24,7 +24,8 @@ async function takeSettings(repo: Repo, settings: Settings, origin: Origin): Pro
   const folder = tip && (await committedFolder(repo, tip));
   const there = folder && configIn(folder);
   if (there && there.remote === name && there.base === base) {
-    for (const commit of ["HEAD", tip]) await settings.follow(repo, commit);
+    settings.replaceWith(folder);
+    await settings.follow(repo, tip);
     return [];
   }
   const push = `git push ${name} HEAD:refs/heads/${base}`;
