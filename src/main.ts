@@ -12,7 +12,10 @@ async function main(argv: string[]): Promise<number> {
   const words = argv.slice(argv[start] === "help" ? start + 1 : start);
   const name = [words.slice(0, 2).join(" "), words[0] ?? ""].find((candidate) => Object.hasOwn(COMMANDS, candidate));
   const options = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
-  const wantsHelp = argv[start] === "help" || options.includes("--help") || options.includes("-h");
+  // Among a person's unquoted words, as in `answer ID use du -h`, help would exit 0 and answer nothing.
+  const takesWords = name && COMMANDS[name]?.args?.includes("TEXT…");
+  const flags = takesWords ? options.slice(0, start + name.split(" ").length + 2) : options;
+  const wantsHelp = argv[start] === "help" || options.includes("--help") || flags.includes("-h");
   if (words[0] === "--version" || words[0] === "-V") console.log(`regulator ${VERSION}`);
   else if (wantsHelp || words.length === 0) console.log(name ? commandHelp(name) : generalHelp(words[0]));
   else {

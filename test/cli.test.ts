@@ -100,3 +100,15 @@ test("the live table fits a small terminal, honours NO_COLOR, and gives way to t
   expect(frames().at(-1)).toContain("4 closed");
   expect(frames().at(-1)).not.toContain("under way");
 });
+
+test("--exempt and --type shape a task, and a program is told its unit and objective", async () => {
+  const world = await installed();
+  const run = 'rm test/zero.case; echo "$REGULATOR_UNIT: $REGULATOR_OBJECTIVE" > src/told';
+  const unitTypes = { prune: { profile: "implement", checks: ["inherited-tests"], runner: { run } } };
+  world.commit({ "regulator/workloads/software-development.json": { unitTypes } });
+  const task = ["run", "--task", "Drop it", "--id", "drop", "--type", "prune", "--exempt", "test/zero.case"];
+  world.env.REGULATOR_HOST = "absent";
+  expect((await world.exits(2, ...task)).all).toContain('There is no host "absent"');
+  await world.exits(0, ...task, "--host", "pi");
+  expect([world.read("src/told"), world.has("test/zero.case")]).toEqual(["drop: Drop it\n", false]);
+});

@@ -89,3 +89,30 @@ describe("session", () => {
     expect(world.read("src/a.txt")).toBe("a");
   });
 });
+
+test("looking at a unit moves nothing, and handing in an earlier commit keeps the later ones", async () => {
+  const { world, worktree } = await inHand();
+  const git = (...args) => world.git("-C", worktree, ...args);
+  for (const name of ["first", "second"]) {
+    world.put({ [`src/${name}.txt`]: "" }, worktree);
+    git("add", ".");
+    git("commit", "--quiet", `--message=${name}`);
+  }
+  const tip = world.head("unit/mine");
+  git("checkout", "--quiet", "--detach", "HEAD^");
+  expect((await world.exits(0, "unit", "diff", "mine")).stdout).toContain("src/first.txt");
+  expect([world.head("unit/mine"), git("branch", "--show-current")]).toEqual([tip, ""]);
+  await world.exits(0, "unit", "finish", "mine");
+  expect(world.git("ls-tree", "-r", "--name-only", "refs/regulator/kept/mine")).toContain("src/second.txt");
+});
+
+test("--take-over resolves what a unit waits on, and --changed-test declares a test", async () => {
+  const world = await installed();
+  world.scripts.u = () => [call("ask_human", { kind: "choice", subject: "factor", question: "Which?" })];
+  await world.exits(3, "unit", "drive", world.contract("u"));
+  await world.exits(3, "unit", "start", "u");
+  const worktree = (await world.exits(0, "unit", "start", "u", "--take-over")).stdout.trim();
+  world.put({ "src/double.sh": WRONG, "test/doubles.case": 'test "$(sh src/double.sh 21)" -eq 63\n' }, worktree);
+  await world.exits(3, "unit", "finish", "u", "--changed-test", "test/doubles.case");
+  expect(await world.open()).toMatchObject([{ concern: "acceptance", criteria: ["inherited-tests"] }]);
+});

@@ -91,3 +91,9 @@ test("a source that is tracked, missing or out of place is bad input", async () 
     expect(await refusal({ files: { [path]: "more" } })).toContain("is not the path of a file");
   expect(world.requests).toEqual([]);
 });
+
+test("contract check stores no hidden check", async () => {
+  const world = await installed();
+  await world.exits(0, "contract", "check", contractOf(world));
+  expect(world.has(".regulator/hidden")).toBe(false);
+});

@@ -132,3 +132,21 @@ describe("doctor", () => {
     expect((await world.exits(1, "doctor")).stdout).toContain("regulator init");
   });
 });
+
+test("doctor examines the reviewer's models and each unit type's, as run would", async () => {
+  const world = await installed();
+  world.configure({ review: { models: ["reviewing/m"] } });
+  world.policy("budget", { models: { byUnitType: { plan: ["planning/m"] } } });
+  const { problems } = await world.json("doctor");
+  expect(problems.map(({ message }) => message)).toEqual([
+    "The provider planning is unknown.",
+    "The provider reviewing is unknown.",
+  ]);
+});
+
+test("init says so when it writes the config again without its comments", async () => {
+  const world = await installed();
+  expect((await world.init("--protected", "a/")).all).not.toContain("comments");
+  world.commit({ "regulator/config.json": world.read("regulator/config.json").replace("{", "{ // Ours.") });
+  expect((await world.init("--protected", "b/")).all).toContain("without its comments");
+});

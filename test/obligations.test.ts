@@ -134,3 +134,17 @@ test("notify_owner writes one outbox line however often it is said, and the jour
   expect(world.lines("outbox")).toMatchObject([{ unit: "u", text: "The key expires soon." }]);
   expect(await world.json("effects")).toMatchObject([{ state: "committed" }]);
 });
+
+test("the routing policy's floors, veto line and consumers are the project's to set, and an ack keeps its reason", async () => {
+  const world = await installed();
+  const floors = [{ matches: "billing", severity: "critical" }];
+  world.policy("routing", { floors, vetoAt: "critical", waitsOn: { pause: "S5" } });
+  world.policy("recovery", { rules: [] });
+  await world.exits(0, "signal", "audit-finding", "--subject", "The logo", "--severity", "blocking");
+  await world.exits(3, "run", world.contract("silent"));
+  await world.exits(0, "signal", "audit-finding", "--subject", "In billing", "--severity", "info");
+  const open = await world.open();
+  expect(open).toMatchObject([{ blocks: false }, { consumer: "S5" }, { severity: "critical", blocks: true }]);
+  await world.exits(0, "obligation", "ack", open[0].id, "--rationale", "After the release.");
+  expect(world.lines("signals.ndjson").at(-1)).toMatchObject({ type: "acknowledged", rationale: "After the release." });
+});

@@ -208,3 +208,16 @@ describe("a unit that waits", () => {
     expect((await world.exits(0, "unit", "diff", "u")).stdout).toBe("");
   });
 });
+
+test("a steer is told even when its words are part of an earlier question, and -h among them is no call for help", async () => {
+  const world = await installed();
+  const question = call("ask_human", { kind: "choice", subject: "rounding", question: "Round down or up?" });
+  world.scripts.u = (asked) => (asked.attempt === 1 ? [question] : ownFile(asked));
+  await world.exits(3, "run", world.contract("u"));
+  const [{ id }] = await world.open();
+  await world.exits(2, "answer", id, "use", "du", "-h");
+  await world.exits(0, "answer", id, "Up.");
+  await world.exits(0, "unit", "steer", "u", "Round down");
+  await world.exits(0, "run");
+  expect(world.asked("u", 2)[0].opening).toContain("says: Round down");
+});

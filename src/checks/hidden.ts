@@ -15,8 +15,8 @@ import { isWithin } from "../system/sandbox/access.ts";
 const LARGEST_FILE = 5_000_000;
 
 /** `sources` are the files that it was read from, which the sandbox closes. */
-const Secret = s.object({ run: s.text, files: s.array(HiddenFile), sources: s.array(s.text) });
-type Secret = s.Infer<typeof Secret>;
+const HiddenCheck = s.object({ run: s.text, files: s.array(HiddenFile), sources: s.array(s.text) });
+export type HiddenCheck = s.Infer<typeof HiddenCheck>;
 
 export const fileOf = (seal: string): string => `hidden/${seal.slice(SEAL.length)}.json`;
 const isFile = (path: string): boolean => unlessMissing(() => statSync(path))?.isFile() ?? false;
@@ -28,12 +28,17 @@ async function untracked({ root, git }: Repo, path: string): Promise<string> {
   throw badInput(`${path} is the source of a hidden check, and is tracked, so any unit could read it.`, remedy);
 }
 
-/** `source` is the contract's file, if it came from one. The same command and files give the same seal. */
-export async function sealed(repo: Repo, home: Home, given: Contract, source: string): Promise<Contract> {
+/** Adds each check to `hidden` under its seal, which is the same for the same command and files. `source` is the contract's file. */
+export async function sealed(
+  repo: Repo,
+  given: Contract,
+  source: string,
+  hidden: [string, HiddenCheck][],
+): Promise<Contract> {
   const contract = structuredClone(given);
   for (const check of hiddenChecksOf(contract)) {
     const sources = isFile(source) ? [await untracked(repo, source)] : [];
-    const files: Secret["files"] = [];
+    const files: HiddenCheck["files"] = [];
     for (const [path, name] of Object.entries(check.files ?? {})) {
       const from = resolve(dirname(source), name);
       if (!isFile(from) || statSync(from).size > LARGEST_FILE)
@@ -45,16 +50,20 @@ export async function sealed(repo: Repo, home: Home, given: Contract, source: st
       files.push({ path, mode: statSync(from).mode & 0o100 ? 0o755 : 0o644, base64: readFileSync(from, "base64") });
     }
     const seal = SEAL + sha256(JSON.stringify([check.run, files]));
-    const known = home.read(Secret, fileOf(seal))?.sources ?? [];
-    home.write(Secret, fileOf(seal), { run: check.run, files, sources: [...new Set([...known, ...sources])] });
+    hidden.push([seal, { run: check.run, files, sources }]);
     check.run = seal;
     delete check.files;
   }
   return contract;
 }
 
-export function unsealed(home: Home, seal: string): Secret {
-  const secret = home.read(Secret, fileOf(seal));
+export function storeHidden(home: Home, seal: string, check: HiddenCheck): void {
+  const known = home.read(HiddenCheck, fileOf(seal))?.sources ?? [];
+  home.write(HiddenCheck, fileOf(seal), { ...check, sources: [...new Set([...known, ...check.sources])] });
+}
+
+export function unsealed(home: Home, seal: string): HiddenCheck {
+  const secret = home.read(HiddenCheck, fileOf(seal));
   if (secret) return secret;
   throw new Problem(
     "The source of a hidden check is not on this machine.",
@@ -66,7 +75,7 @@ export const commandOf = (home: Home, script: string): string =>
   isSealed(script) ? unsealed(home, script).run : script;
 
 export const sourcesOf = (home: Home, contracts: Contract[]): string[] =>
-  contracts.flatMap(hiddenChecksOf).flatMap(({ run }) => home.read(Secret, fileOf(run))?.sources ?? []);
+  contracts.flatMap(hiddenChecksOf).flatMap(({ run }) => home.read(HiddenCheck, fileOf(run))?.sources ?? []);
 
 /** Keeps only whether it passed. A failed setup is kept whole, since it ran before the hidden files were there. */
 export function concealed(run: Checked): Checked {

@@ -247,7 +247,7 @@ export const COMMANDS: Record<string, Command> = {
   session: {
     args: "ID",
     summary: "Open Pi in a unit's worktree, with the gates on",
-    flags: by,
+    flags: { "--by NAME": "Who holds the unit afterwards (default: git's user.name)" },
     example: "session typo",
     load: lazy(hand, "session"),
   },
@@ -287,7 +287,7 @@ export const COMMANDS: Record<string, Command> = {
     args: "ID",
     summary: "Close it, releasing what it holds",
     flags: {
-      "--disposition D": "no-action, accepted-risk, rework, replan, fixed, verified, accepted or rejected",
+      "--disposition D": "Required: no-action, accepted-risk, rework, replan, fixed, verified, accepted or rejected",
       ...why,
     },
     example: 'obligation resolve ob-3f2a --disposition rework --rationale "Use the parser in src/csv."',
@@ -304,8 +304,8 @@ export const COMMANDS: Record<string, Command> = {
     args: "KIND",
     summary: "File a message from CI, a scanner or yourself",
     flags: {
-      "--subject TEXT": "What it is about",
-      "--severity LEVEL": "info, advisory, blocking or critical",
+      "--subject TEXT": "Required: what it is about",
+      "--severity LEVEL": "Required: info, advisory, blocking or critical",
       "--unit ID": "The unit it holds; a blocking message with none holds them all",
       "--detail TEXT": "More about it",
       ...by,
@@ -348,7 +348,12 @@ export const COMMANDS: Record<string, Command> = {
   "identity accept": {
     args: "ID",
     summary: "Accept a proposal, committing a new identity file",
-    flags: { "--file NAME": "Such as BOUNDARIES.md", "--from PATH": "Its new text", ...why },
+    flags: {
+      "--file NAME": "Required: such as BOUNDARIES.md",
+      "--from PATH": "Required: its new text",
+      ...why,
+      "--rationale TEXT": "Required: the reason",
+    },
     example: 'identity accept ob-3f2a --file BOUNDARIES.md --from new.md --rationale "Agreed."',
     load: lazy(decide, "acceptProposal"),
   },
@@ -362,7 +367,7 @@ export const COMMANDS: Record<string, Command> = {
   "identity promote": {
     args: "NAME",
     summary: "Copy an identity file into the exported --definition",
-    flags: why,
+    flags: { ...by, "--rationale TEXT": "Not recorded: give the reason when you commit that folder" },
     example: "identity promote GLOSSARY.md --definition ../our-definition",
     load: lazy(definition, "promote"),
   },

@@ -62,7 +62,7 @@ export async function resolve(call: Call): Promise<undefined> {
 
 export async function ack(call: Call): Promise<undefined> {
   const [parts, obligation, by] = await named(call);
-  people.acknowledge(parts, obligation, by);
+  people.acknowledge(parts, obligation, by, call.text("rationale"));
   return call.say(`${obligation.id} is acknowledged. It stays open, with no more reminders.`);
 }
 
@@ -99,7 +99,7 @@ export async function retract(call: Call): Promise<undefined> {
   const ids = memory.all().map((note) => note.id);
   const id = pick("note", call.arg, ids, "memory");
   people.authorise(parts.settings, call.by(parts));
-  memory.retract(id, call.by(parts));
+  memory.retract(id, call.by(parts), call.text("rationale"));
   return call.say(`${id} is retracted.`);
 }
 

@@ -1,4 +1,5 @@
 // The commands that only read.
+import { contractLeftBy } from "../checks/workspace.ts";
 import { leftBehind } from "../loop/contracting.ts";
 import { joined, oneLine } from "../protocol/text.ts";
 import { worktreeOf } from "../system/places.ts";
@@ -17,9 +18,11 @@ export async function status(call: Call): Promise<undefined> {
     units: await withFates(parts, recorded.units),
     leftBehind: await leftBehind(repo, stores.units),
   };
-  const left = model.leftBehind.map((id) => `${branchOf(id)} holds the work of a unit whose records are gone.`);
-  const takeUp = left.length > 0 && `${left.join("\n")}\n  → regulator run`;
-  return call.show(model, () => joined("\n\n", overviewText(model, model.usage), takeUp));
+  const left = model.leftBehind.map((id) => {
+    const command = contractLeftBy(repo, id) ? "regulator run" : "give its task or contract to regulator run again";
+    return `${branchOf(id)} holds the work of a unit whose records are gone.\n  → ${command}`;
+  });
+  return call.show(model, () => joined("\n\n", overviewText(model, model.usage), left.join("\n")));
 }
 
 export async function show(call: Call): Promise<undefined> {

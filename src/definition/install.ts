@@ -127,6 +127,9 @@ export async function install(repo: Repo, seeds: Source, choices: Choices): Prom
     ["policies/interaction.json", asJson({ name: "interaction", version: 1, people })],
   ].filter(([path = ""]) => existing?.files[path] === undefined);
   if (!existing || !Bun.deepEquals(json, JSON.parse(asJson(known)))) starters.push(["config.json", asJson(json)]);
+  const hadComments = /^\s*\/[/*]|[,[{]\s+\/[/*]/m.test(existing?.files["config.json"] ?? "");
+  if (hadComments && starters.some(([path]) => path === "config.json"))
+    notes.push(`${source} is written afresh, without its comments. They are in: git show HEAD^:${source}`);
   const files = Object.fromEntries(starters.map(([path, text = ""]) => [`${folder}/${path}`, text]));
   if (starters.length > 0) await commitFiles(repo, files, existing ? "Configure regulator" : "Install regulator");
   await ensureBranch(repo, config.base, notes);

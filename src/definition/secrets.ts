@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { isCanary, isEnvFile } from "../gates/canaries.ts";
-import type { Config } from "../protocol/config.ts";
+import type { CommandHost, Config } from "../protocol/config.ts";
 import { namesIn, statOf } from "../system/files.ts";
 import { Secrets } from "../system/redact.ts";
 
@@ -12,13 +12,16 @@ const USUAL_KEY = /_(API_KEY|O?AUTH_TOKEN)$/;
 export const keyVariables = ({ providers }: Config): string[] =>
   Object.values(providers).flatMap(({ apiKeyEnv }) => apiKeyEnv ?? []);
 
+export function variablesOf({ env }: CommandHost): Record<string, string> {
+  if (!Array.isArray(env)) return env;
+  return Object.fromEntries(env.flatMap((name) => (name in process.env ? [[name, process.env[name] ?? ""]] : [])));
+}
+
 export async function canaries(root: string, committed: string[], config: Config): Promise<Secrets> {
   const secrets = new Secrets();
   const keys = [...keyVariables(config), ...Object.keys(process.env).filter((name) => USUAL_KEY.test(name))];
   for (const name of keys) secrets.add(process.env[name] ?? "");
-  const variables = Object.values(config.hosts).flatMap(({ env }) =>
-    Array.isArray(env) ? env.map((name) => [name, process.env[name]]) : Object.entries(env),
-  );
+  const variables = Object.values(config.hosts).flatMap((host) => Object.entries(variablesOf(host)));
   const carried = config.carry.flatMap((path) =>
     statOf(join(root, path))?.isDirectory()
       ? [...new Bun.Glob("**/*.env*").scanSync({ cwd: join(root, path), dot: true })].map((name) => join(path, name))
@@ -27,8 +30,9 @@ export async function canaries(root: string, committed: string[], config: Config
   // A unit can read the base checkout, so the ignored files in its root count too.
   for (const path of new Set([...committed, ...carried, ...namesIn(root)].filter(isEnvFile))) {
     const file = Bun.file(join(root, path));
-    if (await file.exists()) variables.push(...Object.entries(parseEnv(await file.text().catch(() => ""))));
+    if (await file.exists())
+      variables.push(...Object.entries(parseEnv(await file.text().catch(() => "")) as Record<string, string>));
   }
-  for (const [name = "", value = ""] of variables) if (isCanary(name, value)) secrets.add(value);
+  for (const [name, value] of variables) if (isCanary(name, value)) secrets.add(value);
   return secrets;
 }

@@ -1,5 +1,5 @@
 const SHORTEST = 16;
-const SECRET_NAME = /KEY|TOKEN|SECRET|PASS|PWD|CREDENTIAL|PRIVATE|CANARY|SALT|DSN/i;
+const SECRET_NAME = /KEY|TOKEN|SECRET|PASS|PWD|CREDENTIAL|PRIVATE|CANARY|SALT|DSN|AUTH(ORIZATION|_HEADER)?$/i;
 const URL_WITH_PASSWORD = /^\w[\w+.-]*:\/\/[^/\s:@]*:[^/\s@]+@/;
 const RANDOM_LOOKING = /^(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w+=-]{24,}$/;
 

@@ -3,10 +3,9 @@ import { changeSoFar, PATCH } from "../checks/change.ts";
 import type { Workspace } from "../checks/workspace.ts";
 import { steerText, wordsOf } from "../gates/release.ts";
 import { vetoes } from "../gates/routing.ts";
-import type { Contract } from "../protocol/contract.ts";
 import { Interrupted } from "../protocol/errors.ts";
 import { note, step } from "../protocol/events.ts";
-import type { AttemptRecord, Briefing, Failure, Unit } from "../protocol/execution.ts";
+import type { AttemptRecord, Briefing, Failure, Steer, Unit } from "../protocol/execution.ts";
 import { isQuestion, type Obligation, type Question } from "../protocol/regulatory.ts";
 import { clip, joined, listed, now } from "../protocol/text.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
@@ -83,14 +82,20 @@ export async function savePatch(
   writeDurably(records.patchPath(attempts), clip(stores.home.secrets.redact(patch), LONGEST_PATCH), "emptied");
 }
 
-/** What people have said on whatever held the unit. Each session starts afresh, so every attempt is told. */
-function wordsFor(regulatory: Regulatory, { unitId: unit, dependsOn, version }: Contract, since: string): string[] {
+/** What people have said on whatever held the unit, and in steers. Each session starts afresh, so every attempt is told. */
+function wordsFor(regulatory: Regulatory, records: LeasedUnit): string[] {
+  const { unitId: unit, dependsOn, version } = records.contract();
+  const { createdAt, heard } = records.unit();
   const held = (o: Obligation): boolean =>
     vetoes({ ...o, closing: undefined }, { unit, dependsOn, to: "dispatch", now: Date.now() });
-  return regulatory
-    .all()
-    .filter((o) => o.closing && o.closing.at > since && (o.unit === unit || held(o)))
-    .flatMap((o) => wordsOf(o, version) ?? []);
+  const closed = regulatory.all().filter((o) => o.closing && o.closing.at > createdAt && (o.unit === unit || held(o)));
+  // A steer that released the unit is also the rationale of a closing, and is told once.
+  const isTold = ({ text }: Steer): boolean => closed.some(({ closing }) => closing?.rationale === text);
+  const steers = records.steers.all().slice(0, heard);
+  return [
+    ...closed.flatMap((o) => wordsOf(o, version) ?? []),
+    ...steers.filter((steer) => !isTold(steer)).map(steerText),
+  ];
 }
 
 export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: AbortSignal): Promise<void> {
@@ -99,7 +104,7 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
   const signal = AbortSignal.any([interrupt, loop.outOfMoney]);
   const contract = records.contract();
   const published = await loop.team?.pulls.beforeAttempt(records);
-  const { next, createdAt } = records.unit();
+  const { next } = records.unit();
   await savePatch(loop, records);
   // An interrupt or a veto may have come while it waited for a slot.
   if (signal.aborted || next.step !== "dispatch" || vetoOn(regulatory, contract, loop.alone ? "alone" : "dispatch"))
@@ -110,20 +115,13 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
   emit(note(`attempt ${unit.attempts}${next.resume ? " resumes" : `: ${unit.title}`}`, unit.id));
   const conflicts = await openWorktree(loop.workspaceOf(contract), next.briefing, published);
   const resumed = next.resume && records.ledger(unit.attempts).turns > 0;
-  const words = wordsFor(regulatory, contract, createdAt);
-  // A steer that released the unit is among those words already.
-  const steers = records.steers
-    .all()
-    .slice(0, unit.heard)
-    .filter(({ text }) => !words.some((said) => said.includes(text)));
+  const hint = joined("\n\n", ...wordsFor(regulatory, records), next.briefing.hint, conflicts, resumed && RESUMED);
   await dispatcher
     .dispatch({
       contract,
       attempt: unit.attempts,
       lease: records.lease,
-      hint:
-        joined("\n\n", ...words, ...steers.map(steerText), next.briefing.hint, conflicts, resumed && RESUMED) ||
-        undefined,
+      hint: hint || undefined,
       signal,
       emit,
       inheritedFault: (commit) => inheritedFault(loop, records, commit, signal),

@@ -57,7 +57,7 @@ export async function close(parts: Closer, records: LeasedUnit, landed?: string)
   });
   const { kept } = records.apply({ is: "closed", landed });
   const done = landed ? `landed on ${base.name} as ${landed.slice(0, 8)}` : "closed, with nothing to merge";
-  emit?.(note(joined("; ", done, kept && `what was left out is kept at ${kept}`), id));
+  emit?.(note(joined("; ", done, kept && `what did not land is kept at ${kept}`), id));
 }
 
 /** The base's history outranks the unit's record, which a crash or another clone may have left behind. */

@@ -1,6 +1,6 @@
 // Records units under their contracts. Everything is checked before anything is written.
 import { join } from "node:path";
-import { sealed } from "../checks/hidden.ts";
+import { type HiddenCheck, sealed, storeHidden } from "../checks/hidden.ts";
 import { contractLeftBy } from "../checks/workspace.ts";
 import { checkSet, type Work } from "../definition/contracts.ts";
 import { type Contract, titleOf } from "../protocol/contract.ts";
@@ -16,7 +16,7 @@ import { close, isOwedBy } from "./close.ts";
 import type { Installation, Using } from "./context.ts";
 import { insistOnLease, underLease } from "./lease.ts";
 
-const REPLANNED = "The contract has changed since the last attempt. Any files are as that attempt left them.";
+const REPLANNED = "The contract has changed since the last attempt.";
 
 /** The contract that replaces a recorded unit's, if any. A change to `context` or `dependsOn` alone keeps the version. */
 function revisionOf(stores: Stores, { contract, source, form }: Work): Contract | undefined {
@@ -39,13 +39,14 @@ function revisionOf(stores: Stores, { contract, source, form }: Work): Contract 
 }
 
 function replan(regulatory: Regulatory, records: LeasedUnit, contract: Contract): void {
-  const { id, next, attempts } = records.unit();
+  const { id, next, attempts, status } = records.unit();
   // First, so that a crash cannot leave the new version held by what the old one owed.
   regulatory.clear(
     (o) => isOwedBy(id, o) || (o.concern === "recovery-decision" && o.affectedUnits?.includes(id) === true),
     `Unit ${id} was replanned as version ${contract.version}.`,
   );
-  const briefing = attempts > 0 ? { hint: REPLANNED, mergeBase: true } : {};
+  const files = status === "aborted" ? "You start again from the base." : "Any files are as that attempt left them.";
+  const briefing = attempts > 0 ? { hint: `${REPLANNED} ${files}`, mergeBase: true } : {};
   // A question to a person outlives the contract that it was asked under.
   const isAsking = next.step === "wait" && regulatory.latest(next.obligation)?.concern === "interaction";
   const asking = isAsking ? next.obligation : undefined;
@@ -88,6 +89,7 @@ interface CheckedWork {
   replans: Contract[];
   /** On the base already, though the records here do not say so. */
   landed: Contract[];
+  hidden: [seal: string, check: HiddenCheck][];
 }
 
 /** Throws if this work could not be recorded. */
@@ -98,9 +100,9 @@ export async function checkWork(
   const { units, home } = stores;
   const [branches] = await Promise.all([unitBranches(repo), history.catchUp()]);
   checkSet(units, work, (id) => history.landingsOf(id).length > 0);
-  const checked: CheckedWork = { fresh: [], replans: [], landed: [] };
+  const checked: CheckedWork = { fresh: [], replans: [], landed: [], hidden: [] };
   for (const given of work) {
-    const item = { ...given, contract: await sealed(repo, home, given.contract, given.source) };
+    const item = { ...given, contract: await sealed(repo, given.contract, given.source, checked.hidden) };
     const { contract, source, form } = item;
     const { unitId } = contract;
     const recorded = units.of(unitId).exists;
@@ -128,8 +130,9 @@ export async function checkWork(
   return checked;
 }
 
-export async function contract(parts: Installation, { fresh, replans, landed }: CheckedWork): Promise<void> {
+export async function contract(parts: Installation, { fresh, replans, landed, hidden }: CheckedWork): Promise<void> {
   const { stores, history } = parts;
+  for (const [seal, check] of hidden) storeHidden(stores.home, seal, check);
   for (const next of replans) {
     const isRestated = next.version === stores.units.of(next.unitId).unit().version;
     // A unit that is busy elsewhere goes on as it was told.

@@ -76,9 +76,9 @@ export async function resolve(parts: Installation, obligation: Obligation, resol
 export const answer = (parts: Installation, obligation: Obligation, by: string, text: string): Promise<string[]> =>
   resolve(parts, obligation, { by, answer: text, disposition: isYes(text) ? "accepted" : "rework" });
 
-export function acknowledge(parts: Using<"settings" | "stores">, obligation: Obligation, by: string): void {
+export function acknowledge(parts: Installation, obligation: Obligation, by: string, rationale?: string): void {
   authorise(parts.settings, by);
-  if (!parts.stores.regulatory.acknowledge(obligation.id, by)) throw alreadyClosed(obligation);
+  if (!parts.stores.regulatory.acknowledge(obligation.id, by, rationale)) throw alreadyClosed(obligation);
 }
 
 /** The successor keeps the veto, and only a person closes it. Returns its id. */

@@ -1,8 +1,9 @@
-// What must be so before any unit starts. `run` stops at the first fault, and `doctor` lists them all.
+// What must be true of git, the settings and the base before any unit starts.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { definitionFaults } from "../definition/check.ts";
 import { editsIn } from "../kernel/checkout.ts";
+import { Checkup } from "../protocol/checkup.ts";
 import { type Fault, Problem } from "../protocol/errors.ts";
 import { listed } from "../protocol/text.ts";
 import { readIfThere } from "../system/files.ts";
@@ -67,58 +68,52 @@ async function baseBranch(repo: Repo, base: string): Promise<Fault[]> {
     : [{ message: `The base branch ${base} does not exist here.`, remedy: "Create it: regulator init" }];
 }
 
-export async function readinessFaults({ repo, settings, team }: Using<"repo" | "settings" | "team">): Promise<Fault[]> {
-  const { definition, folder, config } = settings;
-  const found = await Promise.all([
+/** What does not stop a run, and may surprise. */
+async function warnOfSurprises({ repo, settings }: Using<"repo" | "settings">, found: Checkup): Promise<void> {
+  const { config, folder } = settings;
+  const { base } = config;
+  for (const path of config.carry.filter((path) => !existsSync(join(repo.root, path))))
+    found.warn(`${path} is in "carry", and is not here.`, "Create it, or take it out.");
+  const usesLfs = readIfThere(join(repo.root, ".gitattributes"))?.includes("filter=lfs");
+  if (usesLfs && !repo.settings.has("filter.lfs.clean"))
+    found.warn("This repository uses Git LFS, which is not set up: units see pointer files.", "Run: git lfs install");
+  if (existsSync(join(repo.commonDir, "shallow"))) {
+    const message = "This clone is shallow, so a task that landed before its oldest commit would run again.";
+    found.warn(message, "Run: git fetch --unshallow");
+  }
+  if (config.remote) return;
+  const [checkout, edits, behind] = await Promise.all([
+    repo.checkoutOf(base),
+    editsIn(repo.git).catch(() => []),
+    repo.git.run(["for-each-ref", "--format=%(upstream:trackshort) %(upstream:short)", `refs/heads/${base}`]),
+  ]);
+  if (behind.startsWith("<")) {
+    const message = `${base} is behind ${behind.split(" ")[1]}, so units start from old code.`;
+    found.warn(message, "Pull, or land on the remote itself: regulator init --remote NAME");
+  }
+  const newer = ["rev-list", "-1", `refs/heads/${base}`, "^HEAD", "--", folder];
+  if (checkout !== repo.root && (await repo.git.attempt(newer)).stdout.length > 0) {
+    const message = `${base} has newer settings than the branch that you are on, and those of your branch count.`;
+    found.warn(message, `Switch to ${base}, or merge it in.`);
+  }
+  if (checkout === repo.root && edits.length > 0)
+    found.warn(`Nothing can land while ${base} has uncommitted changes: ${listed(edits)}`, "Commit or stash them.");
+}
+
+export async function examineReadiness(
+  parts: Using<"repo" | "settings" | "team">,
+  found = new Checkup(),
+): Promise<Checkup> {
+  const { repo, settings, team } = parts;
+  const faults = Promise.all([
     gitVersion(repo.git),
     gitIdentity(repo),
     filters(repo),
     signer(repo),
-    uncommittedSettings(repo, folder),
-    team?.faults ?? baseBranch(repo, config.base),
+    uncommittedSettings(repo, settings.folder),
+    team?.faults ?? baseBranch(repo, settings.config.base),
   ]);
-  return [...found.flat(), ...definitionFaults(definition)];
-}
-
-/** What does not stop a run, and may surprise. */
-export async function readinessWarnings({ repo, settings }: Using<"repo" | "settings">): Promise<Fault[]> {
-  const { config, folder } = settings;
-  const missing = config.carry.filter((path) => !existsSync(join(repo.root, path)));
-  const warnings = missing.map((path) => ({
-    message: `${path} is in "carry", and is not here.`,
-    remedy: "Create it, or take it out.",
-  }));
-  if (
-    readIfThere(join(repo.root, ".gitattributes"))?.includes("filter=lfs") &&
-    !repo.settings.has("filter.lfs.clean")
-  ) {
-    warnings.push({
-      message: "This repository uses Git LFS, which is not set up: units see pointer files.",
-      remedy: "Run: git lfs install",
-    });
-  }
-  if (existsSync(join(repo.commonDir, "shallow"))) {
-    const message = "This clone is shallow, so a task that landed before its oldest commit would run again.";
-    warnings.push({ message, remedy: "Run: git fetch --unshallow" });
-  }
-  if (config.remote) return warnings;
-  const [checkout, edits, behind] = await Promise.all([
-    repo.checkoutOf(config.base),
-    editsIn(repo.git).catch(() => []),
-    repo.git.run(["for-each-ref", "--format=%(upstream:trackshort) %(upstream:short)", `refs/heads/${config.base}`]),
-  ]);
-  if (behind.startsWith("<")) {
-    const message = `${config.base} is behind ${behind.split(" ")[1]}, so units start from old code.`;
-    warnings.push({ message, remedy: "Pull, or land on the remote itself: regulator init --remote NAME" });
-  }
-  const newer = ["rev-list", "-1", `refs/heads/${config.base}`, "^HEAD", "--", folder];
-  if (checkout !== repo.root && (await repo.git.attempt(newer)).stdout.length > 0) {
-    const message = `${config.base} has newer settings than the branch that you are on, and those of your branch count.`;
-    warnings.push({ message, remedy: `Switch to ${config.base}, or merge it in.` });
-  }
-  if (checkout === repo.root && edits.length > 0) {
-    const message = `Nothing can land while ${config.base} has uncommitted changes: ${listed(edits)}`;
-    warnings.push({ message, remedy: "Commit or stash them." });
-  }
-  return warnings;
+  const [problems] = await Promise.all([faults, warnOfSurprises(parts, found)]);
+  found.problems.push(...problems.flat(), ...definitionFaults(settings.definition));
+  return found;
 }

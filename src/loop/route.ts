@@ -18,6 +18,7 @@ const ASKS: Record<Waiting, string> = {
   pause: "Paused",
   escalate: "Has used up its tries, and needs your advice",
 };
+const ASKS_AGAIN = "Its environment has failed again. Mend that, then answer this";
 
 /** Decisions are immutable: one that was recorded before a crash is applied as it stands. */
 function decide(settings: Settings, records: LeasedUnit, { cause, detail }: Failure): RecoveryDecision {
@@ -47,8 +48,9 @@ function owe(
   const standing =
     failure.shared && regulatory.open().find((o) => o.concern === "recovery-decision" && o.holds === "all");
   if (standing) return standing.id;
-  const subject = `${ASKS[action]} (${unit.reason})`;
-  const { shared, detail } = failure;
+  const { cause, shared, detail } = failure;
+  const asks = cause === "environment" && action === "escalate" ? ASKS_AGAIN : ASKS[action];
+  const subject = `${asks} (${unit.reason})`;
   const id = stableId("ob", "decision", unit.id, number);
   const about = { id, unit: unit.id, attempt: unit.attempts, severity: "blocking" as const, subject, detail };
   const consumer = definition.routing.waitsOn[action];

@@ -117,11 +117,13 @@ const Closing = s.object({
 });
 export type Closing = s.Infer<typeof Closing>;
 
-/** A message shares a line with the obligation it opens, and a closing with its successor: a crash cannot part them. */
+const signed = { id: s.text, at: s.date, by: s.text, rationale: s.optional(s.string) };
+
+/** A message and the obligation it opens are one line, as are a closing and its successor, so a crash records both or neither. */
 export const RegulatoryEntry = s.union(
   s.object({ type: s.oneOf("message"), message: Message, opens: s.optional(Opening) }),
   s.object({ type: s.oneOf("opened"), opens: Opening }),
-  s.object({ type: s.oneOf("acknowledged"), id: s.text, at: s.date, by: s.text }),
+  s.object({ type: s.oneOf("acknowledged"), ...signed }),
   s.object({ type: s.oneOf("closed"), id: s.text, closing: Closing, opens: s.optional(Opening) }),
 );
 export type RegulatoryEntry = s.Infer<typeof RegulatoryEntry>;
@@ -168,5 +170,5 @@ export const Note = s.object({
 });
 export type Note = s.Infer<typeof Note>;
 
-export const MemoryEntry = s.union(Note, s.object({ type: s.oneOf("retraction"), id: s.text, at: s.date, by: s.text }));
+export const MemoryEntry = s.union(Note, s.object({ type: s.oneOf("retraction"), ...signed }));
 export type MemoryEntry = s.Infer<typeof MemoryEntry>;

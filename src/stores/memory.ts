@@ -35,7 +35,7 @@ export class Memory {
     this.log.append({ type: "note", at: now(), ...note, subject: note.subject || "(no subject)" });
   }
 
-  retract(id: string, by: string): void {
-    this.log.append({ type: "retraction", id, at: now(), by });
+  retract(id: string, by: string, rationale?: string): void {
+    this.log.append({ type: "retraction", id, at: now(), by, rationale });
   }
 }

@@ -130,8 +130,8 @@ export class Regulatory {
     this.record(entry, () => !this.everOpened.has(opens.id));
   }
 
-  acknowledge(id: string, by: string): boolean {
-    return this.record({ type: "acknowledged", id, at: now(), by }, () => !this.everOpened.get(id)?.closing);
+  acknowledge(id: string, by: string, rationale?: string): boolean {
+    return this.record({ type: "acknowledged", id, at: now(), by, rationale }, () => !this.everOpened.get(id)?.closing);
   }
 
   /** False if it was already closed: an obligation closes once and never reopens. */

@@ -1,6 +1,7 @@
 // A unit's worktree and branch. Closed units leave their trees as spares, since a big checkout is slow to make.
 import { existsSync, mkdirSync, renameSync, unlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { freshId } from "../protocol/text.ts";
 import { gitIn, link, populateSubmodules } from "./checkout.ts";
 import { copyTree, moved, namesIn, readIfThere, removeTree, unlessMissing, writeDurably } from "./files.ts";
 import { Git, gitFailed } from "./git.ts";
@@ -158,11 +159,19 @@ export class Worktree implements Checkout {
     unlinkSync(journal);
   }
 
-  /** If an unconfined shell moved `HEAD` off the unit's branch, the branch follows it. */
-  async status(): Promise<{ head: string; pending: Pending[] }> {
+  /** Changes nothing, so it needs no lease. */
+  async look(): Promise<{ head: string; branch: string; pending: Pending[] }> {
     const { headers, pending } = await statusIn(this.git, ["--branch", "--no-ahead-behind", "-uall"]);
-    const [head = "", branch] = headers;
+    const [head = "", branch = ""] = headers;
+    return { head, branch, pending };
+  }
+
+  /** If `HEAD` was moved off the unit's branch, the branch follows it, and any commits that it leaves are kept. */
+  async status(): Promise<{ head: string; pending: Pending[] }> {
+    const { head, branch, pending } = await this.look();
     if (branch !== branchOf(this.unitId)) {
+      const left = await this.repo.resolve(this.ref);
+      if (left && !(await this.repo.contains(head, left))) await this.keep(left, []);
       await this.git.run(["update-ref", this.ref, head]);
       await this.git.run(["symbolic-ref", "HEAD", this.ref]);
     }
@@ -197,12 +206,21 @@ export class Worktree implements Checkout {
     if (paths.length > 0) await this.git.run([...args, "--pathspec-from-file=-", "--pathspec-file-nul"], options);
   }
 
+  /** The tree of `head` with those pending files, made in an index of its own. */
+  async treeWith(head: string, pending: Pending[]): Promise<string> {
+    const env = { GIT_INDEX_FILE: join(this.gitDir, freshId("index")) };
+    const files = pending.filter(({ path }) => !path.endsWith("/"));
+    try {
+      await this.git.run(["read-tree", head], { env });
+      return await this.stage(files, env);
+    } finally {
+      removeTree(env.GIT_INDEX_FILE);
+    }
+  }
+
   /** Adds `head`, with those pending files, to the history of the kept ref. */
   async keep(head: string, pending: Pending[]): Promise<void> {
-    const env = { GIT_INDEX_FILE: join(this.gitDir, "index.kept") };
-    await this.git.run(["read-tree", head], { env });
-    const files = pending.filter(({ path }) => !path.endsWith("/"));
-    const tree = await this.stage(files, env);
+    const tree = await this.treeWith(head, pending);
     const earlier = await this.repo.refs(this.keptRef, "%(objectname)");
     const message = `Keep work of unit ${this.unitId} that did not land`;
     const commit = await this.repo.commit(tree, [head, ...earlier], message, false);

@@ -3,10 +3,10 @@ import { describeRuns, headline } from "../../gates/runs.ts";
 import type { Installation } from "../../loop/context.ts";
 import { openChecks } from "../../loop/open.ts";
 import { type Evidence, jobsOf } from "../../protocol/audit.ts";
+import type { Checkup } from "../../protocol/checkup.ts";
 import { clip, listed, now, quoted } from "../../protocol/text.ts";
 import type { Repo } from "../../system/repo.ts";
 import type { Runner } from "../../system/runner.ts";
-import type { Findings } from "./findings.ts";
 
 const OWN_CODE_FIRST =
   'Have the command load the code in its own folder, as PYTHONPATH="$PWD/lib" does, or install it there in setup.';
@@ -23,7 +23,7 @@ async function installOf({ root, gitDir }: Repo, runner: Runner): Promise<"edita
   return output.includes("direct_url.json") ? "copy" : "none";
 }
 
-function examineCounts({ name, counts }: Evidence, found: Findings): void {
+function examineCounts({ name, counts }: Evidence, found: Checkup): void {
   if (!counts) {
     const message = `${name} prints no count that regulator reads, so a skipped test can go unseen.`;
     found.warn(message, "Have it print TAP, if it can.");
@@ -33,7 +33,7 @@ function examineCounts({ name, counts }: Evidence, found: Findings): void {
   }
 }
 
-export async function examineBase(parts: Installation, found: Findings): Promise<void> {
+export async function examineBase(parts: Installation, found: Checkup): Promise<void> {
   const { repo, settings } = parts;
   const { config, folder } = settings;
   const { runner, verifier } = await openChecks(parts);

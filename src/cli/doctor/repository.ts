@@ -3,14 +3,14 @@ import { isEnvFile } from "../../gates/canaries.ts";
 import { isUnderAny } from "../../gates/paths.ts";
 import { releaseCommand } from "../../gates/release.ts";
 import type { Using } from "../../loop/context.ts";
+import type { Checkup } from "../../protocol/checkup.ts";
 import { statOf } from "../../system/files.ts";
-import type { Findings } from "./findings.ts";
 
 const IGNORED = ["--others", "--ignored", "--exclude-standard", "--directory"];
 
 export async function examineRepository(
   { repo, settings, stores }: Using<"repo" | "settings" | "stores">,
-  found: Findings,
+  found: Checkup,
 ): Promise<void> {
   const { config, folder, definition } = settings;
   // The last value is the harness's own, which turns hooks off.

@@ -1,6 +1,7 @@
 // The host for any agent program that speaks MCP. The program brings its own model, file tools and shell.
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { variablesOf } from "../../definition/secrets.ts";
 import type { CommandHost } from "../../protocol/config.ts";
 import { joined } from "../../protocol/text.ts";
 import type { CommandResult } from "../../system/runner.ts";
@@ -42,7 +43,6 @@ async function relay(session: Session, name: string, args: unknown): Promise<Too
 
 async function runProgram(settings: CommandHost, session: Session, promptFile: string): Promise<CommandResult> {
   const env = variablesOf(settings);
-  for (const [name, value] of Object.entries(env)) if (isCredential(name, value)) session.conceal(value);
   // Proxy variables reach the program, and a proxy must not be sent the token.
   const direct = env.NO_PROXY ?? env.no_proxy ?? process.env.NO_PROXY ?? process.env.no_proxy;
   const noProxy = joined(",", direct, "127.0.0.1", "localhost", "::1");
@@ -68,14 +68,6 @@ async function runProgram(settings: CommandHost, session: Session, promptFile: s
     await server.close();
   }
 }
-
-function variablesOf({ env }: CommandHost): Record<string, string> {
-  if (!Array.isArray(env)) return env;
-  return Object.fromEntries(env.flatMap((name) => (name in process.env ? [[name, process.env[name] ?? ""]] : [])));
-}
-
-const isCredential = (name: string, value: string): boolean =>
-  value.length >= 16 && /key|token|secret|pass|credential|auth/i.test(name);
 
 function fail(session: Session, { exitCode, output, denial }: CommandResult): void {
   const last = joined("\n", output.trim().slice(-LAST_OUTPUT_CHARACTERS), denial);

@@ -1,6 +1,8 @@
-// What `doctor` finds out about each model of a route: its window, and whether a tool call comes back.
+// Whether a route's models can be used. `doctor` also asks each for its window and for a tool call.
+import type { Checkup } from "../../protocol/checkup.ts";
 import type { Config } from "../../protocol/config.ts";
 import type { Fault } from "../../protocol/errors.ts";
+import type { Secrets } from "../../system/redact.ts";
 import { openPi } from "./agent.ts";
 import { SMALL_WINDOW } from "./endpoint.ts";
 import { brief, CALL_AS_TEXT, REMEDIES } from "./failure.ts";
@@ -9,10 +11,8 @@ import { type Candidate, candidateFor, keyOf } from "./models.ts";
 import { probe } from "./request.ts";
 import { hasCall, textOf } from "./types.ts";
 
-type Findings = { passed: string[]; warnings: Fault[]; problems: Fault[] };
-
 /** Returns what would keep the model from serving a run. */
-async function examine(config: Config, candidate: Candidate, { passed, warnings }: Findings): Promise<Fault[]> {
+async function tryModel(config: Config, candidate: Candidate, { passed, warnings }: Checkup): Promise<Fault[]> {
   const { name, model } = candidate;
   const key = await keyOf(config, model, true);
   const pi = await openPi(config, model, "/", []);
@@ -40,10 +40,23 @@ async function examine(config: Config, candidate: Candidate, { passed, warnings 
   return [];
 }
 
-/** One model that answers is enough. */
-export async function probeRoute(config: Config, found: Findings): Promise<void> {
-  const usable = config.models.map((name) => candidateFor(config, name)).filter(({ problem }) => !problem);
-  const down: Fault[] = [];
-  for (const candidate of usable) down.push(...(await examine(config, candidate, found)));
-  (down.length === usable.length ? found.problems : found.warnings).push(...down);
+/** One usable model is enough. Without `asks`, nothing is sent. Returns the models that have no price. */
+export async function examineRoute(
+  config: Config,
+  route: string[],
+  secrets: Secrets,
+  found: Checkup,
+  asks: boolean,
+): Promise<string[]> {
+  const remedy = "Name one: regulator init --model local/NAME --endpoint http://127.0.0.1:8080/v1";
+  if (route.length === 0) found.problem("No model is configured.", remedy);
+  const candidates = route.map((name) => candidateFor(config, name));
+  const usable = candidates.filter(({ problem }) => !problem);
+  const down = candidates.flatMap(({ problem }) => problem ?? []);
+  for (const candidate of usable) {
+    secrets.add((await keyOf(config, candidate.model, false)) ?? "");
+    if (asks) down.push(...(await tryModel(config, candidate, found)));
+  }
+  (down.length === route.length ? found.problems : found.warnings).push(...down);
+  return usable.filter(({ priced }) => !priced).map(({ name }) => name);
 }

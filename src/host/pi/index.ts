@@ -1,14 +1,11 @@
 // The Pi host. Importing this file loads Pi, so callers do it only when they need a model.
 import { VERSION } from "@mariozechner/pi-coding-agent";
-import type { Config } from "../../protocol/config.ts";
-import type { Problem } from "../../protocol/errors.ts";
 import type { Host, Session } from "../session.ts";
 import { startAgent } from "./agent.ts";
 import { brief } from "./failure.ts";
-import { candidateFor, keyOf } from "./models.ts";
 import { hasCall, isReply, textOf } from "./types.ts";
 
-export { probeRoute } from "./examine.ts";
+export { examineRoute } from "./examine.ts";
 
 export const bundledPiVersion: string = VERSION;
 
@@ -40,16 +37,4 @@ export const piHost: Host = {
 export async function interact(session: Session): Promise<void> {
   const { runTerminal } = await import("./terminal.ts");
   await runTerminal(session);
-}
-
-type RouteEntry = { model: string; priced: boolean; problem?: Problem; key?: string };
-
-/** What can be known about each model without sending a request. The key is for redaction. */
-export async function describeRoute(config: Config, route: string[]): Promise<RouteEntry[]> {
-  return Promise.all(
-    route.map(async (name) => {
-      const { model, priced, problem } = candidateFor(config, name);
-      return { model: name, priced, problem, key: problem ? undefined : await keyOf(config, model, false) };
-    }),
-  );
 }

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { AuthStorage, FileAuthStorageBackend, getAgentDir, ModelRegistry } from "@mariozechner/pi-coding-agent";
 import type { Config, Level, Provider } from "../../protocol/config.ts";
-import { Problem } from "../../protocol/errors.ts";
+import type { Fault } from "../../protocol/errors.ts";
 import { readIfThere } from "../../system/files.ts";
 import type { Window } from "./endpoint.ts";
 import { Server } from "./server.ts";
@@ -22,7 +22,7 @@ export interface Candidate {
   level?: Level;
   isNewClaude: boolean;
   /** Why no request can be sent to it. */
-  problem?: Problem;
+  problem?: Fault;
 }
 
 const APIS = [
@@ -103,32 +103,29 @@ function modelOf(provider: string, id: string, settings: Provider, relative: Mod
 }
 
 /** Gives Pi the provider's key as a literal: a key in its own configuration may name a variable or run a command. */
-function authorize(auth: AuthStorage, provider: string, settings: Provider, builtIn: boolean): Problem | undefined {
+function authorize(auth: AuthStorage, provider: string, settings: Provider, builtIn: boolean): Fault | undefined {
   const { apiKeyEnv, baseUrl } = settings;
   if (apiKeyEnv) {
     const key = process.env[apiKeyEnv]?.trim();
-    if (!key) return new Problem(`${apiKeyEnv}, the key of ${provider}, is not set.`, `Export ${apiKeyEnv}.`);
+    if (!key) return { message: `${apiKeyEnv}, the key of ${provider}, is not set.`, remedy: `Export ${apiKeyEnv}.` };
     auth.setRuntimeApiKey(provider, key);
   } else if (!builtIn || (baseUrl && !auth.hasAuth(provider))) {
     auth.setRuntimeApiKey(provider, NO_KEY);
   }
   if (auth.hasAuth(provider)) return undefined;
   const usual = provider === "google" ? "GEMINI" : provider.toUpperCase().replaceAll("-", "_");
-  return new Problem(
-    `There is no key for ${provider}.`,
-    `Export its usual variable (such as ${usual}_API_KEY), set providers.${provider}.apiKeyEnv, or log in with Pi.`,
-  );
+  const remedy = `Export its usual variable (such as ${usual}_API_KEY), set providers.${provider}.apiKeyEnv, or log in with Pi.`;
+  return { message: `There is no key for ${provider}.`, remedy };
 }
 
-function checkEndpoint({ provider, api, baseUrl }: Model, builtIn: boolean): Problem | undefined {
-  if (!APIS.includes(api)) {
-    return new Problem(`Pi has no API named ${api}.`, `Set providers.${provider}.api to one of ${APIS.join(", ")}.`);
-  }
-  if (builtIn || baseUrl) return undefined;
-  return new Problem(
-    `The provider ${provider} is unknown.`,
-    `Correct its name, or set providers.${provider}.baseUrl in config.json.`,
-  );
+function checkEndpoint({ provider, api, baseUrl }: Model, builtIn: boolean): Fault | undefined {
+  if (!APIS.includes(api))
+    return {
+      message: `Pi has no API named ${api}.`,
+      remedy: `Set providers.${provider}.api to one of ${APIS.join(", ")}.`,
+    };
+  const remedy = `Correct its name, or set providers.${provider}.baseUrl in config.json.`;
+  return builtIn || baseUrl ? undefined : { message: `The provider ${provider} is unknown.`, remedy };
 }
 
 export function candidateFor(config: Config, name: string): Candidate {

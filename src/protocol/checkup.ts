@@ -1,7 +1,8 @@
-import type { SandboxName } from "../../protocol/config.ts";
-import type { Fault } from "../../protocol/errors.ts";
+// What is found before a run. `run` stops at the first problem, and `doctor` looks further and lists everything.
+import type { SandboxName } from "./config.ts";
+import type { Fault } from "./errors.ts";
 
-export class Findings {
+export class Checkup {
   sandbox: SandboxName = "none";
   readonly problems: Fault[] = [];
   readonly warnings: Fault[] = [];
