@@ -2,20 +2,21 @@
 import { readWork } from "../definition/contracts.ts";
 import { checkSubject } from "../gates/report.ts";
 import { describeSetupFailure } from "../gates/runs.ts";
+import { isFailing } from "../gates/verdict.ts";
 import { LACKS } from "../host/coverage.ts";
 import { terminalDispatcher } from "../host/dispatcher.ts";
-import { openWorktree, questionOf } from "../loop/attempt.ts";
+import { openWorktree, questionOf, wordsFor } from "../loop/attempt.ts";
 import type { Installation, Loop } from "../loop/context.ts";
 import { checkWork, contract } from "../loop/contracting.ts";
-import { HAND_LEASE_MS, handIn, takeInHand } from "../loop/hand.ts";
+import { HAND_LEASE_MS, handIn, isHandedIn, recallIfEdited, takeInHand } from "../loop/hand.ts";
 import { insistOnLease } from "../loop/lease.ts";
 import { needsAttempt, resolve } from "../loop/people.ts";
-import { awaitedBy } from "../loop/release.ts";
+import { awaitedBy, closeoutOf } from "../loop/release.ts";
 import { advance } from "../loop/unit.ts";
 import { badInput, EXIT, type ExitCode } from "../protocol/errors.ts";
-import type { Usage } from "../protocol/execution.ts";
+import { isFinished, type Usage } from "../protocol/execution.ts";
 import { Claims } from "../protocol/report.ts";
-import { joined } from "../protocol/text.ts";
+import { joined, quoted } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { statOf } from "../system/files.ts";
@@ -48,10 +49,15 @@ async function settle(call: Call, loop: Loop, records: LeasedUnit, lost: AbortSi
   if (next.step !== "route") return;
   const workspace = loop.workspaceOf(records.contract());
   const conflicts = await openWorktree(workspace, { mergeBase: next.failure.cause === "conflict" });
-  call.tell(joined("\n", next.failure.detail, conflicts, `Mend it in ${workspace.dir}`));
+  const { files = {} } =
+    closeoutOf(loop.stores, records.id)?.checks.find((check) => isFailing(check) && check.files) ?? {};
+  const flags = Object.keys(files).map((path) => ` --changed-test ${quoted(path)}`);
+  const declare =
+    flags[0] && `If you meant to change those tests: regulator unit finish ${records.id}${flags.join("")}`;
+  call.tell(joined("\n", next.failure.detail, conflicts, `Mend it in ${workspace.dir}`, declare));
 }
 
-/** A refusal is a failure, though the unit stays with the person. */
+/** Refused work exits 1, not 3, although the person still holds the unit. */
 function conclude(call: Call, stores: Stores, id: string, usage: Usage): ExitCode {
   const code = summarise(call, stores, [id], usage);
   return stores.units.of(id).unit().next.step === "route" ? EXIT.failed : code;
@@ -63,6 +69,12 @@ async function unitToStart(call: Call, parts: Installation): Promise<string> {
   const isFile = /\.(jsonc?|md)$/.test(call.arg) && statOf(call.arg) && !units.of(call.arg).exists;
   if (!isFile && !call.has("task") && units.ids().some((id) => id.startsWith(call.arg))) return units.find(call.arg).id;
   const objective = call.text("task") ?? `Work by hand on ${call.arg}`;
+  // A contract made from these words alone would drop the unit's acceptance commands.
+  const known = units.of(call.arg);
+  if (known.exists && !isFinished(known.unit())) {
+    if (known.contract().objective === objective.trim()) return known.id;
+    throw badInput(`Unit ${known.id} has another objective.`, "Leave --task out, or give the new work a new id.");
+  }
   const [work, another] = isFile
     ? await readWork(parts, [call.arg])
     : [taskFrom(call, parts, { objective: objective.trim() }, call.arg)];
@@ -100,7 +112,8 @@ export async function session(call: Call): Promise<ExitCode> {
       await takeInHand(loop, records, []);
       const unit = records.unit();
       const { next, version, attempts: attempt } = unit;
-      const hint = "briefing" in next ? next.briefing.hint : undefined;
+      const briefed = "briefing" in next && next.briefing.hint;
+      const hint = joined("\n\n", ...wordsFor(loop.stores.regulatory, records), briefed) || undefined;
       const request = { contract: records.contract(), attempt, lease: records.lease, hint, signal };
       await loop.dispatcher.dispatch({ ...request, emit: loop.emit });
       if (!records.report(version, attempt) && !questionOf(loop.stores.regulatory, unit)) return;
@@ -114,22 +127,24 @@ export async function session(call: Call): Promise<ExitCode> {
 
 export async function finish(call: Call): Promise<ExitCode> {
   const parts = await call.open();
-  const { id, title, next } = parts.stores.units.find(call.arg).unit();
+  const known = parts.stores.units.find(call.arg);
+  const unit = known.unit();
+  const { id } = unit;
+  const earlier = isHandedIn(unit) ? known.lastReport() : undefined;
   const changedTests = call.list("changed-test").map((path) => ({ path, reason: "Changed by hand." }));
   const claims = call.checked(Claims, "--summary", {
-    summary: call.text("summary") ?? title,
-    changedTests,
-    title: call.text("title"),
+    summary: call.text("summary") ?? earlier?.summary ?? unit.title,
+    changedTests: [...(earlier?.changedTests ?? []), ...changedTests],
+    title: call.text("title") ?? earlier?.title,
   });
-  const isHandedIn = ["none", "land", "verify"].includes(next.step);
-  const terms = parts.stores.units.of(id).contract();
-  const titled = checkSubject(terms, { ...claims, author: "person" }, parts.settings.config.landing.subject);
-  if (!titled.allowed && !isHandedIn)
+  const titled = checkSubject(known.contract(), { ...claims, author: "person" }, parts.settings.config.landing.subject);
+  if (!titled.allowed && !isHandedIn(unit))
     throw badInput(titled.reason, `Give one: regulator unit finish ${id} --title "…"`);
   await assertReady(call, parts, []);
   const usage = await driving(call, parts, 1, {}, (loop) =>
     inHand(call, parts, id, async (records, lost) => {
-      if (!isHandedIn) {
+      await recallIfEdited(loop, records);
+      if (!isHandedIn(records.unit())) {
         const notice = await handIn(loop, records, await takeInHand(loop, records, LACKED), claims);
         if (notice) call.tell(notice);
       }

@@ -101,6 +101,6 @@ export async function run(call: Call): Promise<ExitCode> {
   for (const line of describeSkipped(skipped, 3)) call.tell(line);
   const ids = await takeOn(call, parts, work);
   const deadlineMs = deadline ? millisecondsOf(deadline) : undefined;
-  const limits = { jobs, maxCost, deadlineMs, alone: work?.length === 1 };
+  const limits = { jobs, maxCost, deadlineMs, alone: ids.length === 1 };
   return summarise(call, parts.stores, ids, await runUnits(call, parts, ids, limits));
 }

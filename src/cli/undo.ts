@@ -53,25 +53,19 @@ async function undoing(call: Call, parts: Installation, id: string, commit: stri
   return { ...work, form: "contract" };
 }
 
-/** The later units that depend on this one, or that changed a file which the refusal names. */
-async function needing(
-  { repo, base, stores: { units } }: Installation,
-  id: string,
-  commit: string,
-  refusal: string,
-): Promise<string[]> {
-  const found: string[] = [];
-  for (const later of await logOf(repo, [
-    "--first-parent",
-    `-${MOST_LANDINGS_SEARCHED}`,
-    `${commit}..${await base.tip()}`,
-  ])) {
-    if (!later.unit) continue;
-    const depends = units.of(later.unit).exists && units.of(later.unit).contract().dependsOn.includes(id);
-    const changes = await repo.changes(`${later.commit}^`, later.commit);
-    if (depends || changes.some(({ path }) => refusal.includes(path))) found.push(later.unit);
+/** The later units that still stand, and depend on this one or changed a file which the refusal names. */
+async function needing(parts: Installation, id: string, commit: string, refusal: string): Promise<string[]> {
+  const { repo, base, stores } = parts;
+  const range = ["--first-parent", `-${MOST_LANDINGS_SEARCHED}`, `${commit}..${await base.tip()}`];
+  const found: { id: string; landed: string }[] = [];
+  for (const { unit, commit: landed } of await logOf(repo, range)) {
+    const contract = stores.units.of(unit).exists ? stores.units.of(unit).contract() : undefined;
+    if (!unit || contract?.reverts) continue;
+    const isNamed = (await repo.changes(`${landed}^`, landed)).some(({ path }) => refusal.includes(path));
+    if (isNamed || contract?.dependsOn.includes(id)) found.push({ id: unit, landed });
   }
-  return found;
+  const undone = await fatesOf(parts, found);
+  return found.map(({ id }) => id).filter((id) => !undone.has(id));
 }
 
 /** A forge's rebase spreads a unit over several commits, and reverting the last would undo only part of it. */
@@ -112,7 +106,7 @@ export async function undo(call: Call): Promise<ExitCode | undefined> {
       const reason = `because the undo was refused: ${records.unit().reason}`;
       records.apply({ is: "given-up", reason });
       await abort(parts, records, reason);
-      // As after a revert that a forge squashed, whose message no longer says what it reverts.
+      // It was reverted already by a commit that does not say so, as when a forge squashes a revert.
       if (closeoutOf(stores, undoId)?.checks.some((check) => check.name === "changed" && isUnmet(check)))
         throw new Problem(`Unit ${id} cannot be undone: its change is gone already.`, "See: git log");
       const later = await needing(parts, id, landed, next.failure.detail);

@@ -8,6 +8,7 @@ import { checkSubject } from "../gates/report.ts";
 import { commandsOf } from "../protocol/config.ts";
 import { Contract, Draft, PASSING_TESTS } from "../protocol/contract.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
+import { isFinished } from "../protocol/execution.ts";
 import { isObject, parse } from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
@@ -121,10 +122,15 @@ export async function readAll(around: Surroundings, paths: string[], per?: Input
   const settled = loaded?.settle(tasks, await loaded.neighboursOf(tasks), recorded);
   for (const warning of new Set(tasks.flatMap(({ warning }) => warning ?? []))) home.warn(warning);
   const skipped: Reading["skipped"] = [];
+  const live = new Set(settled?.values().flatMap(({ id, skip }) => (skip ? [] : [id])));
   const work = found.flatMap((entry) => {
     if ("contract" in entry) return entry;
     const { id, objective, context, closes, after: dependsOn, source, skip } = settled?.get(entry) ?? entry;
     if (skip) skipped.push({ id, source, why: skip.why });
+    if (skip?.over && !live.has(id) && units.of(id).exists && !isFinished(units.of(id).unit()))
+      home.warn(
+        `${source} is skipped, but a bare run would still work on its unit. Give it up: regulator unit abort ${id}`,
+      );
     const draft = { objective, context: context || undefined, closes, dependsOn };
     return skip ? [] : workFrom(around, draft, source, "backlog", id);
   });

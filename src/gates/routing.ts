@@ -31,14 +31,16 @@ export interface Move {
   /** `alone` is the dispatch of a unit that was run on its own. */
   to: "dispatch" | "alone" | "close";
   now: number;
+  /** When its latest attempt began. */
+  began?: string;
 }
 
 /** Intelligence stops blocking when it expires. */
 export const stillBlocks = ({ blocks, expiresAt }: Opening, now: number): boolean =>
   blocks && !(expiresAt && Date.parse(expiresAt) <= now);
 
-/** The progression veto. What the loop clears by going on does not stop it from going on. */
-export function vetoes(obligation: Obligation, { unit, dependsOn, to, now }: Move): boolean {
+/** The progression veto. What the unit's own recovery or landing will close never stops it, or it would wait for itself. */
+export function vetoes(obligation: Obligation, { unit, dependsOn, to, now, began = "" }: Move): boolean {
   if (obligation.closing || !stillBlocks(obligation, now)) return false;
   if (obligation.clearedBy === "recovery" || obligation.clearedBy === "landing") return false;
   switch (obligation.holds) {
@@ -51,6 +53,7 @@ export function vetoes(obligation: Obligation, { unit, dependsOn, to, now }: Mov
     case "all":
       return to !== "close";
     case "backlog":
-      return to === "dispatch" && obligation.unit !== unit;
+      // A unit that began under this hold was run on its own, as the fix, and goes on in any later run.
+      return to === "dispatch" && obligation.unit !== unit && began <= obligation.at;
   }
 }

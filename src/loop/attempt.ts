@@ -13,7 +13,7 @@ import type { LeasedUnit } from "../stores/units.ts";
 import { writeDurably } from "../system/files.ts";
 import { inheritedFault } from "./admission.ts";
 import type { Loop, Using } from "./context.ts";
-import { vetoOn } from "./standing.ts";
+import { standingOf } from "./standing.ts";
 
 const LONGEST_PATCH = 5_000_000;
 const RESUMED = "This attempt was interrupted. Its files are as it left them: see what is done, then go on.";
@@ -83,14 +83,15 @@ export async function savePatch(
 }
 
 /** What people have said on whatever held the unit, and in steers. Each session starts afresh, so every attempt is told. */
-function wordsFor(regulatory: Regulatory, records: LeasedUnit): string[] {
+export function wordsFor(regulatory: Regulatory, records: LeasedUnit): string[] {
   const { unitId: unit, dependsOn, version } = records.contract();
   const { createdAt, heard } = records.unit();
   const held = (o: Obligation): boolean =>
     vetoes({ ...o, closing: undefined }, { unit, dependsOn, to: "dispatch", now: Date.now() });
   const closed = regulatory.all().filter((o) => o.closing && o.closing.at > createdAt && (o.unit === unit || held(o)));
-  // A steer that released the unit is also the rationale of a closing, and is told once.
-  const isTold = ({ text }: Steer): boolean => closed.some(({ closing }) => closing?.rationale === text);
+  // A steer may also be the words of a closing, and is told once.
+  const isTold = ({ text }: Steer): boolean =>
+    closed.some(({ closing }) => (closing?.answer ?? closing?.rationale) === text);
   const steers = records.steers.all().slice(0, heard);
   return [
     ...closed.flatMap((o) => wordsOf(o, version) ?? []),
@@ -107,7 +108,7 @@ export async function dispatch(loop: Loop, records: LeasedUnit, interrupt: Abort
   const { next } = records.unit();
   await savePatch(loop, records);
   // An interrupt or a veto may have come while it waited for a slot.
-  if (signal.aborted || next.step !== "dispatch" || vetoOn(regulatory, contract, loop.alone ? "alone" : "dispatch"))
+  if (signal.aborted || next.step !== "dispatch" || standingOf(loop.stores, records.unit(), loop.alone).is === "held")
     return;
 
   const unit = beginAttempt(records, dispatcher.describe(contract));

@@ -5,6 +5,7 @@ import { contractLeftBy } from "../checks/workspace.ts";
 import { checkSet, type Work } from "../definition/contracts.ts";
 import { type Contract, titleOf } from "../protocol/contract.ts";
 import { badInput } from "../protocol/errors.ts";
+import type { Obligation } from "../protocol/regulatory.ts";
 import type { Stores } from "../stores/index.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 import type { LeasedUnit, Units } from "../stores/units.ts";
@@ -36,6 +37,15 @@ function revisionOf(stores: Stores, { contract, source, form }: Work): Contract 
   if (contract.version > version) return contract;
   const remedy = `A contract never changes. To replan the unit, set "version": ${version + 1}.`;
   throw badInput(`${source}: unit ${id} is recorded under version ${version}, and this differs from it.`, remedy);
+}
+
+function restate(regulatory: Regulatory, records: LeasedUnit, contract: Contract): void {
+  const isDropped = ({ unit, concern, affectedUnits = [] }: Obligation): boolean =>
+    unit === records.id &&
+    concern === "recovery-decision" &&
+    affectedUnits.some((id) => !contract.dependsOn.includes(id));
+  records.saveContract(contract);
+  regulatory.clear(isDropped, "It no longer depends on that unit.");
 }
 
 function replan(regulatory: Regulatory, records: LeasedUnit, contract: Contract): void {
@@ -136,7 +146,7 @@ export async function contract(parts: Installation, { fresh, replans, landed, hi
   for (const next of replans) {
     const isRestated = next.version === stores.units.of(next.unitId).unit().version;
     // A unit that is busy elsewhere goes on as it was told.
-    if (isRestated) await underLease(parts, next.unitId, async (records) => records.saveContract(next));
+    if (isRestated) await underLease(parts, next.unitId, async (records) => restate(stores.regulatory, records, next));
     else await insistOnLease(parts, next.unitId, async (records) => replan(stores.regulatory, records, next));
   }
   for (const next of [...fresh, ...landed]) stores.units.create(next);

@@ -2,8 +2,8 @@
 import type { Workspace } from "../checks/workspace.ts";
 import { EXIT, Problem } from "../protocol/errors.ts";
 import { note } from "../protocol/events.ts";
-import type { Claims } from "../protocol/report.ts";
-import { reportOf } from "../protocol/report.ts";
+import type { Unit } from "../protocol/execution.ts";
+import { type Claims, reportOf } from "../protocol/report.ts";
 import { joined, listed } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { beginAttempt, openWorktree, savePatch } from "./attempt.ts";
@@ -11,6 +11,7 @@ import { askAboutOrphan } from "./close.ts";
 import type { Using } from "./context.ts";
 import { release } from "./release.ts";
 import { standingOf, vetoOn } from "./standing.ts";
+import { recall } from "./steering.ts";
 
 /** After this, a run may take the unit up. */
 export const HAND_LEASE_MS = 7 * 86_400_000;
@@ -59,6 +60,20 @@ export async function takeInHand(
   const conflicts = await openWorktree(workspace, { mergeBase });
   if (conflicts) emit(note(conflicts, id));
   return workspace;
+}
+
+export const isHandedIn = ({ next }: Unit): boolean => ["verify", "land", "none"].includes(next.step);
+
+/** A person may go on editing while their work waits to land. What they handed in before must then not land. */
+export async function recallIfEdited(parts: Using<"stores" | "workspaceOf">, records: LeasedUnit): Promise<void> {
+  const { next, title } = records.unit();
+  const [workspace, report] = [parts.workspaceOf(records.contract()), records.lastReport()];
+  if ((next.step !== "verify" && next.step !== "land") || !report || !workspace.exists) return;
+  await workspace.open();
+  await workspace.claimByHand();
+  const { head } = await workspace.commit(title);
+  const handedIn = next.step === "land" ? records.unit().revision : report.revision;
+  if (head !== handedIn) recall(parts.stores.regulatory, records, "edited by hand");
 }
 
 /** Commits what is in the worktree and reports it, as a session would. Returns what to tell the person. */

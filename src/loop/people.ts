@@ -5,7 +5,14 @@ import { isUnmet } from "../gates/verdict.ts";
 import type { Verdict } from "../protocol/audit.ts";
 import { EXIT, Problem } from "../protocol/errors.ts";
 import { type Halt, isFinished, type Unit } from "../protocol/execution.ts";
-import type { Closing, Consumer, Disposition, Obligation, Opening } from "../protocol/regulatory.ts";
+import {
+  type Closing,
+  type Consumer,
+  type Disposition,
+  MESSAGE_KINDS,
+  type Obligation,
+  type Opening,
+} from "../protocol/regulatory.ts";
 import { freshId, joined, listed, now, oneLine } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { isByHand } from "../stores/leases.ts";
@@ -14,7 +21,7 @@ import type { LeasedUnit } from "../stores/units.ts";
 import { abort, closeIfLanded, isOwedBy } from "./close.ts";
 import type { Installation, Using } from "./context.ts";
 import { insistOnLease, underLease } from "./lease.ts";
-import { awaitedBy, closeoutOf, release, rule } from "./release.ts";
+import { awaitedBy, awaitReplan, closeoutOf, release, rule } from "./release.ts";
 import { vetoOn } from "./standing.ts";
 import { obey } from "./steering.ts";
 
@@ -56,9 +63,21 @@ interface Resolution {
   answer?: string;
 }
 
+/** A message holds its unit by a veto alone. Work that is to be redone must not land when that veto lifts. */
+function sendBackFor({ units, regulatory }: Stores, obligation: Obligation, resolution: Resolution): void {
+  const { id, unit, concern, holds, blocks, clearedBy, subject } = obligation;
+  const { by, disposition, rationale, answer } = resolution;
+  const isVeto = MESSAGE_KINDS.some((kind) => kind === concern) && blocks && holds === "unit" && !clearedBy;
+  if (!isVeto || !unit || !units.of(unit).exists || isFinished(units.of(unit).unit())) return;
+  if (disposition === "replan") awaitReplan(regulatory, unit, id, rationale);
+  if (disposition === "rework") units.of(unit).steers.append({ at: now(), by, text: answer || rationale || subject });
+}
+
 /** Returns the units that waited on it. One that is busy takes the decision up at its next step. */
 export async function resolve(parts: Installation, obligation: Obligation, resolution: Resolution): Promise<string[]> {
   authorise(parts.settings, resolution.by, { resolves: obligation, disposition: resolution.disposition });
+  assertOpen(obligation);
+  sendBackFor(parts.stores, obligation, resolution);
   close(parts.stores.regulatory, obligation, { ...resolution, status: "resolved" });
   const waiting = parts.stores.units
     .all()
@@ -111,18 +130,14 @@ function unfinished({ units }: Stores, id: string): Unit {
   throw new Problem(`Unit ${id} is already ${unit.status}.`, remedy);
 }
 
-function refuseByHand({ leases }: Stores, id: string): void {
-  const lease = leases.live(id);
-  if (lease && isByHand(lease))
-    throw new Problem(`Unit ${id} is being worked by hand.`, `Hand it in: regulator unit finish ${id}`);
-}
-
 /** Records the words, and releases the unit if it waits. A run that holds the unit takes them up by itself. */
 export async function steerUnit(parts: Installation, id: string, by: string, text: string): Promise<Unit> {
   const { regulatory, units } = parts.stores;
   authoriseOver(parts, id, by);
   const unit = unfinished(parts.stores, id);
-  refuseByHand(parts.stores, id);
+  const lease = parts.stores.leases.live(id);
+  const remedy = `Hand it in: regulator unit finish ${id}\nOr give it back first: regulator unit stop ${id}`;
+  if (lease && isByHand(lease)) throw new Problem(`Unit ${id} is being worked by hand.`, remedy);
   const awaited = unit.next.step === "wait" ? awaitedBy(regulatory, unit) : undefined;
   if (awaited) authorise(parts.settings, by, { resolves: awaited });
   units.of(id).steers.append({ at: now(), by, text });
@@ -140,8 +155,7 @@ export async function haltUnit(parts: Installation, id: string, halt: Unstamped<
   const { regulatory, units } = parts.stores;
   authoriseOver(parts, id, halt.by);
   unfinished(parts.stores, id);
-  if (halt.is === "stop") refuseByHand(parts.stores, id);
-  // The time names a stop's obligation, so one that was cut short keeps its time and opens no second.
+  // A stop's obligation id is made from this time, so a repeated stop reuses it and opens no second obligation.
   units.of(id).askToHalt({ ...halt, at: units.of(id).halt()?.at ?? now() });
   const work = async (records: LeasedUnit): Promise<Unit> => {
     await parts.base.exclusively(() => closeIfLanded(parts, records));

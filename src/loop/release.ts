@@ -16,7 +16,7 @@ export const closeoutOf = ({ audit }: Stores, id: string): Verdict | undefined =
     .filter((entry) => entry.type === "verdict")
     .findLast(({ unit, stage }) => unit === id && stage === "closeout");
 
-interface Ruling {
+interface Acceptance {
   criteria: string[];
   accepted: boolean;
   by: string;
@@ -24,12 +24,21 @@ interface Ruling {
 }
 
 /** Records that a person accepts, or rejects, those findings of the unit's last closeout. */
-export function rule(stores: Stores, records: LeasedUnit, { criteria, ...ruling }: Ruling): Unit {
+export function rule(stores: Stores, records: LeasedUnit, { criteria, ...ruling }: Acceptance): Unit {
   const { id: unit, revision = "" } = records.unit();
   for (const criterion of criteria)
     stores.audit.append({ type: "acceptance", at: now(), unit, criterion, revision, ...ruling });
   const tests = closeoutOf(stores, unit)?.checks.find(({ name, files }) => files && criteria.includes(name))?.files;
   return records.apply({ is: "ruled", criteria, accepted: ruling.accepted, tests });
+}
+
+const AWAITS_REPLAN = "Waits for the next version of its contract";
+
+/** Holds the unit until it is replanned, after a decision on the obligation `decided`. Returns the hold's id. */
+export function awaitReplan(regulatory: Regulatory, unit: string, decided?: string, detail?: string): string {
+  const id = stableId("ob", "replan", unit, decided);
+  regulatory.raise({ id, concern: "recovery-decision", consumer: "S3", unit, subject: AWAITS_REPLAN, detail });
+  return id;
 }
 
 /** Applies the decision on the obligation that a unit waits on, if there is one yet. */
@@ -45,10 +54,8 @@ export function release(stores: Stores, records: LeasedUnit): boolean {
   if (disposition === "rejected") {
     records.apply({ is: "given-up", reason: joined(": ", `rejected by ${by}`, rationale && oneLine(rationale)) });
   } else if (disposition === "replan") {
-    const id = stableId("ob", "replan", unit, obligation?.id);
-    const subject = "Waits for the next version of its contract";
-    stores.regulatory.raise({ id, concern: "recovery-decision", consumer: "S3", unit, subject, detail: rationale });
-    records.apply({ is: "held", obligation: id, reason: subject });
+    const id = awaitReplan(stores.regulatory, unit, obligation?.id, rationale);
+    records.apply({ is: "held", obligation: id, reason: AWAITS_REPLAN });
   } else if (criteria && ["accepted", "accepted-risk", "verified"].includes(disposition)) {
     rule(stores, records, { criteria, accepted: true, by, rationale });
     records.apply({ is: "handed-in", reason: "accepted" });

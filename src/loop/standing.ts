@@ -14,8 +14,9 @@ export function vetoOn(
   regulatory: Regulatory,
   { unitId: unit, dependsOn }: Contract,
   to: Move["to"],
+  began?: string,
 ): Obligation | undefined {
-  const move = { unit, dependsOn, to, now: Date.now() };
+  const move = { unit, dependsOn, to, now: Date.now(), began };
   return regulatory.open().find((obligation) => vetoes(obligation, move));
 }
 
@@ -34,7 +35,8 @@ export function standingOf({ units, regulatory }: Stores, unit: Unit, alone = fa
   if (next.step !== "dispatch" && next.step !== "land") return { is: "ready" };
 
   const contract = units.of(unit.id).contract(unit.version);
-  const veto = vetoOn(regulatory, contract, next.step === "land" ? "close" : (alone && "alone") || "dispatch");
+  const to = next.step === "land" ? "close" : (alone && "alone") || "dispatch";
+  const veto = vetoOn(regulatory, contract, to, unit.worker?.startedAt);
   if (veto || next.step === "land") return heldBy(veto);
   const ahead = dependenciesOf(units, contract).filter(({ status }) => status !== "closed" && status !== "aborted");
   return ahead.length > 0 ? { is: "behind", units: ahead.map(({ id }) => id) } : { is: "ready" };

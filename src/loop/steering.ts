@@ -21,23 +21,29 @@ export const isRecalled = (records: LeasedUnit): boolean => records.halt() !== u
 
 /** Runs one step, with a signal that aborts as soon as a person recalls the unit. */
 export async function unlessRecalled<T>(records: LeasedUnit, step: (recalled: AbortSignal) => Promise<T>): Promise<T> {
-  const recall = new AbortController();
+  const recalled = new AbortController();
   const look = (): void => {
     try {
-      if (isRecalled(records)) recall.abort();
+      if (isRecalled(records)) recalled.abort();
     } catch {
       // A damaged record ends the step, and `obey` then meets the error where it can be reported.
-      recall.abort();
+      recalled.abort();
     }
   };
   const timer = setInterval(look, POLL_MS);
-  return step(recall.signal).finally(() => clearInterval(timer));
+  return step(recalled.signal).finally(() => clearInterval(timer));
 }
 
 function leaveStep(regulatory: Regulatory, records: LeasedUnit, reason: string): void {
   const { id, version, attempts } = records.unit();
   endAttempt(records, records.report(version, attempts) ? "reported" : "interrupted");
   regulatory.clear((o) => o.unit === id && o.concern === "landing", `It was ${reason}.`);
+}
+
+/** Takes work that was handed in back for another attempt. */
+export function recall(regulatory: Regulatory, records: LeasedUnit, reason: string): void {
+  leaveStep(regulatory, records, reason);
+  records.apply({ is: "steered", reason });
 }
 
 function carryOut(regulatory: Regulatory, records: LeasedUnit, { is, by, at, rationale }: Halt): void {
@@ -62,8 +68,6 @@ export function obey(regulatory: Regulatory, records: LeasedUnit): boolean {
     return true;
   }
   if (!isSentBack(records)) return false;
-  const reason = `steered by ${records.unheard()[0]?.by}`;
-  leaveStep(regulatory, records, reason);
-  records.apply({ is: "steered", reason });
+  recall(regulatory, records, `steered by ${records.unheard()[0]?.by}`);
   return true;
 }
