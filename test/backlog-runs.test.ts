@@ -2,7 +2,8 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { BINARY } from "./support/binary.ts";
-import { installed, ownFile } from "./support/world.ts";
+import { QUESTION } from "./support/team.ts";
+import { doubler, finishing, installed, ownFile, RIGHT, WRONG, write } from "./support/world.ts";
 
 /** Writes files outside the repository, and returns the first one's path. */
 function outside(world, files: Record<string, unknown>): string {
@@ -83,4 +84,25 @@ test("a line that is repeated after its unit has landed is new work, and the fir
   outside(world, { "TODO.md": "## Export\n- [ ] Add tests\n## Import\n- [ ] Add tests\n" });
   await world.exits(0, "run", path);
   expect(world.landed().map((id) => world.asked(id)[0].body.includes("## Export"))).toEqual([false, true]);
+});
+
+test("a unit stops waiting on an aborted one that it no longer follows, and a ticked one's unit is named", async () => {
+  const world = await installed();
+  world.scripts = { a: () => [QUESTION], b: ownFile };
+  const list = (...items) => outside(world, { "TODO.md": items.join("\n") });
+  await world.exits(3, "run", "--in-order", list("- [ ] First {#a}", "- [ ] Second {#b}", "- [ ] Third {#c}"));
+  await world.exits(0, "unit", "abort", "a");
+  const { all } = await world.exits(0, "run", "--in-order", list("- [ ] Second {#b}", "- [x] Third {#c}"));
+  expect([world.landed(), all.includes("regulator unit abort c")]).toEqual([["b"], true]);
+});
+
+test("the fix for a red base goes on with a bare run after it has asked a question", async () => {
+  const world = await installed(doubler(WRONG));
+  world.scripts["*"] = ({ unit, attempt }) =>
+    unit === "fix" && attempt > 1 ? finishing(write("src/double.sh", RIGHT)) : [QUESTION];
+  await world.exits(3, "run", world.contract("a"), world.contract("b"));
+  await world.exits(3, "run", world.contract("fix"));
+  await world.exits(0, "answer", (await world.open()).find(({ unit }) => unit === "fix").id, "Down.");
+  await world.exits(3, "run");
+  expect(world.landed()).toEqual(["fix"]);
 });

@@ -102,7 +102,7 @@ describe("several projects", () => {
     expect(found.test).toBe("npm --workspaces --if-present run test");
     expect(found.write).toEqual(["~/.npm"]);
     expect(found.setup).toMatchObject({
-      inputs: ["package.json", "packages/a/package.json", "package-lock.json"],
+      inputs: ["package.json", "packages/a/package.json", "package-lock.json", "**/package.json"],
       keep: ["node_modules/", "packages/a/node_modules/"],
       network: true,
     });

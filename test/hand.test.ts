@@ -113,6 +113,57 @@ test("--take-over resolves what a unit waits on, and --changed-test declares a t
   await world.exits(3, "unit", "start", "u");
   const worktree = (await world.exits(0, "unit", "start", "u", "--take-over")).stdout.trim();
   world.put({ "src/double.sh": WRONG, "test/doubles.case": 'test "$(sh src/double.sh 21)" -eq 63\n' }, worktree);
+  expect((await world.exits(1, "unit", "finish", "u")).all).toContain("finish u --changed-test test/doubles.case");
   await world.exits(3, "unit", "finish", "u", "--changed-test", "test/doubles.case");
   expect(await world.open()).toMatchObject([{ concern: "acceptance", criteria: ["inherited-tests"] }]);
+});
+
+test("a second finish hands in what was edited while the first waited, and an ignored note is set aside", async () => {
+  const { world, worktree } = await inHand({ ...doubler(), ".gitignore": "*.local.md\n", "notes.txt": "one\n" });
+  world.put({ "src/banner.txt": "Helo\n", "mine.local.md": "Remember.\n" }, worktree);
+  world.put({ "notes.txt": "two\n" });
+  await world.exits(3, "unit", "finish", "mine", "--summary", "Greets.");
+  world.put({ "src/banner.txt": "Hello\n" }, worktree);
+  world.git("commit", "--all", "--message=Notes");
+  const [, aside] = /kept at (\S+\.md)/.exec((await world.exits(0, "unit", "finish", "mine")).all);
+  expect([world.read("src/banner.txt"), world.read(aside)]).toEqual(["Hello\n", "Remember.\n"]);
+  expect(world.git("log", "-1", "--format=%b")).toStartWith("Greets.");
+});
+
+test("a unit that is taken over keeps its contract, and a stop gives it back", async () => {
+  const world = await installed();
+  const question = call("ask_human", { kind: "choice", subject: "format", question: "Which?" });
+  world.scripts.u = (asked) => (asked.attempt === 1 ? [question] : ownFile(asked));
+  await world.exits(3, "run", "--task", "Add export", "--id", "u", "--accept", "test -f src/u.txt");
+  await world.exits(2, "unit", "start", "u", "--take-over", "--task", "Add import");
+  await world.exits(0, "unit", "start", "u", "--take-over", "--task", "Add export");
+  expect((await world.exits(1, "unit", "steer", "u", "CSV.")).all).toContain("regulator unit stop u");
+  await world.exits(0, "unit", "stop", "u");
+  await world.exits(0, "unit", "steer", "u", "CSV.");
+  await world.exits(0, "run");
+  expect((await world.show("u")).contract.expectedEvidence.map(({ id }) => id)).toContain("accept-1");
+});
+
+test("an index flag that a person set does not hide the next unit's edit", async () => {
+  const { world, worktree } = await inHand({ ...doubler(), "settings.ini": "old\n" });
+  world.git("-C", worktree, "update-index", "--skip-worktree", "settings.ini");
+  world.put({ "src/x.txt": "" }, worktree);
+  await world.exits(0, "unit", "finish", "mine");
+  world.scripts.next = () => finishing(write("settings.ini", "new\n"));
+  await world.exits(0, "run", world.contract("next"));
+  expect(world.read("settings.ini")).toBe("new\n");
+});
+
+test("a session at the terminal is told the person's answer and steer", async () => {
+  const world = await installed();
+  const question = call("ask_human", { kind: "choice", subject: "rounding", question: "Which way?" });
+  world.scripts.u = ({ attempt }) => (attempt === 1 ? [question] : [{ say: "Ready." }]);
+  await world.exits(3, "run", world.contract("u"));
+  await world.exits(0, "answer", (await world.open())[0].id, "Towards zero.");
+  await world.exits(0, "unit", "steer", "u", "Use the parser.");
+  const terminal = onTerminal(world, ["session", "u"]);
+  await terminal.shows("Use the parser.");
+  terminal.type(ENTER);
+  await waitFor("a request", () => world.asked("u", 2).length > 0);
+  expect(world.asked("u", 2)[0].opening).toMatch(/Towards zero.*Use the parser/s);
 });

@@ -248,3 +248,8 @@ describe("settings in build files", () => {
     }
   });
 });
+
+test("two recipes that differ only in their sources each keep their own", () => {
+  const make = (more) => `a:\n\tcc -o $@ a.c${more}\nb:\n\tcc -o $@ b.c${more}\n`;
+  expect(withInheritedSections("Makefile", make(""), make(" util.c"))).toBe(make(" util.c"));
+});

@@ -170,3 +170,15 @@ test("a nested repository that was given to git add does not land as an empty li
   await world.exits(0, "unit", "finish", "u");
   expect(changed(world)).toEqual(["app/main.sh", "src/u.txt"]);
 });
+
+test("a tracked file is not lost by a move to an ignored name, or by being deleted and put back", async () => {
+  const files = { ".gitignore": "*.pem\n", "certs/ca.pem": "public\n", "logo.png": new Uint8Array([1, 0, 2]) };
+  const world = await installed({ ...doubler(), ...files });
+  const [take, putBack] = [
+    bash("mv certs tls; echo key > tls/own.pem; rm logo.png"),
+    bash("git show main:logo.png > logo.png"),
+  ];
+  world.scripts.u = () => finishing(take, runTests, putBack);
+  await world.exits(0, "run", world.contract("u"));
+  expect(world.git("diff", "--name-status", "HEAD^", "HEAD")).toBe("R100\tcerts/ca.pem\ttls/ca.pem");
+});

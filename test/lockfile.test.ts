@@ -57,3 +57,12 @@ test("work by hand is locked, and after a conflict only the manifest is left to 
   await world.exits(0, "unit", "finish", "mine");
   expect(changed(world)).toEqual(["deps.lock", "deps.txt"]);
 });
+
+test("a new manifest that a glob among the inputs matches is locked too", async () => {
+  const world = await installed({ ...doubler(), "all.lock": "" });
+  const lock = "cat packages/*/deps.txt > all.lock";
+  world.configure({ setup: { run: "true", lock, inputs: ["all.lock", "**/deps.txt"] } });
+  world.scripts.u = () => finishing(write("packages/new/deps.txt", "left-pad\n"));
+  await world.exits(0, "run", world.contract("u"));
+  expect(world.read("all.lock")).toBe("left-pad\n");
+});

@@ -148,3 +148,18 @@ test("the routing policy's floors, veto line and consumers are the project's to 
   await world.exits(0, "obligation", "ack", open[0].id, "--rationale", "After the release.");
   expect(world.lines("signals.ndjson").at(-1)).toMatchObject({ type: "acknowledged", rationale: "After the release." });
 });
+
+test.each([
+  ["rework", 0, ["u"]],
+  ["replan", 3, []],
+])("verified work that a finding holds does not land as it is after %s", async (disposition, code, landed) => {
+  const world = await installed();
+  world.scripts.u = ownFile;
+  world.intercept = ({ attempt, turn }) =>
+    attempt === 1 && turn === 1 && signal(world, "audit-finding", "blocking", "SQL injection", "--unit", "u");
+  await world.exits(3, "run", world.contract("u"));
+  await resolve(world, (await world.open())[0].id, disposition, "--rationale", "Bind the parameters.");
+  await world.exits(code, "run");
+  const told = world.asked("u", 2)[0]?.opening.match(/Bind the parameters/g) ?? [];
+  expect([world.landed(), told.length]).toEqual([landed, landed.length]);
+});

@@ -56,3 +56,7 @@ test.each([
 ])("%s: %j exports no such function", async (module, source) => {
   expect(await arity(module, source)).toBeUndefined();
 });
+
+test("a Go method does not stand for the function of the same name", async () => {
+  expect(await arity("p.go", "func f(s string) {}\n\nfunc (p *Parser) f() {}\n")).toBe(1);
+});

@@ -149,3 +149,11 @@ test.skipIf(!canPreload)("undo, steer, stop, gc and uninstall can each be typed 
   const inGit = readdirSync(join(world.dir, ".git"), { recursive: true });
   expect([world.has(".regulator"), inGit.filter((path) => /\.lock$|^regulator-/.test(path))]).toEqual([false, []]);
 });
+
+test("the advice of a refused undo names neither an undo nor a unit that is undone", async () => {
+  const world = await installed();
+  world.scripts["*"] = ({ unit }) => finishing(write("src/f.txt", `${unit}\n`));
+  for (const id of ["a", "b", "c"]) await world.exits(0, "run", world.contract(id));
+  await world.exits(0, "unit", "undo", "c");
+  expect((await world.exits(1, "unit", "undo", "a")).all).toContain("It is needed by b. Start with");
+});

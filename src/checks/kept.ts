@@ -1,6 +1,7 @@
 // What `setup.keep` spares between checks, and the proof that no unit's code has touched it since.
 import { type BigIntStats, lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, normalize } from "node:path";
+import { matchesAny } from "../gates/judge.ts";
 import type { Config, Setup } from "../protocol/config.ts";
 import { sha256 } from "../protocol/text.ts";
 import { readIfThere, realTarget, removeTree, statOf, unlessMissing, writeDurably } from "../system/files.ts";
@@ -22,7 +23,11 @@ export function preparationKey(repo: Repo, config: Config): string {
 
 export async function setupKey(repo: Repo, config: Config, { inputs }: Setup, commit: string): Promise<string> {
   const listing = inputs.length > 0 ? await repo.git.run(["ls-tree", "-r", commit, "--", ...inputs]) : "";
-  return sha256(preparationKey(repo, config) + listing);
+  // `ls-tree` takes no glob.
+  const globs = inputs.filter((input) => input.includes("*"));
+  const all = globs.length > 0 ? await repo.git.fields(["ls-tree", "-r", "-z", commit]) : [];
+  const matched = all.filter((entry) => matchesAny(globs, entry.slice(entry.indexOf("\t") + 1)));
+  return sha256(preparationKey(repo, config) + listing + matched.join("\n"));
 }
 
 /** Leaves out any folder that lies behind a symbolic link: a unit can plant one, and the harness is not confined. */

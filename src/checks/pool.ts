@@ -95,8 +95,18 @@ export class Pool implements Checker {
     if (orphan) removeTree(join(pools, orphan));
   }
 
+  /** Tests, checks and acceptance commands each get a clean checkout, so that none passes or fails on what another left. */
+  async run(order: Order, signal?: AbortSignal, asker?: Asker): Promise<Checked[]> {
+    const results: Checked[] = [];
+    for (const group of Map.groupBy(order.jobs.entries(), ([, { suite }]) => suite).values()) {
+      const ran = await this.runTogether({ ...order, jobs: group.map(([, job]) => job) }, signal, asker);
+      for (const [index, [place]] of group.entries()) results[place] = ran[index] as Checked;
+    }
+    return results;
+  }
+
   /** A session has its answer before the build is saved, since the model's next turn takes longer than that. */
-  async run(order: Order, signal?: AbortSignal, { stage }: Asker = {}): Promise<Checked[]> {
+  private async runTogether(order: Order, signal?: AbortSignal, { stage }: Asker = {}): Promise<Checked[]> {
     // The checkout that is being saved has the latest build, so it is worth waiting for.
     await unlessAborted(this.saving, signal);
     const early = Promise.withResolvers<Checked[]>();
@@ -162,7 +172,7 @@ export class Pool implements Checker {
     }
   }
 
-  private async fill(slot: Slot, config: Config, commit: string, keep: string[]): Promise<void> {
+  private async fill(slot: Slot, { config, landed }: Order, commit: string, keep: string[]): Promise<void> {
     const { repo } = this;
     const reset = (): Promise<void> => {
       link(slot, repo.commonDir, commit);
@@ -177,7 +187,7 @@ export class Pool implements Checker {
       return reset();
     });
     await populateSubmodules(slot, repo.root, slot.lock.fd);
-    carry(slot, repo.root, config.carry);
+    await carry(slot, repo, config.carry, [commit, landed]);
   }
 
   /** Gives setup's run if it failed. What is kept was made by setup on the landed commit, and by no unit's code. */
@@ -192,7 +202,7 @@ export class Pool implements Checker {
     const { commit, landed, config } = order;
     const setup = setupOf(config);
     const fill = async (keep: string[]): Promise<void> => {
-      await this.fill(slot, config, commit, [...keep, ...builds.folders]);
+      await this.fill(slot, order, commit, [...keep, ...builds.folders]);
       if (builds.folders.length > 0) await builds.restore();
     };
     const setUp = async (filled: Promise<void>): Promise<Run | undefined> => {
@@ -205,7 +215,7 @@ export class Pool implements Checker {
     const key = await setupKey(repo, config, setup, commit);
     if (!restoreKept(slot.kept, key, slot.dir, setup.keep)) {
       if (this.unkeepable.has(key) || key !== (await setupKey(repo, config, setup, landed))) return setUp(fill([]));
-      const failure = await setUp(this.fill(slot, config, landed, []));
+      const failure = await setUp(this.fill(slot, order, landed, []));
       if (failure || !(await this.leftOnly(slot, [...setup.keep, ...config.carry]))) {
         this.unkeepable.add(key);
         return landed === commit ? failure : setUp(fill([]));

@@ -87,10 +87,11 @@ async function inScript(read: Read, wanted: string, name: string, hops = MOST_HO
 
 /** In other languages, a declaration at the start of a line. */
 function inSource(source: string, { module, export: name }: Signature): string | undefined {
-  const lead = /\.(pyi?|rs|go)$/.test(module)
-    ? String.raw`(?:\w.* )?(?:def|fn|func(?: \(.*?\))?) +`
-    : String.raw`(?:\w[^\n=;]*[ \t*&])?`;
-  return after(source, String.raw`^${lead}${RegExp.escape(name)}\s*(?:<.*?>|\[.*?\])?(?=\()`);
+  const declared = (lead: string): string | undefined =>
+    after(source, String.raw`^${lead}${RegExp.escape(name)}\s*(?:<.*?>|\[.*?\])?(?=\()`);
+  if (!/\.(pyi?|rs|go)$/.test(module)) return declared(String.raw`(?:\w[^\n=;]*[ \t*&])?`);
+  // In Go a method may share a function's name.
+  return declared(String.raw`(?:\w.* )?(?:def|fn|func) +`) ?? declared(String.raw`func \(.*?\) +`);
 }
 
 export async function arityOf(read: Read, check: Signature): Promise<number | undefined> {

@@ -22,7 +22,7 @@ const LARGEST_HASHED = 8 << 20;
 
 /** Kept in the worktree's git directory, which a confined unit cannot write. */
 const Notes = s.object({
-  /** What setup left: a new file for good, and a tracked one while it has this content. */
+  /** What setup changed: "" for a new file, which stays setup's, and a hash for a tracked one, which does while it matches. */
   leftovers: s.defaulted(s.record(s.string), {}),
   /** While setup runs, what was pending before it. After a crash, this tells setup's files from the unit's. */
   before: s.optional(s.array(s.string)),
@@ -105,7 +105,7 @@ export abstract class TracedWorktree extends Worktree {
     this.noteMaker(paths, "unit");
   }
 
-  /** Claims all that is under `named`, but for a tool's folder that is not itself named. */
+  /** Claims every pending file under `named`. One in a tool's folder, such as node_modules, counts only if that is named. */
   async claimUnder(named: string[]): Promise<void> {
     const paths = (await this.status()).pending.map(({ path }) => path);
     const exists = this.lookUp();
@@ -118,6 +118,13 @@ export abstract class TracedWorktree extends Worktree {
   async claimByHand(): Promise<void> {
     const own = this.newIn((await this.status()).pending).filter((entry) => !this.isFurniture(entry));
     this.claim(own.filter(({ path, state }) => state === "added" || !this.notes.makers[path]).map(({ path }) => path));
+  }
+
+  /** Claims the ignored text files outside ignored folders, such as a person's notes, so that they are set aside. */
+  async claimIgnored(): Promise<void> {
+    const ignored = await this.git.fields(["ls-files", "-z", "-oi", "--exclude-standard", "--directory"]);
+    const isText = (file: string): boolean => !!statOf(file)?.isFile() && !isBinary(file) && !file.endsWith(".log");
+    this.claim(ignored.filter((path) => !this.isProvided(path) && isText(join(this.dir, path))));
   }
 
   /** Whether a path is in the worktree. Each is looked up once. */
@@ -142,6 +149,23 @@ export abstract class TracedWorktree extends Worktree {
     return new Set([...renamed, ...files.filter(({ path }) => names.has(basename(path)))]);
   }
 
+  /** A tracked file that git would ignore does not show when it is moved, so it is looked for by its name and content. */
+  protected async movedAndIgnored(pending: Pending[]): Promise<Pending[]> {
+    const deleted = pending.filter(({ state }) => state === "deleted");
+    const names = new Set((await this.ignoredAmong(pathsOf(deleted), "--no-index")).map((path) => basename(path)));
+    const listing = names.size > 0 ? await this.git.fields(["ls-files", "-z", "-oi", "--exclude-standard"]) : [];
+    const alike = listing.filter((path) => names.has(basename(path)) && !this.isProvided(path));
+    const files = alike.map((path): Pending => ({ path, state: "untracked", staged: false, dirty: true }));
+    const objects = await objectsOf(this.git, files);
+    return files.filter((_, index) => deleted.some(({ blob }) => blob === objects[index]));
+  }
+
+  private async ignoredAmong(paths: string[], ...flags: string[]): Promise<string[]> {
+    if (paths.length === 0) return [];
+    const { stdout } = await this.git.attempt(["check-ignore", "-z", "--stdin", ...flags], { input: paths.join("\0") });
+    return stdout.toString().split("\0").filter(Boolean);
+  }
+
   /** The litter among `pending`, by path. After a command, files that were not known before are that command's. */
   async litterIn(pending: Pending[], afterCommand = false): Promise<Map<string, Sorted & { is: "litter" }>> {
     const { makers } = this.notes;
@@ -161,7 +185,10 @@ export abstract class TracedWorktree extends Worktree {
       const binary = !toolFolderOf(path, exists) && stat?.isFile() === true && isBinary(file);
       const facts = { path, link, maker, isBinary: binary, isMoved: moved.has(entry) };
       const sorted = sortNewFile(facts, exists, this.config.testPaths);
-      if (sorted.is === "litter") litter.set(path, sorted);
+      // A file of the base's that was deleted and then put back is not new.
+      const isRestored =
+        sorted.is === "litter" && sorted.kind !== "folder" && (await this.repo.resolve(`${await this.tip()}:${path}`));
+      if (sorted.is === "litter" && !isRestored) litter.set(path, sorted);
     }
     return litter;
   }
@@ -178,16 +205,13 @@ export abstract class TracedWorktree extends Worktree {
     return committed;
   }
 
-  /** Notes what cannot land, and gives the ignored files among it. A claim ends once git has the file. */
+  /** Records the unit's files that cannot land, and returns the ignored ones. Those being committed need no claim any more. */
   protected async noteStranded(committed: string[], nested: string[]): Promise<string[]> {
     const { makers, stranded } = this.notes;
     const fulfilled = committed.filter((path) => makers[path] === "unit");
     this.noteMaker(fulfilled, undefined);
-    const input = Object.keys(makers)
-      .filter((path) => makers[path] === "unit" && statOf(join(this.dir, path)))
-      .join("\0");
-    const answer = input && (await this.git.attempt(["check-ignore", "-z", "--stdin"], { input })).stdout.toString();
-    const ignored = answer.split("\0").filter(Boolean);
+    const claimed = Object.keys(makers).filter((path) => makers[path] === "unit" && statOf(join(this.dir, path)));
+    const ignored = await this.ignoredAmong(claimed);
     if (!Bun.deepEquals(stranded, [...ignored, ...nested])) this.note({ stranded: [...ignored, ...nested] });
     return ignored;
   }

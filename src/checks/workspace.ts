@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../definition/settings.ts";
+import { matchesAny } from "../gates/judge.ts";
 import { LITTER } from "../gates/litter.ts";
 import { checkUnprotected, type Grant, isUnderAny } from "../gates/paths.ts";
 import type { Run } from "../protocol/audit.ts";
@@ -112,7 +113,8 @@ export class Workspace extends TracedWorktree {
     if (marked.length > 0) throw new Problem(`Conflict markers remain in ${listed(marked)}.`, "Resolve them first.");
 
     // What a merge staged is the base's own work, protected or not.
-    const { taken, unstage, leftOut } = await this.sort(pending.filter(({ dirty }) => dirty || !merging));
+    const own = pending.filter(({ dirty }) => dirty || !merging);
+    const { taken, unstage, leftOut } = await this.sort([...own, ...(await this.movedAndIgnored(own))]);
     if (taken.length === 0 && !merging) return { head, paths: [], leftOut };
     await this.onPaths(["reset", "--quiet"], pathsOf(unstage));
     const tree = await this.stage(taken);
@@ -136,7 +138,7 @@ export class Workspace extends TracedWorktree {
     const lock = { ...setup, run: setup.lock };
     const failure = await this.noting(() => runSetup(config, runner, lock, { checkout: this, signal }));
     if (failure) return { ...first, lockFailure: `The lockfile could not be brought up to date.\n${failure.output}` };
-    this.claim(Object.keys(this.notes.leftovers).filter((path) => isUnderAny(path, setup.inputs)));
+    this.claim(Object.keys(this.notes.leftovers).filter((path) => matchesAny(setup.inputs, path)));
     const second = await this.commit("Bring the lockfile up to date");
     this.note({ lockKey: await keyAt(second.head) });
     return { ...second, paths: [...new Set([...first.paths, ...second.paths])] };
@@ -146,7 +148,7 @@ export class Workspace extends TracedWorktree {
   async setUp(runner: Runner, signal: AbortSignal, starting: boolean, committed?: Committed): Promise<Run | undefined> {
     const { config } = this.settings;
     const setup = setupOf(config);
-    if (starting) carry(this, this.repo.root, config.carry);
+    if (starting) await carry(this, this.repo, config.carry, [this.ref, await this.tip()]);
     if (starting && config.cache.length > 0)
       await seedBuildFolders(this.repo, config, this.dir, this.ref, await this.tip());
     if (!setup || (this.merging && !committed)) return undefined;
@@ -170,6 +172,15 @@ export class Workspace extends TracedWorktree {
     return true;
   }
 
+  /** Drops the worktree and points the branch at `commit`, if any. Says whether work beyond `shared` had to be kept. */
+  async replaceBranch(shared: string | undefined, commit?: string): Promise<boolean> {
+    const hasBranch = (await this.repo.resolve(this.ref)) !== undefined;
+    const isKept = hasBranch && (await this.open().then(() => this.keepRest(shared)));
+    await this.discard();
+    if (commit) await this.repo.git.run(["update-ref", this.ref, commit]);
+    return isKept;
+  }
+
   /** No ref can hold another repository, and none should hold what git ignores, so these go where a person will find them. */
   private setAside(path: string): void {
     const { home } = this.stores;
@@ -180,7 +191,7 @@ export class Workspace extends TracedWorktree {
 
   override async discard(): Promise<void> {
     for (const { path, commit, module } of this.exists ? await submodulesOf(this) : []) {
-      if (!statOf(module.dir)) continue;
+      if (!statOf(join(module.dir, ".git"))) continue;
       const { stdout } = await gitIn(module).attempt(["status", "--porcelain=v2", "--branch", "--ignore-submodules"]);
       const changes = stdout.toString().match(/^([12u?] |# branch\.oid).*/gm) ?? [];
       if (changes.some((line) => line !== `# branch.oid ${commit}`)) this.setAside(path);
@@ -217,7 +228,7 @@ export class Workspace extends TracedWorktree {
   private async settleLockfiles(base: string): Promise<string[]> {
     const setup = setupOf(this.config);
     const conflicted = conflictsIn((await this.status()).pending);
-    const locks = conflicted.filter((path) => setup?.lock && isUnderAny(path, setup.inputs) && LOCKFILE.test(path));
+    const locks = conflicted.filter((path) => setup?.lock && matchesAny(setup.inputs, path) && LOCKFILE.test(path));
     await this.takeFrom(base, locks);
     return conflicted.filter((path) => !locks.includes(path));
   }

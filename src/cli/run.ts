@@ -1,7 +1,9 @@
 import { idFor } from "../definition/backlog.ts";
 import { inOrder, type Reading, readAll, type Surroundings, type Work, workFrom } from "../definition/contracts.ts";
+import { closeIfLanded } from "../loop/close.ts";
 import type { Installation } from "../loop/context.ts";
 import { checkWork, contract, workLeftBehind } from "../loop/contracting.ts";
+import { underLease } from "../loop/lease.ts";
 import { Scheduler } from "../loop/scheduler.ts";
 import { badInput, type ExitCode } from "../protocol/errors.ts";
 import { isFinished, type Usage } from "../protocol/execution.ts";
@@ -75,11 +77,14 @@ export async function takeOn(call: Call, parts: Installation, work: Work[] | und
   const { repo, stores, history } = parts;
   const { units } = stores;
   const given = work ?? (await workLeftBehind(repo, units));
-  const checked = await checkWork(parts, given);
   const going = work ? [] : units.openContracts();
-  checked.landed.push(...going.filter((each) => history.find(each).is === "landed"));
   const ids = [...going, ...given.map((item) => item.contract)].map(({ unitId }) => unitId);
   const known = ids.map((id) => units.of(id)).filter((records) => records.exists);
+  // A squash may leave no trailer, and a unit that waits for a person would never be started to find that out.
+  for (const { id } of parts.team ? known.filter((records) => records.unit().pullRequest) : [])
+    await underLease(parts, id, (records) => closeIfLanded(parts, records));
+  const checked = await checkWork(parts, given);
+  checked.landed.push(...going.filter((each) => history.find(each).is === "landed"));
   const unverified = known.filter((records) => !["none", "land", "verify"].includes(records.unit().next.step));
   await assertReady(call, parts, [...checked.fresh, ...checked.replans, ...unverified.map((unit) => unit.contract())]);
   await contract(parts, checked);

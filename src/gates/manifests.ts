@@ -88,7 +88,10 @@ function inheritRecipes(base: string, own: string): string | undefined {
     const alike = lines
       .get(bare(line))
       ?.filter((other) => tests.every((source) => other.match(SOURCES)?.includes(source)));
-    return alike?.includes(line) ? line : (alike?.[0] ?? line);
+    // Two programs' recipes can differ in their sources alone.
+    const kept = (other: string): number =>
+      line.match(SOURCES)?.filter((source) => other.match(SOURCES)?.includes(source)).length ?? 0;
+    return alike?.includes(line) ? line : (alike?.sort((a, b) => kept(b) - kept(a))[0] ?? line);
   };
   return base === "" ? undefined : linesOf(base).map(grown).join("\n");
 }

@@ -1,4 +1,4 @@
-// The only way that a unit's record changes. The record holds the next step, so going on after a crash is going on.
+// The only way that a unit's record changes. The record holds the next step, which a run after a crash simply takes.
 
 import type { Proof } from "../protocol/audit.ts";
 import type { Briefing, Failure, Next, Unit } from "../protocol/execution.ts";
@@ -132,8 +132,10 @@ function changesOf(unit: Unit, event: UnitEvent): Partial<Unit> {
       return { next: { step: "abort", reason: event.reason } };
     case "kept":
       return { kept: event.ref };
-    case "aborted":
-      return { status: "aborted", next: { step: "none" }, reason: event.reason };
+    case "aborted": {
+      const pullRequest = unit.pullRequest && { ...unit.pullRequest, stage: "abandoned" as const };
+      return { status: "aborted", next: { step: "none" }, reason: event.reason, pullRequest };
+    }
     case "closed":
       return { status: "closed", next: { step: "none" }, landed: event.landed, reason: undefined };
   }

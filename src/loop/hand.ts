@@ -84,6 +84,7 @@ export async function handIn(
   claims: Claims,
 ): Promise<string> {
   const { attempts: attempt, title } = records.unit();
+  await workspace.claimIgnored();
   const { head: revision, leftOut, lockFailure } = await workspace.save(title, runner, signal);
   records.saveReport(reportOf(records.contract(), { attempt, revision, author: "person" }, claims));
   records.apply({ is: "handed-in" });

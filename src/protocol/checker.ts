@@ -7,7 +7,7 @@ import * as s from "./schema.ts";
 export const HiddenFile = s.object({ path: RepoPath, mode: s.integer(), base64: s.string });
 export type HiddenFile = s.Infer<typeof HiddenFile>;
 
-/** Commands to run one after another, in a clean checkout of one commit. */
+/** Commands to run one after another, in a clean checkout of one commit for each suite. */
 export const Order = s.object({
   commit: s.text,
   /** The tip of the base. Only what was made from a commit that has landed may be kept for a later order. */

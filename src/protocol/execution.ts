@@ -63,11 +63,14 @@ export type Next = s.Infer<typeof Next>;
 /** Who works an attempt, and the session-side regulators that it goes without. */
 const worker = { host: s.text, lacked: s.list(s.text), startedAt: s.date };
 
-/** `head` was made from `revision` and pushed. `asked`: the command that opens it may have run. */
+/**
+ * `head` is the commit that was pushed, built from the unit's commit `revision`. At `asked`, the command that opens it may
+ * or may not have run. At `abandoned`, the unit was aborted, and nothing more is built on it.
+ */
 export const PullRequest = s.object({
   head: s.text,
   revision: s.text,
-  stage: s.oneOf("pushing", "pushed", "asked", "open"),
+  stage: s.oneOf("pushing", "pushed", "asked", "open", "abandoned"),
   url: s.optional(s.text),
 });
 export type PullRequest = s.Infer<typeof PullRequest>;

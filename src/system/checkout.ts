@@ -56,11 +56,21 @@ export async function submodulesOf(checkout: Checkout): Promise<{ path: string; 
   });
 }
 
+/** Whether `.gitmodules` says `update = none` of it, so that `git submodule update` passes it over too. */
+async function isLeftEmpty(checkout: Checkout, path: string): Promise<boolean> {
+  const settings = await gitIn(checkout).fields(["config", "--blob=:.gitmodules", "--list", "-z"]);
+  const module = settings.find((entry) => entry.endsWith(`.path\n${path}`))?.replace(/\.path\n.*/s, "");
+  return settings.includes(`${module}.update\nnone`);
+}
+
 /** Fills each submodule from the copy in the base checkout at `source`, so that nothing is fetched. */
 export async function populateSubmodules(checkout: Checkout, source: string, lockFd?: number): Promise<void> {
   for (const { path, commit, module } of await submodulesOf(checkout)) {
     const origin = join(source, path);
-    if (!existsSync(join(origin, ".git"))) throw new EnvironmentProblem(`The submodule ${path} is empty.`, UPDATE);
+    if (!existsSync(join(origin, ".git"))) {
+      if (await isLeftEmpty(checkout, path)) continue;
+      throw new EnvironmentProblem(`The submodule ${path} is empty.`, UPDATE);
+    }
     link(module, (await Repo.find(origin)).commonDir, commit);
     const git = gitIn(module, lockFd);
     if (!(await git.succeeds(["cat-file", "-e", commit])))
@@ -77,10 +87,19 @@ export function inside({ dir }: Checkout, path: string): string {
   throw badInput(`${path} is a link that leads out of the checkout.`, "Replace the link with a real file or folder.");
 }
 
-export function carry(checkout: Checkout, source: string, paths: string[]): void {
-  for (const path of paths.filter((candidate) => existsSync(join(source, candidate)))) {
-    const target = inside(checkout, path);
-    removeTree(target);
-    cpSync(join(source, path), target, { recursive: true, dereference: true });
-  }
+/** Copies those paths from the person's checkout, except the files that one of `commits` tracks: those are the unit's. */
+export async function carry(checkout: Checkout, repo: Repo, paths: string[], commits: string[]): Promise<void> {
+  const present = paths
+    .map((path) => join(path, ".").replace(/\/$/, ""))
+    .filter((path) => existsSync(join(repo.root, path)));
+  if (present.length === 0) return;
+  const tracked = (await Promise.all(commits.map((commit) => repo.filesAt(commit, ...present)))).flat();
+  const copy = (path: string): void => {
+    if (!tracked.some((file) => `${file}/`.startsWith(`${path}/`))) {
+      const target = inside(checkout, path);
+      removeTree(target);
+      cpSync(join(repo.root, path), target, { recursive: true, dereference: true });
+    } else if (!tracked.includes(path)) for (const name of namesIn(join(repo.root, path))) copy(`${path}/${name}`);
+  };
+  present.forEach(copy);
 }

@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { freshId, sha256 } from "../protocol/text.ts";
 import { namesIn, readIfThere, removeTree, writeDurably } from "./files.ts";
-import type { Repo } from "./repo.ts";
+import { branchOf, type Repo } from "./repo.ts";
 import { isWithin, real, type Variables } from "./sandbox/access.ts";
 import { scratchFolder } from "./sandbox/temp.ts";
 
@@ -49,10 +49,20 @@ export function occupy(place: string, { root, gitDir }: Repo): void {
 export const gitDirOf = ({ commonDir }: Repo, unitId: string): string =>
   join(commonDir, "worktrees", `regulator-${unitId}`);
 
+const ownWorktrees = (repo: Repo, unitId: string): string[] =>
+  [join(repo.root, ".regulator"), placeOf(repo)].map((place) => join(place, "worktrees", unitId));
+
+/** Whether a person has the unit's branch checked out, or another checkout of this repository works on it. */
+export async function isBranchInUse(repo: Repo, unitId: string): Promise<boolean> {
+  const dir = await repo.checkoutOf(branchOf(unitId));
+  return dir !== undefined && existsSync(dir) && !ownWorktrees(repo, unitId).includes(dir);
+}
+
 /** A unit's worktree, if it has one. In a repository that was moved or copied, it is still where git last saw it. */
 export function worktreeOf(repo: Repo, unitId: string): string | undefined {
-  const own = [join(repo.root, ".regulator"), placeOf(repo)].map((place) => join(place, "worktrees", unitId));
   const gitDir = gitDirOf(repo, unitId);
   const recorded = readIfThere(join(gitDir, "gitdir"))?.trim();
-  return [...own, ...(recorded ? [dirname(resolve(gitDir, recorded))] : [])].find((dir) => existsSync(dir));
+  return [...ownWorktrees(repo, unitId), ...(recorded ? [dirname(resolve(gitDir, recorded))] : [])].find((dir) =>
+    existsSync(dir),
+  );
 }

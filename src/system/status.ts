@@ -69,7 +69,8 @@ export interface Status {
 
 export async function statusIn(git: Git, flags: string[], env?: Env): Promise<Status> {
   const command = ["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=all", ...flags];
-  const entries = await git.fields(command, { env });
+  // A submodule that is at another commit is stale, as during a merge, unless that was staged.
+  const entries = (await git.fields(command, { env })).filter((entry) => !/^1 .M S/.test(entry));
   const same = await unedited(git, entries.filter((entry) => CONTENT_ONLY.test(entry)).flatMap(pendingOf));
   return {
     headers: entries.flatMap((entry) => /^# \S+ (.*)$/.exec(entry)?.[1] ?? []),

@@ -127,7 +127,7 @@ export class Worktree implements Checkout {
     unlinkSync(journal);
   }
 
-  /** The commit that `revision` took from the base, if the base has since been rewritten without it. */
+  /** The base's commit that `revision` is built on, if a rewrite has since removed it from the base. */
   private async dropped(tip: string, revision: string): Promise<string | undefined> {
     const taken = readIfThere(join(this.gitDir, BASE_RECORD));
     if (!taken || taken === tip || (await this.repo.contains(tip, taken))) return undefined;
@@ -161,7 +161,8 @@ export class Worktree implements Checkout {
 
   /** Changes nothing, so it needs no lease. */
   async look(): Promise<{ head: string; branch: string; pending: Pending[] }> {
-    const { headers, pending } = await statusIn(this.git, ["--branch", "--no-ahead-behind", "-uall"]);
+    const flags = ["--branch", "--no-ahead-behind", "-uall", "--ignore-submodules=dirty"];
+    const { headers, pending } = await statusIn(this.git, flags);
     const [head = "", branch = ""] = headers;
     return { head, branch, pending };
   }
@@ -234,7 +235,9 @@ export class Worktree implements Checkout {
     if (this.exists) {
       mkdirSync(this.staging, { recursive: true });
       renameSync(this.dir, tree.dir);
-      const wanted = !existsSync(join(this.gitDir, "modules")) && namesIn(this.spares).length < MOST_SPARES;
+      // A person may have marked files in the index, as with skip-worktree, which would hide the next unit's edits.
+      const isPlain = this.dir.startsWith(this.place) && !existsSync(join(this.gitDir, "modules"));
+      const wanted = isPlain && namesIn(this.spares).length < MOST_SPARES;
       const clean = wanted && (await gitIn(tree, this.lockFd).succeeds(["clean", "-ffdxq"]));
       if (clean && moved(join(this.gitDir, "index"), join(this.staging, "index"))) {
         moved(this.staging, join(this.spares, crypto.randomUUID()));

@@ -1,6 +1,7 @@
 // What became of landings. It only informs people: a closed unit stays closed.
 import { join } from "node:path";
 import type { Using } from "../loop/context.ts";
+import type { PullRequest } from "../protocol/execution.ts";
 import { statOf } from "../system/files.ts";
 import type { UnitView } from "./shapes.ts";
 
@@ -19,9 +20,13 @@ export async function fatesOf(
   const revertedBy = new Map<string, string>();
   const tip = unseen.size > 0 && (await base.tip().catch(() => false as const));
   if (tip) await history.catchUp();
-  // Looking for one that has left the base would read all of history. Only a forge lands one without its trailer.
+  // Searching for a landing that has left the base would read all of history, so only those are sought that have a
+  // trailer there, or that a forge merged. Where a person vouched for the merge, its commit is not known.
   const known = history.units();
-  const sought = [...unseen].filter((id) => known.has(id) || stores.units.of(id).unit().pullRequest);
+  const pullRequestOf = (id: string): PullRequest | undefined =>
+    known.has(id) ? undefined : stores.units.of(id).unit().pullRequest;
+  for (const { id, landed } of units) if (landed && pullRequestOf(id)?.head === landed) unseen.delete(id);
+  const sought = [...unseen].filter((id) => known.has(id) || pullRequestOf(id));
   let commit = "";
   const see = (line: string): void => {
     const [, header, trailer = ""] = /^\0(\w+) (.*)/.exec(line) ?? [];

@@ -46,6 +46,9 @@ export async function* shipment(top: Repo, { commit, landed, config }: Order, ha
     // A clone that has been deepened has more behind the same commits.
     const place = `${gitDir} ${sha256(readIfThere(join(repo.commonDir, "shallow")) ?? "")}`;
     held[place] = [...commits, ...(refs.match(/^\w+/gm) ?? [])];
+    // In a partial clone, this fetches the files that these commits lack. Those of older ones are left out.
+    if (commits[0] && [...repo.settings.keys()].some((key) => key.endsWith(".promisor")))
+      await repo.git.run(["rev-list", "--objects", "--no-walk", "--quiet", ...commits]);
     const input = [...held[place], ...(await present(repo, had[place])).map((id) => `^${id}`)].join("\n");
     const settings = `[core] repositoryformatversion = 1\n${[...repo.settings].map(settingLine).join("")}`;
     const files = { HEAD: "ref: refs/heads/worker", config: settings, "refs/.keep": "", "packed-refs": refs };

@@ -41,6 +41,8 @@ const GIVES_WAY: Record<string, string> = { make: "cmake", gradle: "maven" };
 const INSTRUCTIONS =
   /^((AGENTS?|CLAUDE|GEMINI|CONVENTIONS|\.github\/copilot-instructions)\.md|\.(cursor|windsurf)rules)$/i;
 
+const MEMBER_MANIFEST = /\/(package\.json|Cargo\.toml|pyproject\.toml|pom\.xml|build\.gradle(\.kts)?)$/;
+
 const NOT_A_PROJECT =
   /(^|\/)(\.[^/]+|_*(fixtures?|tests?)_*|testdata|examples?|samples?|demos?|templates?|docs?|bench(es|marks?)?|vendor|third[_-]party|node_modules)\//i;
 
@@ -84,7 +86,7 @@ function propose(root: Folder): Detected {
     .map((word) => join(word, "/"));
   const tested = used.filter(({ test, folder }) => test && !delegated?.includes(folder));
   const tests = tested.map((project) => [nameOf(project, used), within(project, `${project.test}`)]);
-  // Its rule would take the inner project's files.
+  // A project that holds another of its kind gets no `testFiles`, since its globs would match the inner one's tests.
   const holdsAnother = (outer: Found): boolean =>
     used.some((inner) => inner !== outer && inner.kind === outer.kind && inner.folder.startsWith(outer.folder));
   const checks = used.flatMap((project) =>
@@ -159,10 +161,14 @@ function setupFor(projects: Found[]): Setup | undefined {
   };
   const paths = (key: "inputs" | "keep"): string[] =>
     steps.flatMap((step) => (step[key] ?? []).map((path) => step.folder + path));
+  // A project with members may gain more, whose manifests then count too.
+  const members = steps.flatMap(({ folder, inputs }) =>
+    inputs.flatMap((path) => (MEMBER_MANIFEST.test(path) ? `${folder}**/${basename(path)}` : [])),
+  );
   return {
     run: script("run"),
     lock: script("lock") || undefined,
-    inputs: paths("inputs"),
+    inputs: [...paths("inputs"), ...new Set(members)],
     keep: steps.every(({ keep }) => keep) ? paths("keep") : [],
     network: true,
   };

@@ -8,9 +8,9 @@ import type { Repo } from "../../system/repo.ts";
 /** Text by path. */
 export type Files = Map<string, string>;
 
-/** An allowlist, so logs, transcripts, the trace and hidden checks stay behind, and nothing arrives anywhere else. */
+/** An allowlist, so logs, transcripts, what tools printed, the trace and hidden checks stay behind, and nothing arrives anywhere else. */
 const SHARED =
-  /^((signals|audit|memory|effects)\.ndjson|outbox(\.forwarded\.json)?|units\/\w[\w.-]*\/(?!transcript)\w[\w.-]*\.(nd)?json)$/;
+  /^((signals|audit|memory|effects)\.ndjson|outbox(\.forwarded\.json)?|units\/\w[\w.-]*\/(?!transcript|observations)\w[\w.-]*\.(nd)?json)$/;
 const OUTPUT = /"output":"[^"\\]*(?:\\.[^"\\]*)*"/g;
 
 const isLog = (path: string): boolean => path === "outbox" || path.endsWith(".ndjson");
@@ -23,14 +23,14 @@ export async function filesAt(repo: Repo, commit: string): Promise<Files> {
   return new Map(paths.map((path, index) => [path, texts[index] ?? ""]));
 }
 
-/** As they would be pushed: redacted, and without what the checks printed. */
+/** Without the output in each piece of evidence. */
 export function filesIn(home: Home): Files {
   const paths = ["*", "units/*/*"].flatMap((pattern) => [...new Bun.Glob(pattern).scanSync(home.dir)]);
   const textOf = (path: string): string => {
     const text = readIfThere(home.path(path)) ?? "";
     return path === "audit.ndjson" ? text.replace(OUTPUT, '"output":""') : text;
   };
-  return new Map(paths.filter((path) => SHARED.test(path)).map((path) => [path, home.secrets.redact(textOf(path))]));
+  return new Map(paths.filter((path) => SHARED.test(path)).map((path) => [path, textOf(path)]));
 }
 
 export function setAside(home: Home): string {
@@ -50,10 +50,13 @@ export function mergeFiles(home: Home, was: Files, theirs: Files, isHeldElsewher
   const mine = filesIn(home);
   const [taken, given]: [Files, Files] = [new Map(), new Map()];
   for (const path of new Set([...mine.keys(), ...theirs.keys()].filter((name) => SHARED.test(name)))) {
-    const [before = "", ours = "", other = ""] = [was, mine, theirs].map((files) => files.get(path));
+    const [before = "", text = "", other = ""] = [was, mine, theirs].map((files) => files.get(path));
+    // Only what this clone wrote is redacted. Its canaries are no reason to rewrite what came from another.
+    const ours = text === before || text === other ? text : home.secrets.redact(text);
     if (ours === other) continue;
     if (isLog(path)) {
-      const [here, there] = [linesOf(ours), linesOf(other)];
+      const there = linesOf(other);
+      const here = new Set([...linesOf(text)].map((line) => (there.has(line) ? line : home.secrets.redact(line))));
       const [gained, added] = [there.difference(here).difference(linesOf(ours && before)), here.difference(there)];
       const stored = readIfThere(home.path(path)) ?? "";
       const whole = stored.lastIndexOf("\n") + 1;

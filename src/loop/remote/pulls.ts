@@ -43,12 +43,16 @@ export class Pulls {
    */
   async mergedAs({ id, pullRequest }: Unit): Promise<string> {
     const { repo, base } = this.parts;
-    if (!pullRequest) return "";
+    if (!pullRequest || pullRequest.stage === "abandoned") return "";
     const tip = await base.tip();
     // Once the branch is deleted, a fresh clone has only the unit's own commit, which came with the records.
     const known = [this.headOf(id), this.origin.at(pullRequest.head), this.origin.at(pullRequest.revision)];
     for (const head of new Set((await Promise.all(known)).filter(Boolean))) {
-      const input = `--\n${await repo.git.run(["diff", "--name-only", "--no-renames", `${tip}...${head}`])}`;
+      if (head === pullRequest.head && (await base.contains(head))) return head;
+      const paths = await repo.git.run(["diff", "--name-only", "--no-renames", `${tip}...${head}`]);
+      // A reviewer may have taken the change back, and merging nothing adds nothing to any commit.
+      if (!paths) continue;
+      const input = `--\n${paths}`;
       const log = ["rev-list", "--first-parent", "--reverse", tip, `^${head}`, "--stdin"];
       for (const commit of (await repo.git.run(log, { input, env: { GIT_LITERAL_PATHSPECS: "1" } })).split("\n")) {
         const merged = commit && (await repo.merge(commit, head));
@@ -63,17 +67,26 @@ export class Pulls {
     const { repo, base, settings, stores } = this.parts;
     const { id: unit, pullRequest } = records.unit();
     await this.origin.fetch();
-    const head = pullRequest && (await this.headOf(unit));
+    const head = pullRequest && pullRequest.stage !== "abandoned" && (await this.headOf(unit));
     if (!head) return [];
     const grant = settings.grantOf(records.contract(), stores.regulatory);
     const paths = await repo.git.fields(["diff", "--name-only", "--no-renames", "-z", `${await base.tip()}...${head}`]);
     const barred = paths.filter((path) => !settings.gates.commit(path, grant).allowed);
-    if (barred.length === 0) return [pullRequest.head, head];
+    if (barred.length === 0) return this.buildOn(records, pullRequest, head);
     const [id, subject] = [freshId("ob"), `Its pull request changes what it may not: ${listed(barred)}`];
     const detail = "Finish the pull request by hand, or move those changes to another.";
     stores.regulatory.raise({ id, concern: "recovery-decision", clearedBy: "next-run", unit, subject, detail });
     records.apply({ is: "held", obligation: id, reason: subject });
     return [];
+  }
+
+  /** After a reviewer's rebase or amend, the unit starts from their branch, so that what they took out stays out. */
+  private async buildOn(records: LeasedUnit, ours: PullRequest, head: string): Promise<string[]> {
+    const { repo, workspaceOf } = this.parts;
+    if ((await this.origin.at(ours.head)) && (await repo.contains(head, ours.head))) return [ours.head, head];
+    const workspace = workspaceOf(records.contract());
+    if ((await this.origin.at(workspace.ref)) === ours.revision) await workspace.replaceBranch(ours.revision, head);
+    return [head];
   }
 
   /** Sets the unit's record right by the remote's branch, which a crash, a person or another clone may have changed. */
@@ -84,7 +97,7 @@ export class Pulls {
       const arrived = head && (await this.origin.at(pullRequest.head)) && (await repo.contains(head, pullRequest.head));
       pullRequest = arrived ? { ...pullRequest, stage: "pushed" } : undefined;
     }
-    if (!head && this.decided(id, "branch-gone")) pullRequest = undefined;
+    if (!head && (pullRequest?.stage === "abandoned" || this.decided(id, "branch-gone"))) pullRequest = undefined;
     if (!pullRequest) forgetAsking(this.parts.stores.home, id);
     const isTaken = head && (await logOf(repo, [head, `^${await base.tip()}`])).some(({ unit }) => unit === id);
     if (isTaken) pullRequest ??= { head, revision, stage: "asked" };
@@ -101,6 +114,14 @@ export class Pulls {
     await settings.follow(repo, tip);
     const known = await this.reconcile(records, head);
     if (await this.mergedAs(records.unit())) return { is: "present" };
+    if (known?.stage === "abandoned") {
+      const remedy = `Close its pull request, then: git push ${this.origin.name} :regulator/${id}`;
+      return waits(
+        "remote",
+        `regulator/${id} still holds the work that was aborted. Delete it, then run again`,
+        remedy,
+      );
+    }
     if (known && !head) {
       const choice = "Resolve this as rejected to abort, as verified if it was merged, or as fixed to open another.";
       return waits("branch-gone", `regulator/${id} is gone, and ${base.name} does not have its change`, choice);
@@ -115,6 +136,8 @@ export class Pulls {
     if (tried.is !== "admitted") return tried;
     if (isPushed) return this.open(records, known, script);
     if (!candidate.mayLand(tried.facts)) return { is: "withdrawn", facts: tried.facts };
+    // The pull request may have been merged during the trial, and a later push to its branch would go unseen.
+    if (known && (await this.origin.fetch()) && (await this.mergedAs(records.unit()))) return { is: "present" };
 
     const proposed = { ...known, head: tried.facts.commit, revision, stage: known?.stage ?? "pushed" };
     if (!known) records.apply({ is: "proposed", pullRequest: { ...proposed, stage: "pushing" } });

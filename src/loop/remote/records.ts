@@ -8,16 +8,17 @@ import { isFinished } from "../../protocol/execution.ts";
 import * as s from "../../protocol/schema.ts";
 import { stableId } from "../../protocol/text.ts";
 import { clearDeadLocks } from "../../system/dead-locks.ts";
-import { readIfThere, statOf } from "../../system/files.ts";
+import { readIfThere, removeTree, statOf, writeDurably } from "../../system/files.ts";
 import { parseJson } from "../../system/input.ts";
 import { acquireLock, type Lock, tryLock } from "../../system/lock.ts";
+import { isBranchInUse } from "../../system/places.ts";
 import type { Installation } from "../context.ts";
 import { underLease } from "../lease.ts";
 import { type Files, filesAt, filesIn, mergeFiles, setAside } from "./files.ts";
 
 const EXCHANGE_MS = 15_000;
 const LEASE = "lease.json";
-const Lease = s.object({ clone: s.text, holder: s.text, expiresAt: s.date });
+const RecordsLease = s.object({ clone: s.text, holder: s.text, expiresAt: s.date });
 
 /** `open` is a command's first exchange, before it has read any record. `leave` is its last. */
 type Moment = "open" | "during" | "leave";
@@ -103,7 +104,7 @@ export class Records {
   private async merge(on: string, moment: Moment): Promise<string> {
     const { repo, stores } = this.parts;
     const { home, leases } = stores;
-    // Once the records' folder is deleted this counts as another clone, so that its absence deletes nothing there.
+    // The id includes instance.json, so once `.regulator/` is deleted this is a new clone, and pushes no deletions.
     const clone = stableId("clone", hostname(), repo.root, readIfThere(home.path("instance.json")));
     const agreed = `refs/regulator/agreed/${clone}`;
     const since = on && (await repo.git.attempt(["merge-base", agreed, on])).stdout.toString().trim();
@@ -111,7 +112,9 @@ export class Records {
     const was = since === on ? theirs : await filesAt(repo, since);
     await clearDeadLocks([`${repo.commonDir}/${agreed}.lock`], 0);
 
-    const lease = theirs.has(LEASE) ? s.parse(Lease, parseJson(theirs.get(LEASE) ?? "", LEASE), LEASE) : undefined;
+    const lease = theirs.has(LEASE)
+      ? s.parse(RecordsLease, parseJson(theirs.get(LEASE) ?? "", LEASE), LEASE)
+      : undefined;
     const leftMs = lease ? Date.parse(lease.expiresAt) - Date.now() : 0;
     const isForeign = leftMs > 0 && lease?.clone !== clone;
     leases.elsewhere = isForeign ? `a run of ${lease?.holder}, until ${lease?.expiresAt}` : undefined;
@@ -159,14 +162,19 @@ export class Records {
     for (const unit of stores.units.all()) {
       const [path, head] = [`work/${unit.id}`, heads.get(unit.id)];
       const wanted = isFinished(unit) ? undefined : theirs.get(path);
-      if (head === wanted) continue;
-      if (hasChanged(isFinished(unit) ? `units/${unit.id}/unit.json` : path)) {
+      // A branch that is in use cannot follow the remote's yet. This file says that it must, once it is free.
+      const behind = stores.home.path("behind", unit.id);
+      if (head === wanted) removeTree(behind);
+      else if (statOf(behind) || hasChanged(isFinished(unit) ? `units/${unit.id}/unit.json` : path)) {
+        const shared = readIfThere(behind) ?? was.get(path) ?? "";
+        writeDurably(behind, shared);
+        if (head && (await isBranchInUse(repo, unit.id))) continue;
         const workspace = workspaceOf(stores.units.of(unit.id).contract());
-        if (head && (await workspace.open().then(() => workspace.keepRest(was.get(path)))))
+        const isKept = await workspace.replaceBranch(shared, wanted);
+        removeTree(behind);
+        if (isKept)
           stores.home.warn(`${unit.id} went on in another clone. Its work from here is kept at ${workspace.keptRef}.`);
-        await workspace.discard();
-        if (wanted) await repo.git.run(["update-ref", workspace.ref, wanted]);
-      } else if (head && !this.withheld.has(head)) {
+      } else if (head && !isFinished(unit) && !this.withheld.has(head)) {
         const [leak] = await leaksIn(repo, stores.home.secrets, `${await base.tip()}..${head}`);
         if (leak) stores.home.warn(`The work of ${unit.id} is not pushed, because ${leak} adds a credential.`);
         if (leak) this.withheld.add(head);

@@ -1,0 +1,57 @@
+// What a clean checkout holds: carried files, submodules, and nothing that another command left.
+import { describe, expect, test } from "bun:test";
+import { bash, doubler, emptyWorld, finishing, installed, ownFile, runTests, SUITE, write } from "./support/world.ts";
+
+test("a carried folder brings its ignored files, and its tracked ones stay the unit's", async () => {
+  const suite = { "test/rate.case": "grep 2 data/rate && test -e data/model.big\n" };
+  const world = await installed({ ...doubler(), ...suite, ".gitignore": "*.big\n", "data/rate": "2\n" });
+  world.put({ "data/model.big": "local\n" });
+  world.configure({ carry: ["data/"] });
+  world.scripts.u = ({ attempt }) =>
+    attempt === 1 ? [write("data/rate", "3\n"), runTests] : finishing(bash("echo 2 >> data/rate"));
+  await world.exits(0, "run", world.contract("u"));
+  expect([await world.decisions("u"), world.read("data/rate")]).toEqual([["check-failure → repair"], "3\n2\n"]);
+});
+
+test("a check does not see what the test command wrote", async () => {
+  const flags = ["--test", `cp src/spec src/made && ${SUITE}`, "--check", "fresh=cmp src/spec src/made"];
+  const world = await installed({ ...doubler(), "src/spec": "a\n", "src/made": "a\n" }, flags);
+  await world.exits(0, "unit", "start", "u");
+  world.put({ "src/spec": "b\n" }, world.inWorktree("u"));
+  expect((await world.exits(1, "unit", "finish", "u")).all).toContain("fresh failed");
+});
+
+describe("a submodule", () => {
+  async function withSubmodule() {
+    const world = emptyWorld();
+    world.commit(doubler());
+    world.git("clone", "--quiet", ".", "../lib");
+    world.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", "../lib", "lib");
+    world.git("commit", "--message=Add lib");
+    await world.init("--test", SUITE);
+    return world;
+  }
+
+  test("can be moved on by hand, and removed by an agent", async () => {
+    const world = await withSubmodule();
+    const next = world.git("-C", "lib", "commit-tree", "-p", "HEAD", "-m", "Next", "HEAD^{tree}");
+    await world.exits(0, "unit", "start", "bump");
+    world.git("-C", world.inWorktree("bump", "lib"), "checkout", "--quiet", next);
+    world.git("-C", world.inWorktree("bump"), "add", "lib");
+    await world.exits(0, "unit", "finish", "bump");
+    expect(world.head("HEAD:lib")).toBe(next);
+    world.scripts.drop = () => finishing(bash("rm -rf lib .gitmodules"));
+    await world.exits(0, "run", world.contract("drop"));
+    expect(world.git("ls-tree", "HEAD", "lib", ".gitmodules")).toBe("");
+  });
+
+  test("that is marked update = none stays empty", async () => {
+    const world = await withSubmodule();
+    world.git("config", "--file=.gitmodules", "submodule.lib.update", "none");
+    world.git("commit", "--all", "--message=Optional");
+    world.git("submodule", "deinit", "--force", "lib");
+    world.scripts.u = ownFile;
+    await world.exits(0, "run", world.contract("u"));
+    expect(world.git("diff", "--name-only", "HEAD^", "HEAD")).toBe("src/u.txt");
+  });
+});
