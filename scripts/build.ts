@@ -49,6 +49,8 @@ export async function build({ outfile, cross }: BuildOptions): Promise<string[]>
     autoloadBunfig: false,
     autoloadTsconfig: false,
     autoloadPackageJson: false,
+    // Most commands end before compiling their code would pay. Code that is really hot is still compiled.
+    jitPolicy: 32,
     // Also refuses BUN_OPTIONS=--preload.
     disallowCodeGenerationFromStrings: "strict",
     // Also removes Bun's own command line, which BUN_BE_BUN=1 would run in place of ours.

@@ -47,7 +47,13 @@ test("a warm worker is sent only what it lacks, keeps what setup made, and start
   const noise = crypto.getRandomValues(new Uint8Array(60_000));
   const world = await installed({ ...doubler(), "big.bin": noise, ".gitignore": "deps/\n" });
   const setup = { run: "mkdir deps; date +%N > deps/made", keep: ["deps/"] };
-  useWorkers(world, (worker) => `tee -a ../sent | ${worker}`, { setup, test: `cat deps/made; ${SUITE}` });
+  // `tee` outlives the damaged worker, so only silence shows that it has gone.
+  useWorkers(
+    world,
+    (worker) => `tee -a ../sent | ${worker}`,
+    { setup, test: `cat deps/made; ${SUITE}` },
+    { silenceMs: 5000 },
+  );
   const sentFor = async (id: string) => {
     rmSync(join(world.root, "sent"), { force: true });
     await world.exits(0, "run", world.contract(id));
