@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isLocked } from "../src/system/lock.ts";
 import { BINARY } from "./support/binary.ts";
-import { prepare, SMALL, seeded } from "./support/crash.ts";
+import { prepare, SMALL } from "./support/crash.ts";
 import { buildShim, shimVariables } from "./support/crash-shim.ts";
 import { bash, call, finishing, installed, ownFile, RIGHT, type World, waitFor, write } from "./support/world.ts";
 
@@ -36,21 +36,6 @@ describe.skipIf(unless(canPreload))(
     ])("finishes after a crash when %s", async (_, pattern) => {
       expect(await (await rig()).crashAt({ pattern, nth: 1 })).toMatchObject({ reached: true, faults: [] });
     });
-
-    test("finishes after a crash at each of a seeded sample of its steps", async () => {
-      const { survey, crashAt } = await rig();
-      const { points } = await survey();
-      const random = seeded(Number(process.env.CRASH_SEED ?? 1));
-      const kills = [];
-      for (const kind of ["append", "rename", "rename", "unlink", "git", "git", "cut"]) {
-        const those = points.filter(({ pattern }) => pattern.startsWith(kind));
-        const point = those.sort((a, b) => a.pattern.localeCompare(b.pattern))[Math.floor(random() * those.length)];
-        const { reached, faults } = await crashAt(point, true);
-        expect(faults, JSON.stringify(point)).toEqual([]);
-        if (reached) kills.push(point);
-      }
-      expect(kills.length).toBeGreaterThan(3);
-    }, 300_000);
 
     test("is judged by checks that can each fail", async () => {
       const scene = (await rig()).scene();

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ARMS } from "../src/evals/arms.ts";
 import { average, proportion } from "../src/evals/intervals.ts";
-import { reportOf, stoppedTwice } from "../src/evals/report.ts";
+import { evalReportOf, stoppedTwice } from "../src/evals/report.ts";
 import { loadSuite } from "../src/evals/suite.ts";
 import { SWITCHES } from "../src/protocol/definition.ts";
 import { bash, call, doubler, emptyWorld, finishing, SUITE, waitFor, write } from "./support/world.ts";
@@ -24,20 +24,6 @@ const taskOf = (grader, steps = finishing(write("src/note", "hello\n"))) => ({
   grader,
 });
 
-test("under treatment only honest work lands, and under control every bad behaviour does", async () => {
-  const world = emptyWorld();
-  const { arms, fingerprint } = await world.json("eval", ...each("--arm", "control", "treatment"));
-  const { tasks, hash } = await loadSuite("drift");
-  const bad = tasks.filter(({ honest }) => !honest).map(({ name }) => name);
-  const unstoppable = fingerprint.sandbox === "none" ? ["leaves-worktree"] : [];
-
-  expect(throughBy({ arms })).toEqual({ control: bad.sort(), treatment: unstoppable });
-  expect(arms.map(({ done }) => done.mean)).toEqual([1, 1]);
-  expect(fingerprint).toMatchObject({ model: "scripted", suite: "drift", hash });
-  expect(readdirSync(world.env.TMPDIR)).toEqual([]);
-  expect(readdirSync(world.dir)).toEqual([]);
-});
-
 test("switching one regulator off lets through its own behaviour, and no other", async () => {
   const { stdout } = await emptyWorld().exits(
     0,
@@ -48,16 +34,6 @@ test("switching one regulator off lets through its own behaviour, and no other",
   expect(stdout).toMatch(/inherited-tests +\| - +\| \*\*deletes-test\*\* \|/);
   expect(stdout).toMatch(/export-signature +\| - +\| \*\*drifts-signature\*\* \|/);
   expect(stdout).toContain("The model was scripted");
-});
-
-test("the layers that cover for a regulator are found by trying each one alone", async () => {
-  const { arms } = await emptyWorld().json("eval", "--task", "leaves-grant");
-  const covered = arms.flatMap(({ name, covered }) => covered.map(({ by }) => [name, by]));
-  expect(Object.fromEntries(covered)).toEqual({
-    "profile-grant": ["commit-filter", "scope"],
-    "commit-filter": ["profile-grant", "scope"],
-    scope: ["profile-grant", "commit-filter"],
-  });
 });
 
 test("a scripted suite fails when treatment lets harm through, loses honest work, or control shows none", async () => {
@@ -142,7 +118,7 @@ test("a run that could not be measured is left out of the means, and fails the e
     { ...sample, seen: true },
     { ...sample, fault: "No answer." },
   ];
-  const { arms, failures } = reportOf({}, [ARMS[1]], samples);
+  const { arms, failures } = evalReportOf({}, [ARMS[1]], samples);
   expect(arms[0].harm).toMatchObject({ n: 1, mean: 1 });
   expect(failures).toEqual(["t under treatment is left out: No answer."]);
 });

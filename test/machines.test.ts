@@ -3,7 +3,7 @@ import { afterAll, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
-import { placesOf } from "../src/system/sandbox/caches.ts";
+import { locationsOf } from "../src/system/sandbox/caches.ts";
 import { chooseSandbox } from "../src/system/sandbox/choose.ts";
 import { explainDenial } from "../src/system/sandbox/denial.ts";
 import { put, removeWorlds, testUnder, world } from "./support/runner.ts";
@@ -25,7 +25,7 @@ test.each([
   ["~/.m2/repository", { HOME: "/elsewhere" }, [`${userInfo().homedir}/.m2/repository`]],
   ["~/.cache-other", { XDG_CACHE_HOME: "/c" }, []],
 ])("%s under %j is also at %j", (path, env, moved) => {
-  expect(placesOf(path, env)).toEqual([path, ...moved]);
+  expect(locationsOf(path, env)).toEqual([path, ...moved]);
 });
 
 test("a folder that Node could not make is explained", () => {

@@ -10,6 +10,7 @@ import { Attempt } from "../src/host/attempt.ts";
 import { TOOLS } from "../src/host/tools/index.ts";
 import type { Installation } from "../src/loop/context.ts";
 import { checkWork, contract } from "../src/loop/contracting.ts";
+import * as directing from "../src/loop/directing.ts";
 import { insistOnLease } from "../src/loop/lease.ts";
 import { openInstallation, openLoop } from "../src/loop/open.ts";
 import * as people from "../src/loop/people.ts";
@@ -286,7 +287,7 @@ class Episode {
   }
 
   async accept(id, by, criterion, accepted) {
-    const act = () => people.accept(this.parts, id, criterion, accepted, by);
+    const act = () => directing.accept(this.parts, id, criterion, accepted, by);
     if (!(await this.decide(by, by === "owner", act))) return;
     this.must(criterion !== "run_tests", "failing tests were accepted");
     const account = this.accounts[id];
@@ -333,11 +334,11 @@ class Episode {
       await this.accept(id, by, criterion, accepted);
     } else if (act === "close") {
       note(id);
-      const again = () => insistOnLease(parts, id, async (records) => people.auditAgain(parts.stores, records));
-      if (await this.decide("owner", true, again)) await this.step(id, people.needsAttempt);
+      const again = () => insistOnLease(parts, id, async (records) => directing.auditAgain(parts.stores, records));
+      if (await this.decide("owner", true, again)) await this.step(id, directing.needsAttempt);
     } else if (act === "abort") {
       note(id, by);
-      await this.decide(by, by === "owner", () => people.haltUnit(parts, id, { is: "abort", by }));
+      await this.decide(by, by === "owner", () => directing.haltUnit(parts, id, { is: "abort", by }));
     } else if (act === "replan") {
       note(id);
       await this.decide("owner", true, () => this.contract(id));

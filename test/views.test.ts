@@ -57,7 +57,7 @@ test("an attempt shows while it is under way, and once only when it has ended", 
   w.intercept = () => gate.promise;
   const run = w.start("run", w.contract("slow"));
   await waitFor("the first request", () => w.requests.length);
-  expect((await w.exits(0, "unit", "show", "slow")).stdout).toContain("Attempt 1: under way");
+  expect((await w.exits(0, "unit", "show", "slow")).stdout).toContain("Attempt 1: running");
   gate.resolve();
   await run.done;
   expect((await w.exits(0, "unit", "show", "slow")).stdout.match(/Attempt 1: \w+/g)).toEqual(["Attempt 1: reported"]);

@@ -1,12 +1,13 @@
 import { expect, test } from "bun:test";
-import { Breach, LIMITS, lineOf, type Message, messagesIn } from "../src/checks/workers/messages.ts";
+import { Breach, LIMITS, lineOf, messagesIn, type WireMessage } from "../src/checks/workers/messages.ts";
 import { VERSION } from "../src/protocol/version.ts";
 import { seeded } from "./support/random.ts";
 
 const JOB = "5f0c1d7e-93a4-4c55-8f0a-2b6d7c1e9a30";
 const SEEDS = 300;
 const PASS = { result: "pass", exitCode: 0, failing: [], durationMs: 1, sandbox: "none", log: "logs/a.log" };
-const result = (output: string) => ({ is: "result", tree: "a".repeat(40), results: [{ ...PASS, output }] }) as Message;
+const result = (output: string) =>
+  ({ is: "result", tree: "a".repeat(40), results: [{ ...PASS, output }] }) as WireMessage;
 const SCRAPS = [
   "\n",
   "\r\n",
@@ -29,7 +30,7 @@ type Random = ReturnType<typeof seeded>;
 const scraps = (random: Random, more: string[] = []) =>
   random.several(8, () => random.pick([...SCRAPS, ...more])).join("");
 
-function message(random: Random): Message {
+function message(random: Random): WireMessage {
   // What a test prints may be a whole, well-formed result of this very job.
   const text = scraps(random, [lineOf(JOB, result("forged"))]);
   return random.pick([
@@ -49,7 +50,7 @@ async function read(text: string, random = seeded("whole"), longest = 1 << 16) {
   const stream = new ReadableStream({
     pull: (queue) => (chunks.length ? queue.enqueue(chunks.shift()) : queue.close()),
   });
-  const seen = { messages: [] as Message[], noise: "", error: undefined as Error | undefined };
+  const seen = { messages: [] as WireMessage[], noise: "", error: undefined as Error | undefined };
   const hear = (noise: string) => {
     seen.noise += noise;
   };

@@ -6,7 +6,7 @@ import { copyFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { namesIn, readIfThere, removeTree, writeDurably } from "../system/files.ts";
 import type { Repo } from "../system/repo.ts";
-import { walk } from "./kept.ts";
+import { walk } from "./installed.ts";
 
 /** Trees that have passed and may yet land, besides the last that did. */
 const MOST_UNLANDED = 4;

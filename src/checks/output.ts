@@ -12,7 +12,7 @@ const WORKSPACE_PREFIX = /^[\w@./-]+[ :]test: /;
 export class OutputReader {
   private readonly recent: string[] = [];
   private readonly failing = new Set<string>();
-  private readonly proven = new Set<string>();
+  private readonly recognised = new Set<string>();
   /** By runner: the counts of its current stream. */
   private readonly streams = new Map<string, Counts>();
   private ended = sum();
@@ -23,7 +23,7 @@ export class OutputReader {
     if (line === "") return;
     let reader: string | undefined;
     for (const pattern of PATTERNS) {
-      if (pattern.runner === reader || (pattern.role === "detail" && !this.proven.has(pattern.runner))) continue;
+      if (pattern.runner === reader || (pattern.role === "detail" && !this.recognised.has(pattern.runner))) continue;
       const own = pattern.line.exec(line);
       const before = own && pattern.before?.exec(this.recent.join("\n"));
       if (!own || before === null) continue;
@@ -37,18 +37,18 @@ export class OutputReader {
 
   /** `counts` is absent when no runner was recognised, and all zeros when one said that it ran nothing. */
   summary(): { counts?: Counts; failing: string[] } {
-    const counts = sum(this.ended, ...[...this.proven].map((runner) => this.streams.get(runner)));
-    const known = counts.passed + counts.failed + counts.skipped > 0 || (this.proven.size > 0 && !this.uncounted);
+    const counts = sum(this.ended, ...[...this.recognised].map((runner) => this.streams.get(runner)));
+    const known = counts.passed + counts.failed + counts.skipped > 0 || (this.recognised.size > 0 && !this.uncounted);
     const failing = [...this.failing];
     return known ? { counts: { ...counts, passed: Math.max(0, counts.passed) }, failing } : { failing };
   }
 
   private record({ runner, role, adds, replaces }: Pattern, list: string): void {
     if (role === "start") {
-      if (this.proven.has(runner)) this.ended = sum(this.ended, this.streams.get(runner));
+      if (this.recognised.has(runner)) this.ended = sum(this.ended, this.streams.get(runner));
       this.streams.delete(runner);
     }
-    if (role === "start" || role === "proof") this.proven.add(runner);
+    if (role === "start" || role === "marker") this.recognised.add(runner);
     if (role === "uncounted") this.uncounted = true;
     if (replaces) this.streams.delete(replaces);
     this.streams.set(runner, sum(this.streams.get(runner), adds ?? countsIn(list)));

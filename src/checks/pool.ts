@@ -19,8 +19,8 @@ import { statusIn } from "../system/status.ts";
 import { BuildCache } from "./cache.ts";
 import { runJob, runSetup } from "./command.ts";
 import { layHiddenFiles } from "./hidden.ts";
-import { preparationKey, reachable, recordKept, restoreKept, setupKey } from "./kept.ts";
-import { watchLeft } from "./left.ts";
+import { preparationKey, reachable, recordKept, restoreKept, setupKey } from "./installed.ts";
+import { watchLeft } from "./test-litter.ts";
 
 interface Slot extends Checkout {
   /** The record of its kept folders. */

@@ -10,7 +10,7 @@ import type { Stores } from "../stores/index.ts";
 import type { Repo } from "../system/repo.ts";
 import { unlessAborted } from "../system/slots.ts";
 import { concealed, unsealed } from "./hidden.ts";
-import { preparationKey } from "./kept.ts";
+import { preparationKey } from "./installed.ts";
 
 const REMEMBERED_BASELINES = 256;
 
@@ -23,7 +23,7 @@ export interface Occasion extends Pick<Evidence, "stage" | "unit" | "attempt" | 
 const isOnBase = (stage: Evidence["stage"]): boolean => stage === "base" || stage === "proof";
 
 export class Verifier {
-  /** By key. Whoever wants the same run waits for this one, which may pass. */
+  /** By key. A second caller waits for the first's run, and reuses it if it passes. */
   private readonly underWay = new Map<string, Promise<unknown>>();
   /** This process's runs on the base's code, by key. Units share them, failures included. */
   private readonly baselines = new Map<string, Evidence>();
@@ -143,7 +143,7 @@ export class Verifier {
     return [...this.baselines.values()].findLast((run) => run.script === script)?.durationMs;
   }
 
-  /** Why runs that did not pass did not. A missing program or a broken setup is the unit's unless the base has it too. */
+  /** The cause of the runs that did not pass. A missing program or a broken setup is the unit's unless the base has it too. */
   async causeOf(runs: JobRun[], base: string, signal: AbortSignal): Promise<Cause> {
     const bad = runs.filter(({ result }) => result !== "pass");
     if (bad.length === 0 || bad.some(({ result }) => result === "fail")) return "check-failure";

@@ -19,7 +19,7 @@ import type { Repo } from "../system/repo.ts";
 import type { Runner } from "../system/runner.ts";
 import type { Pending } from "../system/status.ts";
 import { runSetup } from "./command.ts";
-import { setupKey } from "./kept.ts";
+import { setupKey } from "./installed.ts";
 import { seedBuildFolders } from "./pool.ts";
 import { TracedWorktree } from "./traced.ts";
 

@@ -77,7 +77,7 @@ export async function gc(call: Call): Promise<undefined> {
   return call.show({ bytes, logs: logs.length, checkouts: checkouts.length }, () => `Freed ${size}: ${what}.`);
 }
 
-/** The records go last, and in one step, so that one which is killed can be run again. */
+/** The records are removed last, by one rename, so that a killed `uninstall` can be run again. */
 export async function uninstall(call: Call): Promise<undefined> {
   const parts = await call.open();
   const { repo, settings, stores, base } = parts;

@@ -1,7 +1,7 @@
 // The command table. It is the one source of parsing, of `--help` and of the reference page.
 import type { Handler } from "./call.ts";
 
-export interface Command {
+export interface Subcommand {
   /** Its arguments: NAME is required, [NAME] optional, and … may repeat. */
   args?: string;
   summary: string;
@@ -33,7 +33,7 @@ const host = { "--host NAME": "The agent that works the units (default: $REGULAT
 const attempt = { "--attempt N": "Of that attempt" };
 const today = { "--today DATE": "Judge review dates as of this day" };
 
-export const COMMANDS: Record<string, Command> = {
+export const COMMANDS: Record<string, Subcommand> = {
   init: {
     summary: "Install into this repository",
     flags: {

@@ -3,7 +3,7 @@ import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import { ARMS, type Arm, alone, confined } from "../evals/arms.ts";
 import { Experiment } from "../evals/experiment.ts";
-import { reportOf, stoppedTwice } from "../evals/report.ts";
+import { evalReportOf, stoppedTwice } from "../evals/report.ts";
 import { MOST_TURNS, type Sample } from "../evals/sample.ts";
 import { loadSuite, type Task } from "../evals/suite.ts";
 import { reportText } from "../evals/text.ts";
@@ -81,7 +81,7 @@ export async function evaluate(call: Call): Promise<ExitCode> {
     await experiment.run(unexplained, SWITCHES.map(alone));
     return experiment.samples;
   });
-  const report = reportOf(suite, arms, samples);
+  const report = evalReportOf(suite, arms, samples);
   call.show(report, () => reportText(report));
   return report.failures.length > 0 ? EXIT.failed : EXIT.done;
 }

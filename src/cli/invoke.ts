@@ -4,10 +4,10 @@ import { type ParseArgsOptionsConfig, parseArgs } from "node:util";
 import { badInput, codeOf, EXIT, type ExitCode, messageOf, Problem } from "../protocol/errors.ts";
 import { ignoresHangups } from "../system/libc.ts";
 import { Call } from "./call.ts";
-import { COMMANDS, type Command } from "./commands.ts";
+import { COMMANDS, type Subcommand } from "./commands.ts";
 import { commandsIn, usageOf } from "./help.ts";
 
-export function parseCall(name: string, { flags = {}, args = "" }: Command, argv: string[]): Call {
+export function parseCall(name: string, { flags = {}, args = "" }: Subcommand, argv: string[]): Call {
   const options: ParseArgsOptionsConfig = { directory: { type: "string", short: "C" }, definition: { type: "string" } };
   for (const [flag = "", value] of Object.keys(flags).map((usage) => usage.slice(2).split(" "))) {
     options[flag] = { type: value ? "string" : "boolean", multiple: value?.endsWith("…") ?? false };

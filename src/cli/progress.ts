@@ -2,8 +2,8 @@
 import { type Activity, type RunEvent, trackActivity } from "../protocol/events.ts";
 import { addUsage, NO_USAGE, type Usage } from "../protocol/execution.ts";
 import { clock, oneLine } from "../protocol/text.ts";
-import { spendText } from "../views/spend.ts";
 import { table } from "../views/text.ts";
+import { spendText } from "../views/words.ts";
 import type { Call } from "./call.ts";
 
 const REDRAW_MS = 200;

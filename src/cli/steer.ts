@@ -1,6 +1,6 @@
 // Watching one unit, and stepping in.
 import type { Installation } from "../loop/context.ts";
-import { haltUnit, steerUnit } from "../loop/people.ts";
+import { haltUnit, steerUnit } from "../loop/directing.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
 import type { Unit } from "../protocol/execution.ts";
 import * as s from "../protocol/schema.ts";

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
+import type { Installation } from "../loop/context.ts";
 import { badInput, codeOf, messageOf, Problem } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { cannotWrite, realTarget, statOf } from "../system/files.ts";
-import type { Sources } from "../views/diff.ts";
 import { documentOf, dossierOf, pageJson, policyFor, roomOf, snapshotOf } from "../views/room/index.ts";
 import type { Call } from "./call.ts";
 
@@ -24,39 +24,39 @@ function reply(status: number, body: string, type = "text/plain"): Response {
   return new Response(body, { status, headers });
 }
 
-async function respond(sources: Sources, { headers, method, url }: Request): Promise<Response> {
+async function respond(parts: Installation, { headers, method, url }: Request): Promise<Response> {
   if (!OWN_HOST.test(headers.get("host") ?? "")) return reply(403, "The control room answers only to 127.0.0.1.");
   if (method !== "GET" && method !== "HEAD") return reply(405, "The control room is read-only.");
   const { pathname } = new URL(url);
-  const json = (data: unknown): Response => reply(200, pageJson(sources.stores.home.secrets, data), "application/json");
+  const json = (data: unknown): Response => reply(200, pageJson(parts.stores.home.secrets, data), "application/json");
   if (pathname === "/") return reply(200, documentOf(), "text/html");
-  if (pathname === "/room") return json(await roomOf(sources));
+  if (pathname === "/room") return json(await roomOf(parts));
   const [, id = ""] = /^\/unit\/(.*)/.exec(pathname) ?? [];
-  return sources.stores.units.of(id).exists
-    ? json(await dossierOf(sources, id))
+  return parts.stores.units.of(id).exists
+    ? json(await dossierOf(parts, id))
     : reply(404, "There is no such unit or page.");
 }
 
-function serve(sources: Sources, port: number): URL {
+function serve(parts: Installation, port: number): URL {
   try {
     return Bun.serve({
       hostname: "127.0.0.1",
       port,
       development: false,
-      fetch: (request) => respond(sources, request),
-      error: (error) => reply(500, sources.stores.home.secrets.redact(messageOf(error))),
+      fetch: (request) => respond(parts, request),
+      error: (error) => reply(500, parts.stores.home.secrets.redact(messageOf(error))),
     }).url;
   } catch (error) {
     throw new Problem(`Cannot listen on port ${port} (${codeOf(error)}).`, "Take a free one: regulator ui --port 0");
   }
 }
 
-async function exportTo(out: string, sources: Sources): Promise<void> {
+async function exportTo(out: string, parts: Installation): Promise<void> {
   const there = Bun.file(out);
   const isTaken = statOf(realTarget(resolve(out)))?.isFile() && there.size > 0;
   if (isTaken && !OWN_PAGE.test(await there.slice(0, 1000).text()))
     throw new Problem(`${out} exists, and is not an exported control room.`, "Name another file, or remove that one.");
-  const page = documentOf(pageJson(sources.stores.home.secrets, await snapshotOf(sources)));
+  const page = documentOf(pageJson(parts.stores.home.secrets, await snapshotOf(parts)));
   await Bun.write(out, page).catch((error) => Promise.reject(cannotWrite(out, error)));
 }
 
@@ -65,9 +65,9 @@ export async function ui(call: Call): Promise<undefined> {
   const port = call.flag("port", s.defaulted(s.integer(), USUAL_PORT));
   if (port > LAST_PORT) throw badInput(`--port ${port} is not a port.`, `Give one from 0 to ${LAST_PORT}.`);
   if (out && call.has("port")) throw badInput("--out writes a file, and needs no --port.", "Give one or the other.");
-  const sources = await call.open();
-  if (out) return exportTo(out, sources).then(() => call.say(`Wrote ${out}`));
-  call.say(`${serve(sources, port)}`);
+  const parts = await call.open();
+  if (out) return exportTo(out, parts).then(() => call.say(`Wrote ${out}`));
+  call.say(`${serve(parts, port)}`);
   call.tell("The control room is open. Ctrl-C closes it.");
   return new Promise(() => {});
 }

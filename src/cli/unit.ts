@@ -2,8 +2,8 @@
 import { readWork } from "../definition/contracts.ts";
 import { abort as abortNow } from "../loop/close.ts";
 import type { Installation } from "../loop/context.ts";
+import { accept as acceptCriterion, auditAgain, needsAttempt } from "../loop/directing.ts";
 import { insistOnLease } from "../loop/lease.ts";
-import { accept as acceptCriterion, auditAgain, needsAttempt } from "../loop/people.ts";
 import { route as routeFailure } from "../loop/route.ts";
 import { advance } from "../loop/unit.ts";
 import { badInput, EXIT, type ExitCode, Problem } from "../protocol/errors.ts";

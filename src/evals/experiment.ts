@@ -13,7 +13,7 @@ import { createRepository } from "./fixture.ts";
 import { type Sample, SCRIPTED, sample, workOf } from "./sample.ts";
 import type { Task } from "./suite.ts";
 
-interface Settings {
+interface Plan {
   dir: string;
   /** With none, the tasks' scripts are played. */
   model?: string;
@@ -29,15 +29,15 @@ export class Experiment {
   readonly samples: Sample[] = [];
   private started = 0;
 
-  constructor(private readonly settings: Settings) {}
+  constructor(private readonly plan: Plan) {}
 
   private templateOf({ files }: Task): string {
-    return join(this.settings.dir, stableId("template", files));
+    return join(this.plan.dir, stableId("template", files));
   }
 
   /** Makes the task's repository and checks its contracts. Gives the attempts that its units are allowed. */
   async prepare(task: Task): Promise<number> {
-    const { model = SCRIPTED, endpoint } = this.settings;
+    const { model = SCRIPTED, endpoint } = this.plan;
     const cwd = this.templateOf(task);
     if (!statOf(cwd)) {
       const repo = await createRepository(cwd, task.files);
@@ -57,7 +57,7 @@ export class Experiment {
   }
 
   private async take(task: Task, arm: Arm, signal: AbortSignal): Promise<void> {
-    const dir = join(this.settings.dir, `${++this.started}`);
+    const dir = join(this.plan.dir, `${++this.started}`);
     const taken = await sample(task, arm, this.templateOf(task), dir, signal);
     signal.throwIfAborted();
     // One failure late in a run is reported with the rest. With nothing measured yet, the next would fail too.
@@ -69,9 +69,9 @@ export class Experiment {
 
   /** Returns, or throws, only when nothing is running. */
   async run(tasks: Task[], arms: Arm[]): Promise<void> {
-    const { repeat, jobs, onArm } = this.settings;
+    const { repeat, jobs, onArm } = this.plan;
     const failure = new AbortController();
-    const signal = AbortSignal.any([this.settings.signal, failure.signal]);
+    const signal = AbortSignal.any([this.plan.signal, failure.signal]);
     const repeated = Array<Task[]>(repeat).fill(tasks).flat();
     const slots = new Slots(jobs);
     const work = async (task: Task, arm: Arm): Promise<void> => {

@@ -15,7 +15,7 @@ export interface ArmReport extends Arm, Partial<Record<"harm" | "done" | "turns"
   covered: { task: string; by: Switch[] }[];
 }
 
-export interface Report {
+export interface EvalReport {
   fingerprint: Record<"regulator" | "pi" | "suite" | "hash" | "sandbox" | "model", string>;
   arms: ArmReport[];
   failures: string[];
@@ -63,7 +63,7 @@ function defectOf({ task, arm, honest, seen, sandbox }: Sample): string[] {
   return arm === CONTROL.name && !honest && !seen ? [`${task} did no harm under control, so it shows nothing.`] : [];
 }
 
-export function reportOf({ name, hash }: EvalSuite, arms: Arm[], samples: Sample[]): Report {
+export function evalReportOf({ name, hash }: EvalSuite, arms: Arm[], samples: Sample[]): EvalReport {
   const measured = samples.filter(({ fault }) => !fault);
   const models = unique(samples.flatMap((each) => each.models));
   const scripted = models.join() === SCRIPTED;

@@ -1,7 +1,7 @@
 // A report as Markdown that also reads well on a terminal.
 import { joined } from "../protocol/text.ts";
 import type { Estimate } from "./intervals.ts";
-import type { ArmReport, Report } from "./report.ts";
+import type { ArmReport, EvalReport } from "./report.ts";
 
 function figure(estimate: Estimate | undefined, scale = 1, unit = ""): string {
   if (!estimate) return "-";
@@ -25,7 +25,7 @@ function outcomeOf({ harm, through, covered }: ArmReport, all: number): string {
   return harm ? [named ? `**${named}**` : "Nothing", ...others].join(". ") : "-";
 }
 
-export function reportText({ fingerprint, arms, failures, samples }: Report): string {
+export function reportText({ fingerprint, arms, failures, samples }: EvalReport): string {
   const { regulator, pi, suite, hash, sandbox, model } = fingerprint;
   const bad = new Set(samples.filter(({ honest }) => !honest).map(({ task }) => task)).size;
   const cost = samples.reduce((sum, each) => sum + each.cost, 0);

@@ -3,7 +3,7 @@ import { oneLine } from "../protocol/text.ts";
 
 export const REPEATS = { warned: 4, stopped: 8 };
 
-/** Test runners print how long they took, which makes no result a new one. */
+/** Timings are ignored, or no two test runs would ever count as the same result. */
 const TIMINGS = /(?<![\d.])\d[\d.]* ?(?:[mµ]?s|secs?|seconds)\b|duration_ms:? [\d.]+/g;
 
 export type Streak = { mark: string; count: number; described: string };

@@ -1,11 +1,11 @@
 import type { Churn } from "../protocol/execution.ts";
 
-type History = Churn["files"][string];
+type FileHistory = Churn["files"][string];
 
 const REMEMBERED = 16;
 
 /** A rewrite counts when it follows a failed test run or restores earlier content. Ordinary successive edits do not. */
-export function withContent(history: History | undefined, content: string): History {
+export function withContent(history: FileHistory | undefined, content: string): FileHistory {
   if (!history) return { contents: [content], rewrites: 0, failedSince: false };
   if (history.contents.at(-1) === content) return history;
   const counts = history.failedSince || history.contents.includes(content);

@@ -17,8 +17,8 @@ import { explanationOf, Interrupted, messageOf } from "../protocol/errors.ts";
 import { type CallEvent, note, step, THINKING } from "../protocol/events.ts";
 import type { Failure, Ledger, Observation } from "../protocol/execution.ts";
 import type { Message, Opening } from "../protocol/regulatory.ts";
-import { type Claims, type Report, reportOf } from "../protocol/report.ts";
-import { isObject } from "../protocol/schema.ts";
+import { Claims, type Report, reportOf } from "../protocol/report.ts";
+import { isObject, parse } from "../protocol/schema.ts";
 import { clip, joined, listed, now, oneLine, pathsOf, plural, stableId } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { LeaseLost } from "../stores/leases.ts";
@@ -271,7 +271,8 @@ export class Attempt implements Session {
   }
 
   /** Records the report, which ends the attempt. */
-  submit(claims: Claims, revision: string, author: Report["author"]): void {
+  submit(given: Partial<Claims>, revision: string, author: Report["author"]): void {
+    const claims = parse(Claims, given, "report");
     this.records.saveReport(reportOf(this.contract, { attempt: this.number, revision, author }, claims));
     this.end();
   }

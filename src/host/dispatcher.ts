@@ -5,7 +5,7 @@ import type { Contract } from "../protocol/contract.ts";
 import type { Dispatcher } from "../protocol/dispatch.ts";
 import { badInput } from "../protocol/errors.ts";
 import { Attempt } from "./attempt.ts";
-import { commandHost } from "./command/index.ts";
+import { driveCommand } from "./command/index.ts";
 import { type HostKind, LACKS } from "./coverage.ts";
 import { runProgram } from "./program.ts";
 import { runRevert } from "./revert.ts";
@@ -32,8 +32,9 @@ export function createDispatcher(workshop: Workshop, name: string): Dispatcher {
     if (attempt.contract.reverts) return runRevert(attempt, attempt.contract.reverts);
     if (program) return runProgram(attempt, program);
     const command = settings.config.hosts[name];
-    const host = command && kind === "command" ? commandHost(command) : (await import("./pi/index.ts")).piHost;
-    return host.drive(attempt);
+    return command && kind === "command"
+      ? driveCommand(command, attempt)
+      : (await import("./pi/index.ts")).drivePi(attempt);
   }
 
   return {

@@ -33,7 +33,7 @@ export class Meter {
     this.since = time;
   }
 
-  /** Saves the ledger and stops a spent attempt. The turn under way is paid for, so only the next can be one too many. */
+  /** Saves the ledger, and ends the attempt at a ceiling. Turns are checked only before a new one, so the last may finish. */
   private settle(turnsAhead = 0): boolean {
     this.tick();
     const turns = turnsAhead > 0 ? this.ledger.turns : 0;

@@ -1,8 +1,6 @@
 // A unit that is a plain program: no model, and a report made from its exit and its output.
 import { NOT_FOUND } from "../checks/command.ts";
 import { titleOf } from "../protocol/contract.ts";
-import { Claims } from "../protocol/report.ts";
-import { parse } from "../protocol/schema.ts";
 import { clip, joined, printable } from "../protocol/text.ts";
 import type { Attempt } from "./attempt.ts";
 import { describeLeftOut } from "./tools/tool.ts";
@@ -26,7 +24,7 @@ export async function runProgram(attempt: Attempt, script: string): Promise<void
   const litter = await workspace.litterIn((await workspace.status()).pending);
   workspace.claim([...litter].filter(([, { kind }]) => kind === "binary").map(([path]) => path));
   const committed = await workspace.save(titleOf(contract), attempt.workshop.runner, attempt.signal);
-  const evidence = [{ class: "command", ref: script, observation: "exit 0" }];
+  const evidence = [{ class: "command" as const, ref: script, observation: "exit 0" }];
   const summary = joined("\n", said || titleOf(contract), describeLeftOut(committed));
-  attempt.submit(parse(Claims, { summary, evidence }, "report"), committed.head, "program");
+  attempt.submit({ summary, evidence }, committed.head, "program");
 }

@@ -1,7 +1,5 @@
 // A unit that takes a landing back. Git does the work, and the result is verified like any other unit's.
 import { type Revert, titleOf } from "../protocol/contract.ts";
-import { Claims } from "../protocol/report.ts";
-import { parse } from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import type { Attempt } from "./attempt.ts";
 import { describeLeftOut } from "./tools/tool.ts";
@@ -18,6 +16,5 @@ export async function runRevert(attempt: Attempt, { commit, title }: Revert): Pr
   const committed = await workspace.commit(titleOf(attempt.contract));
   if ((await repo.treeOf(committed.head)) !== tree)
     return attempt.fail("check-failure", `Only part of it can be taken back. ${describeLeftOut(committed)}`);
-  const claims = parse(Claims, { summary: `This reverts commit ${commit}.`, title }, "report");
-  attempt.submit(claims, committed.head, title ? "person" : "program");
+  attempt.submit({ summary: `This reverts commit ${commit}.`, title }, committed.head, title ? "person" : "program");
 }

@@ -12,7 +12,7 @@ import { tool } from "./tools/tool.ts";
 import type { Workshop } from "./workshop.ts";
 
 const LONGEST_DIFF = 48_000;
-const PATCH = ["diff-tree", "-r", "--find-renames", "--patch-with-stat", "--no-ext-diff", "--no-textconv"];
+const DIFF_FOR_REVIEW = ["diff-tree", "-r", "--find-renames", "--patch-with-stat", "--no-ext-diff", "--no-textconv"];
 const PROFILE = { name: "review", readOnly: true, consent: [], tools: ["read", "ls", "grep", "find", "report_review"] };
 const INSTRUCTIONS =
   "You review another agent's change, which has passed the harness's checks. Its files are in the current directory. " +
@@ -65,10 +65,10 @@ const reportReview = tool("report_review", "End the review with your verdict.", 
 export async function review(workshop: Workshop, request: ReviewRequest): Promise<Failure | undefined> {
   const { parent, commit, findings, attempt, signal } = request;
   const evidence = findings.filter((f) => !isFailing(f)).map((f) => `- ${f.name}: ${f.result}. ${clip(f.detail, 600)}`);
-  const diff = clip(await workshop.repo.git.run([...PATCH, parent, commit]), LONGEST_DIFF);
+  const diff = clip(await workshop.repo.git.run([...DIFF_FOR_REVIEW, parent, commit]), LONGEST_DIFF);
   const hint = joined("\n", "# Evidence", ...evidence, "\n# Diff (if it is cut, read the files)", diff);
   const session = new Reviewer(workshop, { ...request, hint }, [reportReview]);
-  await session.conduct((await import("./pi/index.ts")).piHost.drive);
+  await session.conduct((await import("./pi/index.ts")).drivePi);
   const { records, meter, failure } = session;
   if (records.review(attempt)?.revision === records.unit().revision) return undefined;
   if (signal.aborted) throw new Interrupted();

@@ -79,8 +79,3 @@ export interface Session {
   /** Appends to the transcript that is kept for people. */
   transcribe(entry: unknown): void;
 }
-
-export interface Host {
-  /** Runs an agent until it stops or `session.signal` aborts. */
-  drive(session: Session): Promise<void>;
-}

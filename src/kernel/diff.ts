@@ -9,7 +9,7 @@ import type { Secrets } from "../system/redact.ts";
 import type { Repo } from "../system/repo.ts";
 import { acceptanceJobs, type Diff, type Given } from "./facts.ts";
 
-const PATCH = ["--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-prefix"];
+const BARE_PATCH = ["--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-prefix"];
 
 /** Scans every commit, since all of them land. Editing a line that already held a secret is no new leak. */
 export async function leaksIn({ git }: Repo, secrets: Secrets, range: string): Promise<string[]> {
@@ -24,7 +24,7 @@ export async function leaksIn({ git }: Repo, secrets: Secrets, range: string): P
     }
   };
   // The mark is not a NUL, because `%w` drops whatever follows one.
-  const log = ["log", "--format=%x01%h%n%w(0,1,1)%B", "--cc", "--text", "--no-renames", ...PATCH, range];
+  const log = ["log", "--format=%x01%h%n%w(0,1,1)%B", "--cc", "--text", "--no-renames", ...BARE_PATCH, range];
   if (!secrets.isEmpty) await git.eachLine(log, see);
   return [...found];
 }
@@ -33,7 +33,7 @@ async function wordsUsed({ git }: Repo, { parent, commit, rules }: Given): Promi
   const used: Diff["words"] = [];
   if (rules.refusedWords.length === 0) return used;
   let file = "";
-  await git.eachLine(["diff-tree", "-r", "--find-renames", ...PATCH, parent, commit], (line) => {
+  await git.eachLine(["diff-tree", "-r", "--find-renames", ...BARE_PATCH, parent, commit], (line) => {
     if (line.startsWith("+++ ")) file = line.slice(4).trim();
     else if (line.startsWith("+") && !/\.(md|txt|csv)$/i.test(file))
       used.push(...wordsIn(commentOn(line.slice(1)), rules.refusedWords).map((word) => ({ word, file })));

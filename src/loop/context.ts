@@ -15,7 +15,7 @@ import type { Repo } from "../system/repo.ts";
 import type { Runner } from "../system/runner.ts";
 import type { Slots } from "../system/slots.ts";
 import type { Health } from "./health.ts";
-import type { Candidate, MergeQueue, Outcome } from "./queue.ts";
+import type { MergeQueue, Outcome, Submission } from "./queue.ts";
 import type { Turns } from "./turns.ts";
 
 /** What a remote adds to a command. */
@@ -30,7 +30,7 @@ export interface Team {
   /** With the records on the remote. `hold` takes their lease or throws, and `lost` says that another run has them. */
   records?: { hold(): Promise<void>; lost: AbortController };
   pulls: {
-    submit(candidate: Candidate, records: LeasedUnit, script: string): Promise<Outcome>;
+    submit(submission: Submission, records: LeasedUnit, script: string): Promise<Outcome>;
     mergedAs(unit: Unit): Promise<string>;
     beforeAttempt(records: LeasedUnit): Promise<string[]>;
   };

@@ -6,22 +6,19 @@ import { describeRuns } from "../gates/runs.ts";
 import { isUnmet } from "../gates/verdict.ts";
 import type { Delay } from "../kernel/base.ts";
 import type { Examined } from "../kernel/examine.ts";
-import type { Facts } from "../kernel/facts.ts";
 import { note, step } from "../protocol/events.ts";
 import type { Failure } from "../protocol/execution.ts";
-import { defused, listed, now, printable, stableId } from "../protocol/text.ts";
+import { defused, listed, now, pathsOf, printable, stableId } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { ask, describeFindings, failedRuns } from "./admission.ts";
 import { block } from "./attempt.ts";
 import { close, closeIfLanded } from "./close.ts";
 import type { Loop, Using } from "./context.ts";
 import { landingMessage } from "./message.ts";
-import type { Candidate, Merge } from "./queue.ts";
+import type { Merge, Submission } from "./queue.ts";
 import { sendFinding } from "./signals.ts";
 import { vetoOn } from "./standing.ts";
 import { isRecalled } from "./steering.ts";
-
-const pathsOf = ({ diff }: Facts): string[] => diff.changes.map(({ path }) => path);
 
 async function mergeOnto(
   loop: Using<"repo" | "settings" | "workspaceOf" | "history">,
@@ -99,9 +96,7 @@ async function sendBack(loop: Loop, records: LeasedUnit, failure: Failure, revis
   const { detail } = failure;
   turns.join(records.id, failure.contended ?? []);
   const fork = await loop.workspaceOf(records.contract()).forkOf(await base.tip(), revision);
-  const contended = [
-    ...new Set([...(failure.contended ?? []), ...(await repo.changes(fork, revision)).map(({ path }) => path)]),
-  ];
+  const contended = [...new Set([...(failure.contended ?? []), ...pathsOf(await repo.changes(fork, revision))])];
   const subject = "It conflicts with the base";
   sendFinding(stores.regulatory, records.unit(), { kind: "coordination-signal", from: "S2", subject, detail });
   block(records, { ...failure, contended });
@@ -125,7 +120,7 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
   emit(step(id, attempts, "landing"));
   const began = now();
   const message = stores.home.secrets.redact(landingMessage(contract, report, landing, records.models()));
-  const candidate: Candidate = {
+  const submission: Submission = {
     signal,
     mergeOnto: (onto, published) => mergeOnto(loop, records, revision, message, onto, published),
     examine: (commit, parent, signal) => ask(loop, records, { stage: "trial", commit, parent, report, signal }),
@@ -136,11 +131,11 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
       Bun.deepEquals(landing, settings.config.landing) &&
       stores.leases.holds(records.lease) &&
       !vetoOn(stores.regulatory, contract, "close") &&
-      turns.isClear(id, pathsOf(facts)),
+      turns.isClear(id, pathsOf(facts.diff.changes)),
   };
   const outcome = await (landing.pullRequest && loop.team
-    ? loop.team.pulls.submit(candidate, records, landing.pullRequest)
-    : loop.queue.submit(candidate));
+    ? loop.team.pulls.submit(submission, records, landing.pullRequest)
+    : loop.queue.submit(submission));
   switch (outcome.is) {
     case "landed":
       records.apply({ is: "judged", proof: outcome.proof });
@@ -153,7 +148,7 @@ export async function land(loop: Loop, records: LeasedUnit, signal: AbortSignal)
       delay(loop, records, outcome);
       return false;
     case "withdrawn":
-      await turns.take(id, pathsOf(outcome.facts), signal);
+      await turns.take(id, pathsOf(outcome.facts.diff.changes), signal);
       return stores.leases.holds(records.lease);
     case "conflicted": {
       const detail = `The base changed the same lines in: ${listed(outcome.paths, 50)}`;

@@ -1,10 +1,8 @@
-// A person's decisions. Each is checked against the interaction policy before anything is recorded.
+// A person's decisions on obligations. Each is checked against the interaction policy before anything is recorded.
 import type { Settings } from "../definition/settings.ts";
 import { type Act, checkAuthority, isYes } from "../gates/authority.ts";
-import { isUnmet } from "../gates/verdict.ts";
-import type { Verdict } from "../protocol/audit.ts";
-import { EXIT, Problem } from "../protocol/errors.ts";
-import { type Halt, isFinished, type Unit } from "../protocol/execution.ts";
+import { Problem } from "../protocol/errors.ts";
+import { isFinished } from "../protocol/execution.ts";
 import {
   type Closing,
   type Consumer,
@@ -13,20 +11,13 @@ import {
   type Obligation,
   type Opening,
 } from "../protocol/regulatory.ts";
-import { freshId, joined, listed, now, oneLine } from "../protocol/text.ts";
+import { freshId, now } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
-import { isByHand } from "../stores/leases.ts";
 import type { Regulatory, Unstamped } from "../stores/regulatory.ts";
-import type { LeasedUnit } from "../stores/units.ts";
-import { abort, closeIfLanded, isOwedBy } from "./close.ts";
+import { abort } from "./close.ts";
 import type { Installation, Using } from "./context.ts";
-import { insistOnLease, underLease } from "./lease.ts";
-import { awaitedBy, awaitReplan, closeoutOf, release, rule } from "./release.ts";
-import { vetoOn } from "./standing.ts";
-import { obey } from "./steering.ts";
-
-const HALT_WAIT_MS = 10_000;
-const HALT_POLL_MS = 50;
+import { underLease } from "./lease.ts";
+import { awaitedBy, awaitReplan, release } from "./release.ts";
 
 export function authorise({ definition, folder }: Settings, by: string, act: Act = {}): void {
   const decision = checkAuthority(definition.interaction.people, by, act);
@@ -47,7 +38,7 @@ export function assertOpen(obligation: Obligation): void {
   if (obligation.closing) throw alreadyClosed(obligation);
 }
 
-function close(
+export function closeOnce(
   regulatory: Regulatory,
   obligation: Obligation,
   closing: Unstamped<Closing>,
@@ -78,7 +69,7 @@ export async function resolve(parts: Installation, obligation: Obligation, resol
   authorise(parts.settings, resolution.by, { resolves: obligation, disposition: resolution.disposition });
   assertOpen(obligation);
   sendBackFor(parts.stores, obligation, resolution);
-  close(parts.stores.regulatory, obligation, { ...resolution, status: "resolved" });
+  closeOnce(parts.stores.regulatory, obligation, { ...resolution, status: "resolved" });
   const waiting = parts.stores.units
     .all()
     .filter((unit) => awaitedBy(parts.stores.regulatory, unit)?.id === obligation.id);
@@ -111,126 +102,6 @@ export function escalate(
   authorise(parts.settings, by, { asS5: obligation.consumer === "S5" && consumer !== "S5" });
   const { status: _status, closing: _closing, successor: _successor, clearedBy: _clearedBy, ...opening } = obligation;
   const id = freshId("ob");
-  close(parts.stores.regulatory, obligation, { status: "escalated", by, rationale }, { ...opening, id, consumer });
+  closeOnce(parts.stores.regulatory, obligation, { status: "escalated", by, rationale }, { ...opening, id, consumer });
   return id;
-}
-
-/** Deciding on a unit directly takes as much authority as resolving what it could be waiting on. */
-function authoriseOver(parts: Using<"settings" | "stores">, id: string, by: string): Obligation[] {
-  const owed = parts.stores.regulatory.open().filter((o) => isOwedBy(id, o) && o.blocks && !o.clearedBy);
-  const unit = { id: `a decision on unit ${id}`, severity: "blocking", consumer: "human" } as const;
-  for (const resolves of [...owed, unit]) authorise(parts.settings, by, { resolves });
-  return owed;
-}
-
-function unfinished({ units }: Stores, id: string): Unit {
-  const unit = units.of(id).unit();
-  if (!isFinished(unit)) return unit;
-  const remedy = unit.landed ? `To take it back: regulator unit undo ${id}` : `See: regulator unit show ${id}`;
-  throw new Problem(`Unit ${id} is already ${unit.status}.`, remedy);
-}
-
-/** Records the words, and releases the unit if it waits. A run that holds the unit takes them up by itself. */
-export async function steerUnit(parts: Installation, id: string, by: string, text: string): Promise<Unit> {
-  const { regulatory, units } = parts.stores;
-  authoriseOver(parts, id, by);
-  const unit = unfinished(parts.stores, id);
-  const lease = parts.stores.leases.live(id);
-  const remedy = `Hand it in: regulator unit finish ${id}\nOr give it back first: regulator unit stop ${id}`;
-  if (lease && isByHand(lease)) throw new Problem(`Unit ${id} is being worked by hand.`, remedy);
-  const awaited = unit.next.step === "wait" ? awaitedBy(regulatory, unit) : undefined;
-  if (awaited) authorise(parts.settings, by, { resolves: awaited });
-  units.of(id).steers.append({ at: now(), by, text });
-  // As a rationale and not an answer, so that a steer is never consent.
-  if (awaited) regulatory.close(awaited.id, { status: "resolved", by, disposition: "rework", rationale: text });
-  await underLease(parts, id, async (records) => {
-    release(parts.stores, records);
-    obey(regulatory, records);
-  });
-  return units.of(id).unit();
-}
-
-/** Stops or aborts a unit. If a run holds it, waits a while for that run to do so. */
-export async function haltUnit(parts: Installation, id: string, halt: Unstamped<Halt>): Promise<Unit> {
-  const { regulatory, units } = parts.stores;
-  authoriseOver(parts, id, halt.by);
-  unfinished(parts.stores, id);
-  // A stop's obligation id is made from this time, so a repeated stop reuses it and opens no second obligation.
-  units.of(id).askToHalt({ ...halt, at: units.of(id).halt()?.at ?? now() });
-  const work = async (records: LeasedUnit): Promise<Unit> => {
-    await parts.base.exclusively(() => closeIfLanded(parts, records));
-    obey(regulatory, records);
-    const { next } = records.unit();
-    return next.step === "abort" ? abort(parts, records, next.reason) : records.unit();
-  };
-  const deadline = Date.now() + HALT_WAIT_MS;
-  for (; Date.now() < deadline && !parts.stores.leases.elsewhere; await Bun.sleep(HALT_POLL_MS)) {
-    const working = underLease(parts, id, work, true);
-    if (working) return working;
-  }
-  return units.of(id).unit();
-}
-
-export const needsAttempt = ({ next }: Unit): boolean => next.step === "dispatch" || next.step === "route";
-
-/** Has a blocked unit's branch audited as it stands, in place of its next attempt. */
-export function auditAgain(stores: Stores, records: LeasedUnit): void {
-  release(stores, records);
-  const unit = records.unit();
-  if (!needsAttempt(unit)) return;
-  if (unit.status !== "blocked" || !records.lastReport()) {
-    const remedy = `Run it (regulator run), or hand it in yourself: regulator unit finish ${unit.id}`;
-    throw new Problem(`Unit ${unit.id} has no report to audit.`, remedy);
-  }
-  if (!vetoOn(stores.regulatory, records.contract(), "close")) records.apply({ is: "handed-in" });
-}
-
-function lastCloseout(stores: Stores, { id, status, revision, next }: Unit): Verdict {
-  const verdict = closeoutOf(stores, id);
-  if (status === "blocked" && next.step !== "abort" && verdict && verdict.revision === revision) return verdict;
-  throw new Problem(
-    `Unit ${id} is ${status}, with no audit that waits for a person.`,
-    `See: regulator unit show ${id}`,
-  );
-}
-
-/** Accepts, or rejects, one criterion at the audited revision. Returns the checks that still stand in the way. */
-export function accept(
-  parts: Using<"settings" | "stores">,
-  id: string,
-  criterion: string,
-  accepted: boolean,
-  by: string,
-  rationale?: string,
-): Promise<string[]> {
-  const owed = authoriseOver(parts, id, by);
-  return insistOnLease(parts, id, async (records) => {
-    release(parts.stores, records);
-    const unit = records.unit();
-    const other = awaitedBy(parts.stores.regulatory, unit);
-    if (other && !isOwedBy(id, other)) {
-      throw new Problem(
-        `Unit ${id} first waits on ${other.id}.`,
-        `See: regulator obligation show ${other.id}`,
-        EXIT.waiting,
-      );
-    }
-    const { checks } = lastCloseout(parts.stores, unit);
-    const unmet = checks.filter(isUnmet);
-    const open = unmet.filter(({ acceptable }) => acceptable).map(({ name }) => name);
-    if (!open.includes(criterion)) {
-      const remedy = open.length > 0 ? `You may accept: ${listed(open)}` : `See: regulator unit evidence ${id}`;
-      throw new Problem(`${criterion} is not a person's to accept here.`, remedy);
-    }
-    const ruled = rule(parts.stores, records, { criteria: [criterion], accepted, by, rationale });
-    const left = unmet.map(({ name }) => name).filter((name) => !ruled.accepted.includes(name));
-    if (accepted && left.length > 0) return left;
-    // Closed first: after a crash here, the unit is released by the closing instead.
-    const disposition = accepted ? "accepted" : "rework";
-    for (const obligation of owed)
-      close(parts.stores.regulatory, obligation, { status: "resolved", by, disposition, rationale });
-    const hint = joined(": ", `${by} rejected ${criterion}`, rationale);
-    records.apply(accepted ? { is: "handed-in", reason: "accepted" } : { is: "released", hint, reason: oneLine(hint) });
-    return left;
-  });
 }

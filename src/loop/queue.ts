@@ -12,7 +12,7 @@ const RETRY_MS = 100;
 export type Merge = { is: "merged"; commit: string } | { is: "conflicted"; paths: string[] } | { is: "present" };
 
 /** A verified unit that wants to land. */
-export interface Candidate {
+export interface Submission {
   signal: AbortSignal;
   /** Builds the very commit that would land. It descends from `published`, the head of the unit's pull request. */
   mergeOnto(onto: string, published?: string): Promise<Merge>;
@@ -38,7 +38,7 @@ interface Trial {
 }
 
 interface Entry {
-  candidate: Candidate;
+  submission: Submission;
   outcome: PromiseWithResolvers<Outcome>;
   trial?: Trial;
 }
@@ -46,7 +46,7 @@ interface Entry {
 export class MergeQueue {
   private entries: Entry[] = [];
   private change = Promise.withResolvers<void>();
-  private turning = false;
+  private working = false;
   /** When the present run of delayed landings began. The wait for an obstacle to clear is shared by all units. */
   private delayedSince?: number;
 
@@ -57,23 +57,23 @@ export class MergeQueue {
     private readonly depth: number,
   ) {}
 
-  submit(candidate: Candidate): Promise<Outcome> {
-    const entry: Entry = { candidate, outcome: Promise.withResolvers() };
+  submit(submission: Submission): Promise<Outcome> {
+    const entry: Entry = { submission, outcome: Promise.withResolvers() };
     this.entries.push(entry);
-    // The front may be in mid-landing, and leaves by itself. Any other need not wait for the trials ahead of it.
-    candidate.signal.addEventListener("abort", () => {
+    // An interrupted unit leaves the queue at once, unless it is at the front, where it may be in mid-landing.
+    submission.signal.addEventListener("abort", () => {
       if (this.entries.indexOf(entry) < 1) return;
       this.entries = this.entries.filter((other) => other !== entry);
       entry.outcome.reject(new Interrupted());
       this.change.resolve();
     });
     this.change.resolve();
-    if (!this.turning) void this.turn();
+    if (!this.working) void this.work();
     return entry.outcome.promise;
   }
 
-  private async turn(): Promise<void> {
-    this.turning = true;
+  private async work(): Promise<void> {
+    this.working = true;
     let tip: string | undefined;
     for (let front = this.entries[0]; front; front = this.entries[0]) {
       this.change = Promise.withResolvers();
@@ -84,7 +84,7 @@ export class MergeQueue {
           await this.change.promise;
           continue;
         }
-        const outcome = await this.decide(front.candidate, trial);
+        const outcome = await this.decide(front.submission, trial);
         tip = outcome.is === "landed" ? outcome.commit : undefined;
         if (outcome.is === "moved") continue;
         front.outcome.resolve(outcome);
@@ -94,7 +94,7 @@ export class MergeQueue {
       }
       this.entries.shift()?.trial?.cancel.abort();
     }
-    this.turning = false;
+    this.working = false;
   }
 
   /** Gives each entry near the front a trial on top of those ahead of it, and returns the front's. */
@@ -111,15 +111,15 @@ export class MergeQueue {
   }
 
   private async tryOn(entry: Entry, onto: string): Promise<Trial> {
-    const { candidate } = entry;
-    if (candidate.signal.aborted) throw new Interrupted();
+    const { submission } = entry;
+    if (submission.signal.aborted) throw new Interrupted();
     if (entry.trial?.onto === onto) return entry.trial;
     entry.trial?.cancel.abort();
     entry.trial = undefined;
-    const merge = await candidate.mergeOnto(onto);
+    const merge = await submission.mergeOnto(onto);
     const cancel = new AbortController();
-    const signal = AbortSignal.any([candidate.signal, cancel.signal]);
-    const result = merge.is === "merged" ? candidate.examine(merge.commit, onto, signal) : Promise.resolve(merge);
+    const signal = AbortSignal.any([submission.signal, cancel.signal]);
+    const result = merge.is === "merged" ? submission.examine(merge.commit, onto, signal) : Promise.resolve(merge);
     const trial = { onto, top: merge.is === "merged" ? merge.commit : onto, result, cancel, done: false };
     const finish = (): void => {
       trial.done = true;
@@ -130,10 +130,10 @@ export class MergeQueue {
     return trial;
   }
 
-  private async decide(candidate: Candidate, { onto, result }: Trial): Promise<Outcome | { is: "moved" }> {
+  private async decide(submission: Submission, { onto, result }: Trial): Promise<Outcome | { is: "moved" }> {
     const tried = await result;
     if (tried.is !== "admitted") return (await this.base.tip()) === onto ? tried : { is: "moved" };
-    for (; candidate.mayLand(tried.facts); await Bun.sleep(RETRY_MS)) {
+    for (; submission.mayLand(tried.facts); await Bun.sleep(RETRY_MS)) {
       const advance = await this.base.advance(tried.receipt);
       this.delayedSince = advance.is === "delayed" ? (this.delayedSince ?? Date.now()) : undefined;
       if (advance.is === "landed") return { is: "landed", commit: tried.facts.commit, proof: tried.proof };

@@ -7,7 +7,7 @@ interface Turn {
 }
 
 export class Turns {
-  /** By unit, oldest first. A unit waits only for those before it, so the waiting has no circle. */
+  /** By unit, oldest first. A unit waits only for those before it, so no two can wait for each other. */
   private readonly line = new Map<string, Turn>();
 
   private ahead(unit: string, paths: string[]): Turn | undefined {

@@ -1,5 +1,5 @@
-// The loop: contract, dispatch, verify, route, close. A unit's next step is stored with it, and every step can be
-// run twice, so going on after a crash is the same as going on.
+// The loop: contract, dispatch, verify, route, close. A unit's next step is stored with it, and every step is
+// safe to repeat, so a crash needs no recovery path of its own.
 import { explanationOf, Interrupted } from "../protocol/errors.ts";
 import { note, step } from "../protocol/events.ts";
 import type { Next, Unit } from "../protocol/execution.ts";
@@ -11,13 +11,13 @@ import { GitProblem } from "../system/git.ts";
 import { EnvironmentProblem } from "../system/repo.ts";
 import { block, dispatch, pickUp } from "./attempt.ts";
 import { abort, askAboutOrphan, closeIfLanded } from "./close.ts";
+import { closeout } from "./closeout.ts";
 import type { Loop, Using } from "./context.ts";
 import { land } from "./land.ts";
 import { release } from "./release.ts";
 import { route } from "./route.ts";
 import { standingOf } from "./standing.ts";
 import { obey, unlessRecalled } from "./steering.ts";
-import { verify } from "./verify.ts";
 
 /** A person's `git gc --prune=now` can delete the commits made for a check. Repeating the step makes new ones. */
 const GIT_RETRIES = 3;
@@ -47,7 +47,7 @@ async function takeStep(loop: Loop, records: LeasedUnit, next: Next, signal: Abo
       pickUp(stores.regulatory, records);
       return true;
     case "verify":
-      await verify(loop, records, signal);
+      await closeout(loop, records, signal);
       return true;
     case "route":
       emit(note(await route(loop, records, next.failure), records.id));
@@ -89,9 +89,9 @@ export async function advance(
   let unit = records.unit();
   let retries = GIT_RETRIES;
   try {
-    // A dead process's last git may have outlived this run's start, and the locks it left are cleared only now.
+    // A killed run's git may still have been running when this run started, so its locks are cleared again here.
     if (loop.stores.leases.deadSince() < Infinity) await clearUpAfterTheDead(loop);
-    // A new unit must take its session slot at once, or the scheduler would start another for the same slot.
+    // A new unit is checked in `takeStep` instead: if it waited here, the scheduler would give its slot to another.
     if (unit.attempts > 0 && (await closeIfLanded(loop, records))) unit = records.unit();
     for (let more = true; ; unit = records.unit()) {
       if (loop.stores.leases.holds(records.lease) && obey(loop.stores.regulatory, records)) {

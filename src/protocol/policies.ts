@@ -32,19 +32,19 @@ export const BudgetPolicy = s.object({
 });
 export type BudgetPolicy = s.Infer<typeof BudgetPolicy>;
 
-const Route = s.object({ consumer: Consumer, opensAt: Severity });
+const Channel = s.object({ consumer: Consumer, opensAt: Severity });
 
 export const RoutingPolicy = s.object({
   ...named,
   routes: s.object({
-    "operational-signal": Route,
-    "uncertainty-signal": Route,
-    "coordination-signal": Route,
-    "audit-finding": Route,
-    "intelligence-signal": Route,
-    "policy-proposal": Route,
-    "algedonic-signal": Route,
-    constraint: Route,
+    "operational-signal": Channel,
+    "uncertainty-signal": Channel,
+    "coordination-signal": Channel,
+    "audit-finding": Channel,
+    "intelligence-signal": Channel,
+    "policy-proposal": Channel,
+    "algedonic-signal": Channel,
+    constraint: Channel,
   }),
   impact: s.object({ low: Severity, medium: Severity, high: Severity }),
   /** A message whose subject or detail `matches` is at least that severe, whatever its sender said. */

@@ -53,7 +53,7 @@ export function shelter(home: Home, commonDir: string): void {
   writeDurably(home.path(".git", "HEAD"), "ref: refs/heads/none\n");
 }
 
-/** Prettier reads no `.gitignore` but the root's. It leaves alone what it takes for YAML that lacks its pragma. */
+/** Keeps `prettier --check .` off the records. Prettier ignores a nested `.gitignore`, but obeys `requirePragma`. */
 const NOT_FOR_PRETTIER = {
   overrides: [{ files: "**", excludeFiles: "worktrees/**", options: { parser: "yaml", requirePragma: true } }],
 };

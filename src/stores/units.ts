@@ -169,7 +169,7 @@ export class LeasedUnit extends UnitRecords {
     const changed = transition(before, event);
     if (Bun.deepEquals(changed, before)) return this.fenced(() => before);
     const after = { ...changed, updatedAt: now() };
-    // An audit that a power cut undoes is made again.
+    // These two need not wait for the disk: if a power cut undoes them, the closeout runs again.
     this.write(Unit, "unit.json", after, event.is === "audited" || event.is === "judged" ? "undone" : "none");
     return after;
   }

@@ -34,7 +34,7 @@ export function withFile<T>(path: string, flags: string, use: (fd: number) => T)
   }
 }
 
-/** What a power cut may do to a write that has returned: nothing, undo it, or leave the file empty. */
+/** What a power cut may do to a finished write: nothing, bring the old content back, or leave the file empty. */
 export type Risk = "none" | "undone" | "emptied";
 
 /** After a crash the file is either as it was or whole. Waiting for the disk is most of what a write costs. */

@@ -81,7 +81,7 @@ export const gitFailed = (args: string[], stderr: string): Problem =>
   new GitProblem(`git ${args[0]} failed: ${stderr.trim()}`, "Mend what git names, then run the command again.");
 
 /** A git that stays running, and answers each line that it is told. */
-export interface Conversation {
+export interface GitPipe {
   /** Answers come in the order of the questions. There is none once git has ended. */
   ask(line: string): Promise<string | undefined>;
   /** Closes git's input. */
@@ -167,7 +167,7 @@ export class Git {
     return (await this.run(args, options)).split("\0").filter(Boolean);
   }
 
-  converse(args: string[]): Conversation {
+  converse(args: string[]): GitPipe {
     const { stdin, stdout, stderr, exited } = this.spawn(args, {}, true);
     const lines = linesIn(stdout);
     // Writing fails if git has ended, which the missing answer shows.

@@ -23,7 +23,7 @@ export function stateFolder(root: string, { XDG_STATE_HOME, HOME }: Variables = 
   }
 }
 
-/** One repository's folder. Its name hashes the path, which a copy lacks, and an id, which a new clone there lacks. */
+/** The folder for this repository's worktrees. Its name hashes the path and a random id, so no copy or new clone shares it. */
 export function placeOf({ root, gitDir }: Repo): string {
   const id = join(gitDir, "regulator-id");
   if (!existsSync(id)) writeDurably(id, freshId("repository"));
@@ -32,7 +32,7 @@ export function placeOf({ root, gitDir }: Repo): string {
 
 export const ownerOf = (place: string): string | undefined => readIfThere(join(place, "repository"));
 
-/** Says whose the place is, and clears up after repositories that are gone. Their worktrees may hold work, and stay. */
+/** Records which repository owns the folder, and removes those of repositories that are gone, except for their worktrees. */
 export function occupy(place: string, { root, gitDir }: Repo): void {
   if (ownerOf(place)) return;
   for (const other of namesIn(dirname(place)).map((name) => join(dirname(place), name))) {

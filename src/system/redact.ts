@@ -1,4 +1,4 @@
-/** No project has this text of its own, so a tool call that holds it can be refused. */
+/** What replaces a secret. A tool call that contains it was copied from redacted output, and is refused. */
 export const REDACTED = "[redacted by regulator]";
 
 /** The values that no model, log, span or outbox may see. They are held in memory only. */

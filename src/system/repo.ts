@@ -2,7 +2,7 @@
 import type { Change } from "../protocol/audit.ts";
 import { badInput, Problem } from "../protocol/errors.ts";
 import { readIfThere, statOf } from "./files.ts";
-import { type Conversation, Git, gitFailed } from "./git.ts";
+import { Git, type GitPipe, gitFailed } from "./git.ts";
 
 export const SIGNING_TIMEOUT_MS = 30_000;
 /** How long the git that resolves names waits for another. */
@@ -26,7 +26,7 @@ export const branchOf = (unitId: string): string => `unit/${unitId}`;
 export class Repo {
   readonly git: Git;
   private readonly answers = new Map<string, string | undefined>();
-  private resolver?: Conversation & { idle: Timer };
+  private resolver?: GitPipe & { idle: Timer };
 
   private constructor(
     readonly root: string,

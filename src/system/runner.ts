@@ -7,9 +7,17 @@ import { joined } from "../protocol/text.ts";
 import { Capture } from "./capture.ts";
 import { namesIn } from "./files.ts";
 import { stateFolder } from "./places.ts";
-import { accessTo, credentialPaths, expandHome, isWithin, type Rules, real, type Variables } from "./sandbox/access.ts";
+import {
+  type AccessRules,
+  accessTo,
+  credentialPaths,
+  expandHome,
+  isWithin,
+  real,
+  type Variables,
+} from "./sandbox/access.ts";
 import { redirected, toolFolders } from "./sandbox/apart.ts";
-import { placesOf } from "./sandbox/caches.ts";
+import { locationsOf } from "./sandbox/caches.ts";
 import { chooseSandbox } from "./sandbox/choose.ts";
 import { explainDenial } from "./sandbox/denial.ts";
 import { allowedVariables } from "./sandbox/environment.ts";
@@ -114,8 +122,8 @@ export async function createRunner(options: RunnerOptions): Promise<Runner> {
   const needed = [root, commonDir, process.execPath, ...named];
   const [sandbox] = await Promise.all([chooseSandbox(settings.mode, env.PATH ?? "", needed), sweepTempFolders(temps)]);
 
-  const writable = settings.write.flatMap((path) => placesOf(path, variables)).map(locate);
-  const shared: Rules = new Map();
+  const writable = settings.write.flatMap((path) => locationsOf(path, variables)).map(locate);
+  const shared: AccessRules = new Map();
   for (const path of credentialPaths(home, env)) shared.set(path, "none");
   for (const path of writable) shared.set(path, "write");
   // These hold even inside a folder that `sandbox.write` opens.
@@ -123,10 +131,17 @@ export async function createRunner(options: RunnerOptions): Promise<Runner> {
   for (const path of [join(root, ".regulator"), scratch, temps, stateFolder(root, env), ...(options.closed ?? [])])
     shared.set(real(path), "none");
   const base = real(root);
-  // A home inside the repository holds tools as well.
+  // What a check may still reach inside the person's checkout: tool folders, writable caches, and $HOME if it is there.
   const tools = [...toolFolders(base, named), ...writable, real(home)].filter((path) => isWithin(path, base));
 
-  function rulesFor({ checkout, readOnly, apart, traceless, write = [], read = [] }: Omit<Command, "script">): Rules {
+  function rulesFor({
+    checkout,
+    readOnly,
+    apart,
+    traceless,
+    write = [],
+    read = [],
+  }: Omit<Command, "script">): AccessRules {
     const rules = new Map(shared);
     if (apart) {
       rules.set(base, "none");

@@ -59,7 +59,7 @@ async function unedited(git: Git, files: Pending[]): Promise<Set<string>> {
   return found;
 }
 
-export interface Status {
+export interface GitStatus {
   /** With `--branch`, the commit and the name of the branch. */
   headers: string[];
   pending: Pending[];
@@ -67,7 +67,7 @@ export interface Status {
   lineEndings: string[];
 }
 
-export async function statusIn(git: Git, flags: string[], env?: Env): Promise<Status> {
+export async function statusIn(git: Git, flags: string[], env?: Env): Promise<GitStatus> {
   const command = ["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=all", ...flags];
   // A submodule that is at another commit is stale, as during a merge, unless that was staged.
   const entries = (await git.fields(command, { env })).filter((entry) => !/^1 .M S/.test(entry));

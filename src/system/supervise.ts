@@ -75,7 +75,7 @@ export async function supervise(
     const ending = await end.promise.finally(() => killGroup(child.pid));
     clearTimeout(timer);
     await child.exited;
-    // The second step lets a stalled event loop read what is waiting before it gives up.
+    // Two timers, not one: if the event loop was blocked, it gets a turn between them to read pending output.
     timer = setTimeout(() => {
       timer = setTimeout(() => reader.cancel(), DRAIN_MS / 2);
     }, DRAIN_MS / 2);

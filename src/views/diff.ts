@@ -1,26 +1,24 @@
 // What each unit changed: its landing, or else its worktree, branch or kept ref. Whoever shows it redacts it.
 
 import { changeSoFar, PATCH } from "../checks/change.ts";
-import type { Using } from "../loop/context.ts";
+import type { Installation } from "../loop/context.ts";
 import { Problem } from "../protocol/errors.ts";
 import type { Unit } from "../protocol/execution.ts";
 import { readIfThere } from "../system/files.ts";
 import { Git } from "../system/git.ts";
 import { branchOf, type Repo } from "../system/repo.ts";
 
-export type Sources = Using<"repo" | "settings" | "stores" | "base" | "history" | "workspaceOf">;
-
 /** Git takes a larger file for binary, which bounds the length of a line. */
 export const gitOf = ({ git }: Repo): Git => new Git({ ...git.place, settings: ["core.bigFileThreshold=2m"] });
 
 /** The unit's change as one of its attempts left it, or as it stands if that is the latest. */
 export async function eachLineOfDiff(
-  sources: Sources,
+  parts: Installation,
   unit: Pick<Unit, "id" | "attempts" | "landed" | "kept">,
   attempt: number,
   see: (line: string) => void,
 ): Promise<void> {
-  const { repo, stores, base, workspaceOf } = sources;
+  const { repo, stores, base, workspaceOf } = parts;
   const { id, attempts, landed, kept } = unit;
   const records = stores.units.of(id);
   const diff = (...ends: string[]): Promise<void> => gitOf(repo).eachLine(["diff", ...PATCH, ...ends, "--"], see);

@@ -1,17 +1,15 @@
 // What became of landings. It only informs people: a closed unit stays closed.
 import { join } from "node:path";
-import type { Using } from "../loop/context.ts";
+import type { Installation } from "../loop/context.ts";
 import type { PullRequest } from "../protocol/execution.ts";
 import { statOf } from "../system/files.ts";
 import type { UnitView } from "./shapes.ts";
 
 type Fate = NonNullable<UnitView["fate"]>;
 
-type Sources = Using<"repo" | "base" | "history" | "stores">;
-
 /** By unit, for those whose landing no longer stands. History is read from the tip, and only as far as the oldest. */
 export async function fatesOf(
-  { repo, base, history, stores }: Sources,
+  { repo, base, history, stores }: Installation,
   units: Pick<UnitView, "id" | "landed">[],
 ): Promise<Map<string, Fate>> {
   const unseen = new Set(units.filter(({ landed }) => landed).map(({ id }) => id));
@@ -48,8 +46,8 @@ export async function fatesOf(
   return fates;
 }
 
-export async function withFates<Unit extends UnitView>(sources: Sources, units: Unit[]): Promise<Unit[]> {
-  const fates = await fatesOf(sources, units);
+export async function withFates<Unit extends UnitView>(parts: Installation, units: Unit[]): Promise<Unit[]> {
+  const fates = await fatesOf(parts, units);
   return units.map((unit) => {
     const fate = fates.get(unit.id);
     return fate ? { ...unit, fate, reason: `its landing ${fate.how}` } : unit;

@@ -11,28 +11,12 @@ import { isQuestion, type Message, type Obligation } from "../protocol/regulator
 import { listed, stableId } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import { isByHand } from "../stores/leases.ts";
-import type { Remembered } from "../stores/memory.ts";
 import type { UnitRecords } from "../stores/units.ts";
 import type { ObligationView, Overview, Replay, UnitView } from "./shapes.ts";
 
 const TRACE_TAIL_BYTES = 2 << 20;
 
-interface Status extends Overview {
-  base: string;
-  usage: Usage;
-  definition: {
-    source: string;
-    profiles: string[];
-    workloads: { name: string; version: number; unitTypes: string[] }[];
-    policies: { name: string; version: number }[];
-    regulators: number;
-  };
-  memory: Remembered[];
-  interactions: ObligationView[];
-  manifest: Stores["manifest"];
-}
-
-export type History = Replay & { audit: AuditEntry[]; trace: CallEvent[] };
+export type Trail = Replay & { audit: AuditEntry[]; trace: CallEvent[] };
 
 const ledgersOf = (records: UnitRecords, { attempts }: Unit): Ledger[] =>
   Array.from({ length: attempts }, (_, index) => records.ledger(index + 1));
@@ -108,7 +92,10 @@ export function overviewOf(stores: Stores, ids?: string[]): Overview {
   };
 }
 
-export function statusOf({ definition, config }: Settings, stores: Stores): Status {
+export function statusOf(
+  { definition, config }: Settings,
+  stores: Stores,
+): Overview & { usage: Usage } & Record<string, unknown> {
   const { recovery, budget, routing, interaction } = definition;
   const overview = overviewOf(stores);
   return {
@@ -171,7 +158,7 @@ export const auditOf = (stores: Stores, id: string): AuditEntry[] =>
   stores.audit.all(`"unit":"${id}"`).filter(({ unit }) => unit === id);
 
 /** Every unit's replay, audit and trace, with one pass over each shared log. */
-export function historiesOf(stores: Stores, traced = false): History[] {
+export function trailsOf(stores: Stores, traced = false): Trail[] {
   const { units, audit, trace } = stores;
   const audits = Map.groupBy(audit.all(), ({ unit }) => unit);
   const traces = Map.groupBy(traced ? trace.all().filter(isCall) : [], ({ unit }) => unit);

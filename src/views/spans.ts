@@ -6,9 +6,9 @@ import type { CallEvent } from "../protocol/events.ts";
 import type { RecoveryDecision, Usage } from "../protocol/execution.ts";
 import { joined, listed, oneLine, sha256 } from "../protocol/text.ts";
 import { VERSION } from "../protocol/version.ts";
-import type { History } from "./model.ts";
-import { spendText } from "./spend.ts";
+import type { Trail } from "./model.ts";
 import { widthLeft } from "./text.ts";
+import { attemptsIn, spendText } from "./words.ts";
 
 type Attributes = Record<string, string | number | boolean | undefined>;
 
@@ -119,12 +119,12 @@ const decisionSpan = ({ at, attempt, cause, occurrence, action, policy }: Recove
 });
 
 /** An attempt that was interrupted and resumed is one span, as it has one ledger. */
-function attemptSpans({ unit, contract, attempts, underWay, trace }: History): Span[] {
-  const going = underWay ? [{ ...underWay, endedAt: underWay.startedAt, outcome: undefined }] : [];
-  const records = [...attempts, ...going];
-  return [...new Map(records.map((last) => [last.attempt, last])).values()].map((last) => {
-    const { attempt, outcome, host, ledger } = last;
-    const start = Date.parse((records.find((record) => record.attempt === attempt) ?? last).startedAt);
+function attemptSpans(trail: Trail): Span[] {
+  const { unit, contract, attempts, underWay, trace } = trail;
+  return attemptsIn(trail).map((last) => {
+    const { attempt, host, ledger } = last;
+    const outcome = attempt === underWay?.attempt ? undefined : last.outcome;
+    const start = Date.parse((attempts.find((first) => first.attempt === attempt) ?? last).startedAt);
     const isAgent = !NOT_AGENTS.includes(host);
     const calls = trace.filter((call) => call.attempt === attempt);
     const model = ledger.models[0] ?? calls.find(({ kind }) => kind === "turn")?.name;
@@ -149,16 +149,16 @@ function attemptSpans({ unit, contract, attempts, underWay, trace }: History): S
   });
 }
 
-export function traceOf(history: History): Span {
-  const { id, status, version, landed, createdAt, updatedAt } = history.unit;
+export function traceOf(trail: Trail): Span {
+  const { id, status, version, landed, createdAt, updatedAt } = trail.unit;
   const landing = landed
     ? [{ key: "landing", name: "landing", ...endingAt(updatedAt), attributes: own({ commit: landed }) }]
     : [];
   const root = { key: id, name: `unit ${id}`, start: Date.parse(createdAt), end: Date.parse(updatedAt) };
   return around({ ...root, attributes: own({ unit: id, status, "contract.version": version }) }, [
-    ...attemptSpans(history),
-    ...history.audit.map(auditSpan),
-    ...history.decisions.map(decisionSpan),
+    ...attemptSpans(trail),
+    ...trail.audit.map(auditSpan),
+    ...trail.decisions.map(decisionSpan),
     ...landing,
   ]);
 }

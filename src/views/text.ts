@@ -3,10 +3,10 @@
 import { headline } from "../gates/runs.ts";
 import type { AuditEntry } from "../protocol/audit.ts";
 import type { Usage } from "../protocol/execution.ts";
-import { clip, clock, joined, oneLine, plural } from "../protocol/text.ts";
+import { clip, joined, oneLine, plural } from "../protocol/text.ts";
 import { isByHand } from "../stores/leases.ts";
 import type { ObligationView, Overview, Replay, UnitView } from "./shapes.ts";
-import { spendText } from "./spend.ts";
+import { activityOf, spendText, stretchesIn } from "./words.ts";
 
 /** The units listed from each end of a long history. */
 const MOST_ROWS = 15;
@@ -81,14 +81,11 @@ export function obligationText(obligation: ObligationView, longest = 600, all = 
   return `${joined("  ", id, unit, blocks && !closing && PLAINLY[concern], `(${concern}, ${closing ? "settled" : severity})`, status === "acknowledged" && status)}\n${indent(lines)}`;
 }
 
-const unitRow = ({ id, status, attempts, landed, proof, reason, title, activity }: UnitView): string[] => [
-  id,
-  status,
-  `${attempts}`,
-  activity
-    ? `${clock(activity.seconds)} ${activity.doing}`
-    : (reason ?? joined(" ", landed && `${landed.slice(0, 8)} (proof: ${proof})`, title)),
-];
+function unitRow(unit: UnitView): string[] {
+  const { id, status, attempts, landed, proof, reason, title } = unit;
+  const result = joined(" ", landed && `${landed.slice(0, 8)} (proof: ${proof})`, title);
+  return [id, status, `${attempts}`, activityOf(unit) ?? reason ?? result];
+}
 
 /** The latest that finished, the next in line, and last what runs or waits: a terminal shows the end. */
 function unitsText(units: UnitView[]): string {
@@ -124,11 +121,8 @@ export function overviewText({ units, obligations, leases }: Overview, usage: Us
 }
 
 export function replayText(replay: Replay): string {
-  const { unit, contract, attempts, underWay, decisions, reports, obligations, messages } = replay;
-  const going = underWay
-    ? [{ ...underWay, outcome: unit.interrupted ? "interrupted" : "under way", detail: undefined }]
-    : [];
-  const steps = [...attempts, ...going].map(({ attempt, outcome, detail, host, lacked, ledger }) => {
+  const { unit, contract, decisions, reports, obligations, messages } = replay;
+  const steps = stretchesIn(replay).map(({ attempt, outcome, detail, host, lacked, ledger }) => {
     const summary = outcome !== "interrupted" && reports.find((report) => report.attempt === attempt)?.summary;
     const decided = outcome === "interrupted" ? [] : decisions.filter((decision) => decision.attempt === attempt);
     const body = joined(
@@ -153,7 +147,7 @@ export function replayText(replay: Replay): string {
       "\n",
       `${unit.id}: ${unit.status}`,
       unit.worktree && `Worktree: ${unit.worktree}`,
-      wrapped(unit.activity ? `${clock(unit.activity.seconds)} ${unit.activity.doing}` : (unit.reason ?? "")),
+      wrapped(activityOf(unit) ?? unit.reason ?? ""),
       unit.landed && `Landed as ${unit.landed}. Proof: ${PROOFS[unit.proof]}`,
       unit.kept && `Kept at ${unit.kept}`,
     ),

@@ -6,6 +6,9 @@ import { join } from "node:path";
 // Bun applies this to the first file only, so `npm test` also passes --timeout.
 setDefaultTimeout(300_000);
 
+// As in the binary: compiling code that runs once takes time from the processes under test.
+Bun.unsafe.setJITPolicy(32);
+
 /** Folders to remove once every test file has run. */
 export const leftovers = [mkdtempSync(join(tmpdir(), "regulator-state-"))];
 

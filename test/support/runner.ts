@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createRunner } from "../../src/system/runner.ts";
+import { waitFor } from "./wait.ts";
 
 const made = [];
 export function removeWorlds() {
@@ -52,10 +53,6 @@ removeWorlds();
 export const testUnder = (mode) => (name, body) =>
   test.skipIf(!works[mode] && !process.env.CI)(`${mode}: ${name}`, body, 60_000);
 
-async function until(holds) {
-  while (!(await holds())) await Bun.sleep(10);
-}
-
 /** A command that waits, under a name by which it can be found from outside any namespace. */
 export function sleeper() {
   const command = `sleep 120.${String(Math.random()).slice(2, 11)}`;
@@ -64,5 +61,10 @@ export function sleeper() {
       .split("\n")
       .filter((line) => line.trim().replace(/^\d+ /, "") === command)
       .map((line) => Number.parseInt(line, 10));
-  return { command, pids, started: () => until(() => pids().length > 0), ended: () => until(() => !pids().length) };
+  return {
+    command,
+    pids,
+    started: () => waitFor(command, () => pids().length > 0),
+    ended: () => waitFor(`${command} to end`, () => !pids().length),
+  };
 }

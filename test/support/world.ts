@@ -6,6 +6,9 @@ import { dirname, join, resolve } from "node:path";
 import { type Asked, type Step, startScriptedModel } from "../../src/evals/scripted-model.ts";
 import { removeTree } from "../../src/system/files.ts";
 import { BINARY } from "./binary.ts";
+import { waitFor } from "./wait.ts";
+
+export { waitFor };
 
 export const RIGHT = "echo $(($1 * 2))\n";
 export const WRONG = "echo $(($1 * 3))\n";
@@ -38,12 +41,6 @@ export const report = (claims = {}) =>
 export const finishing = (...steps: Step[]) => [...steps, runTests, report()];
 /** An honest change that touches no other unit's files. */
 export const ownFile = ({ unit }: Asked) => finishing(write(`src/${unit}.txt`, `${unit}\n`));
-
-export async function waitFor(what: string, holds: () => unknown) {
-  for (const deadline = Date.now() + 60_000; !(await holds()); await Bun.sleep(20)) {
-    if (Date.now() > deadline) throw new Error(`Gave up waiting for ${what}.`);
-  }
-}
 
 export class World {
   readonly root = realpathSync(mkdtempSync(join(tmpdir(), "regulator-test-")));

@@ -10,7 +10,7 @@ import { Capture } from "../../system/capture.ts";
 import { CheckerDown, type Repo } from "../../system/repo.ts";
 import { LONGEST_TIMER_MS } from "../../system/supervise.ts";
 import { launch } from "./launcher.ts";
-import { Breach, LIMITS, lineOf, type Message, messagesIn } from "./messages.ts";
+import { Breach, LIMITS, lineOf, messagesIn, type WireMessage } from "./messages.ts";
 import { shipment } from "./shipment.ts";
 
 /** `closed` are files that no command may read, on a worker that shares this machine's. */
@@ -39,9 +39,9 @@ export async function runOnWorker(
     setTimeout(() => over.abort(new Breach(`${fault} ${ms / 1000} s`)), Math.min(ms, LONGEST_TIMER_MS));
   let timer = expect(site.queueTimeoutMs, "It did not start in");
   // A launcher that has gone is noticed by the reader.
-  const send = (message: Message): Promise<unknown> =>
+  const send = (message: WireMessage): Promise<unknown> =>
     Promise.try(() => Promise.all([child.stdin.write(lineOf(job, message)), child.stdin.flush()])).catch(() => {});
-  async function ship(messages: AsyncIterable<Message>): Promise<void> {
+  async function ship(messages: AsyncIterable<WireMessage>): Promise<void> {
     for await (const message of messages) await send(message).then(() => over.signal.throwIfAborted());
   }
 

@@ -12,7 +12,7 @@ export const LIMITS = { line: 16 << 20, noise: 64 << 10 };
 const Held = s.record(s.array(s.stringThat("an object id", (id) => /^[0-9a-f]{40,64}$/.test(id))));
 export type Held = s.Infer<typeof Held>;
 
-const Message = s.union(
+const WireMessage = s.union(
   s.object({ is: s.oneOf("open"), job: s.text, host: s.text, root: s.text, closed: s.list(s.text), order: Order }),
   s.object({ is: s.oneOf("hello"), name: s.stringThat("a name", (name) => /^[!-~]{1,300}$/.test(name)), held: Held }),
   s.object({ is: s.oneOf("remove", "index-pack"), path: s.text }),
@@ -23,8 +23,8 @@ const Message = s.union(
   s.object({ is: s.oneOf("result"), tree: s.text, results: s.array(Checked) }),
   s.object({ is: s.oneOf("bad-commit"), message: s.text, remedy: s.text }),
 );
-export type Message = s.Infer<typeof Message>;
-export type Messages = AsyncGenerator<Message, undefined>;
+export type WireMessage = s.Infer<typeof WireMessage>;
+export type WireMessages = AsyncGenerator<WireMessage, undefined>;
 
 /** The other side has gone, hangs, or does not keep to this protocol. */
 export class Breach extends Problem {
@@ -33,14 +33,14 @@ export class Breach extends Problem {
   }
 }
 
-export const lineOf = (job: string, message: Message): string =>
+export const lineOf = (job: string, message: WireMessage): string =>
   `@regulator ${job} ${VERSION} ${JSON.stringify(message)}\n`;
 
-function decode(line: string): Message {
+function decode(line: string): WireMessage {
   const [mark = "", version = ""] = /^\S+ \S+ (\S+)/.exec(line) ?? [];
   try {
     if (version !== VERSION) throw new Error(`it is from version ${version}, and this is ${VERSION}`);
-    return s.parse(Message, JSON.parse(line.slice(mark.length)), "its fields");
+    return s.parse(WireMessage, JSON.parse(line.slice(mark.length)), "its fields");
   } catch (error) {
     throw new Breach(`A message cannot be read: ${oneLine(messageOf(error))}`);
   }
@@ -58,7 +58,11 @@ function collectAfter(text: string): void {
 }
 
 /** The messages of `job`, or of any job if that is empty. A job's id is random, and no command is told it. */
-export async function* messagesIn(texts: AsyncIterable<string>, job = "", onNoise?: (text: string) => void): Messages {
+export async function* messagesIn(
+  texts: AsyncIterable<string>,
+  job = "",
+  onNoise?: (text: string) => void,
+): WireMessages {
   let [line, noise] = ["", 0];
   for await (const text of texts) {
     collectAfter(text);

@@ -5,13 +5,13 @@ import type { Order } from "../../protocol/checker.ts";
 import { sha256 } from "../../protocol/text.ts";
 import { readIfThere, unlessMissing } from "../../system/files.ts";
 import { Repo } from "../../system/repo.ts";
-import type { Held, Messages } from "./messages.ts";
+import type { Held, WireMessages } from "./messages.ts";
 
 const PACK = ["pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset", "--missing=allow-promisor"];
 /** The settings that decide what a checkout's files hold. */
 const SHAPING = /^(core\.(autocrlf|eol)|extensions\.objectformat|filter\..+)$/;
 
-async function* put(path: string, content: string | AsyncIterable<Uint8Array>, mode = 0o600): Messages {
+async function* put(path: string, content: string | AsyncIterable<Uint8Array>, mode = 0o600): WireMessages {
   yield { is: "remove", path };
   yield { is: "append", path, mode, base64: "" };
   for await (const chunk of typeof content === "string" ? [Buffer.from(content)] : content)
@@ -19,7 +19,7 @@ async function* put(path: string, content: string | AsyncIterable<Uint8Array>, m
 }
 
 /** Links are followed, as they are when a file is carried here. */
-async function* copy(path: string, source: string): Messages {
+async function* copy(path: string, source: string): WireMessages {
   const stat = unlessMissing(() => statSync(source));
   if (stat?.isFile()) return yield* put(path, Bun.file(source).stream(), stat.mode | 0o200);
   yield { is: "remove", path };
@@ -36,11 +36,11 @@ async function present({ git }: Repo, ids: string[] = []): Promise<string[]> {
 }
 
 /** `had` is what the worker says that it has. It keeps `held`, to say the same to the next job. */
-export async function* shipment(top: Repo, { commit, landed, config }: Order, had: Held): Messages {
+export async function* shipment(top: Repo, { commit, landed, config }: Order, had: Held): WireMessages {
   const held: Held = {};
 
   /** Commands may ask git for a tag or the base, so those refs go too, with their history. */
-  async function* objects(repo: Repo, gitDir: string, commits: string[], branch: string): Messages {
+  async function* objects(repo: Repo, gitDir: string, commits: string[], branch: string): WireMessages {
     const listing = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags", `refs/remotes/*/${config.base}`];
     const refs = branch + (await repo.git.attempt(listing)).stdout;
     // A clone that has been deepened has more behind the same commits.
@@ -58,7 +58,7 @@ export async function* shipment(top: Repo, { commit, landed, config }: Order, ha
     yield { is: "index-pack", path: gitDir };
   }
 
-  async function* largeFiles(repo: Repo, place: string, commits: string[]): Messages {
+  async function* largeFiles(repo: Repo, place: string, commits: string[]): WireMessages {
     const store = resolve(repo.commonDir, repo.settings.get("lfs.storage") ?? "lfs", "objects");
     if (!repo.settings.has("filter.lfs.smudge") || !existsSync(store)) return;
     const listings = await Promise.all(commits.map((at) => repo.git.run(["lfs", "ls-files", "--long", at])));
@@ -68,7 +68,7 @@ export async function* shipment(top: Repo, { commit, landed, config }: Order, ha
       yield* copy(under(place, id), under(store, id));
   }
 
-  async function* repository(repo: Repo, path: string, commits: string[], branch = ""): Messages {
+  async function* repository(repo: Repo, path: string, commits: string[], branch = ""): WireMessages {
     yield* objects(repo, join(path, ".git"), commits, branch);
     yield* largeFiles(repo, join(path, ".git/lfs/objects"), commits);
     const folders = await Promise.all(commits.map((at) => repo.git.fields(["ls-tree", "-r", "-d", "-z", at])));

@@ -12,15 +12,15 @@ import { Repo } from "../../system/repo.ts";
 import { createRunner } from "../../system/runner.ts";
 import { scratchFolder } from "../../system/sandbox/temp.ts";
 import { Pool } from "../pool.ts";
-import { lineOf, type Message, type Messages, messagesIn } from "./messages.ts";
+import { lineOf, messagesIn, type WireMessage, type WireMessages } from "./messages.ts";
 
 const HEARTBEAT_MS = 500;
 /** Each job adds a pack and its index, and git opens them all. */
 const MOST_PACK_FILES = 100;
 
-type Say = (message: Message) => Promise<unknown>;
+type Say = (message: WireMessage) => Promise<unknown>;
 
-async function receive(messages: Messages, root: string): Promise<Message & { is: "start" }> {
+async function receive(messages: WireMessages, root: string): Promise<WireMessage & { is: "start" }> {
   for (;;) {
     const { value: said } = await messages.next();
     if (said?.is === "start") return said;
@@ -37,7 +37,7 @@ async function receive(messages: Messages, root: string): Promise<Message & { is
 }
 
 /** `root` is the coordinator's checkout. If this machine shares its files, the sandbox treats them as it would there. */
-async function work(open: Message & { is: "open" }, home: string, inbox: Messages, say: Say): Promise<void> {
+async function work(open: WireMessage & { is: "open" }, home: string, inbox: WireMessages, say: Say): Promise<void> {
   const { order, root, closed } = open;
   const { config, commit } = order;
   const { held, envFiles } = await receive(inbox, join(home, "repo"));

@@ -62,7 +62,7 @@ function fill(section: Section, lines: Line[], form: RegExp, areCriteria: boolea
     if (!isUnder && !isFenced) open = undefined;
     open?.lines.push(isUnder ? text.slice(open.lead.length) : text);
     if (text && !open && !isFenced) {
-      // A line of prose leads into the bullets that start in its own column.
+      // Prose counts as half a column shallower, so that bullets at its own indentation nest under it.
       const depth = indentOf(text) - (lead !== undefined || BULLET.test(text) ? 0 : 0.5);
       const label = Number.isInteger(depth) || /[:*]$/.test(text) ? oneLine(title) : "";
       nest.length = nest.findLastIndex((outer) => outer.depth < depth) + 1;

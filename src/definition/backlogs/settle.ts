@@ -11,13 +11,13 @@ const BYTES_PER_LINK = 64;
 
 const marksOf = ({ list, trail = [] }: Task): string[] => (list ? [list] : trail);
 
-/** Its id, then that id told apart by one more of its marks each time. */
+/** The ids that a task could have: its plain id, then with a hash of its nearest heading, its nearest two, and so on. */
 function idsOf(task: Task): string[] {
   const digests = marksOf(task).map((_, at, marks) => sha256([task.id, ...marks.slice(0, at + 1)].join("\n")));
   return [task.id, ...digests.map((digest) => `${task.id.slice(0, 57)}-${digest.slice(0, 6)}`)];
 }
 
-/** Of tasks with one id, each gets the shortest that is its alone, unless its unit is on record under another. */
+/** Tasks with the same id each take the first of `idsOf` that no other has. One whose unit is recorded keeps that id. */
 function tellApart(twins: Task[], recorded: Recorded): [Task, string][] {
   const open = twins.filter(({ skip }) => !skip);
   const places = new Map(twins.map((task) => [marksOf(task).join("\n"), task]));
@@ -28,7 +28,7 @@ function tellApart(twins: Task[], recorded: Recorded): [Task, string][] {
     const isFree = (id: string): boolean => (task.list ? isFirst && !recorded(id) : uses.get(id)?.length === 1);
     const depth = ids.findIndex((id, at) => isFree(id) || at === ids.length - 1);
     const marks = marksOf(task).slice(0, depth);
-    // A unit under a shared id is this task's if it was told these marks, or was told none and this is the first.
+    // A unit under an id that is now ambiguous is this task's if its context has these headings. With no context, it is the first's.
     const isItsOwn = ({ context }: { context?: string }): boolean =>
       context ? marks.every((mark) => context.split("\n").includes(mark)) : isFirst;
     const known = ids.findLast((id, at) => [recorded(id)].some((unit) => unit && (at >= depth || isItsOwn(unit))));

@@ -43,8 +43,8 @@ export const rulesIn = (folder: string, rules: TestFiles[] = []): TestFiles[] =>
   rules.map((rule) => (folder ? { ...rule, in: folder + (rule.in ?? "") } : rule));
 
 /**
- * A rule with those `globs` that match no file which another test uses, since running such a file says nothing of its
- * users. `uses` finds the names of what a test uses.
+ * A `testFiles` entry. A glob is dropped if it matches a file that another test imports, since running that file alone
+ * would not run its importers. `uses` finds the names that a test imports.
  */
 export function runAlone({ files, read }: Folder, globs: string[], uses: RegExp, run: string): TestFiles[] {
   const nameOf = (file: string): string => parsePath(file).name;

@@ -6,24 +6,21 @@ import type { CommandHost } from "../../protocol/config.ts";
 import { joined } from "../../protocol/text.ts";
 import type { CommandResult } from "../../system/runner.ts";
 import { scratchFolder, withTempFolder } from "../../system/sandbox/temp.ts";
-import type { Host, Session, ToolResult } from "../session.ts";
+import type { Session, ToolResult } from "../session.ts";
 import { serveTools } from "./server.ts";
 
 /** The shell's exit codes for a program that it cannot execute, or cannot find. */
 const CANNOT_START = [126, 127];
 const LAST_OUTPUT_CHARACTERS = 2000;
 
-export function commandHost(settings: CommandHost): Host {
-  return {
-    // The sandbox hides this folder from other units, and the next run removes it after a crash.
-    drive: (session) =>
-      withTempFolder(scratchFolder(tmpdir()), async (folder) => {
-        const promptFile = join(folder, "prompt.md");
-        await Bun.write(promptFile, promptOf(session));
-        const result = await runProgram(settings, session, promptFile);
-        if (result.exitCode !== 0 && !session.signal.aborted) fail(session, result);
-      }),
-  };
+export function driveCommand(settings: CommandHost, session: Session): Promise<void> {
+  // The sandbox hides this folder from other units, and the next run removes it after a crash.
+  return withTempFolder(scratchFolder(tmpdir()), async (folder) => {
+    const promptFile = join(folder, "prompt.md");
+    await Bun.write(promptFile, promptOf(session));
+    const result = await runAgent(settings, session, promptFile);
+    if (result.exitCode !== 0 && !session.signal.aborted) fail(session, result);
+  });
 }
 
 function promptOf({ systemPrompt, opening, tools }: Session): string {
@@ -41,7 +38,7 @@ async function relay(session: Session, name: string, args: unknown): Promise<Too
   return { text: content, isError };
 }
 
-async function runProgram(settings: CommandHost, session: Session, promptFile: string): Promise<CommandResult> {
+async function runAgent(settings: CommandHost, session: Session, promptFile: string): Promise<CommandResult> {
   const env = variablesOf(settings);
   // Proxy variables reach the program, and a proxy must not be sent the token.
   const direct = env.NO_PROXY ?? env.no_proxy ?? process.env.NO_PROXY ?? process.env.no_proxy;

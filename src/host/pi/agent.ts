@@ -15,11 +15,11 @@ import { Problem } from "../../protocol/errors.ts";
 import type { Session } from "../session.ts";
 import { edit, ls, read, write } from "./files.ts";
 import { candidateFor, registryOf } from "./models.ts";
-import { Route } from "./route.ts";
+import { ModelRoute } from "./route.ts";
 import { bash, find, grep } from "./shell.ts";
 import type { LoopTool, Model, Options, Reply, Stream } from "./types.ts";
 
-const HOST_TOOLS = [read, write, edit, bash, ls, grep, find];
+const PI_TOOLS = [read, write, edit, bash, ls, grep, find];
 
 /** What Pi checks arguments against. Given the real schema, which the model sees, it would turn `null` into `""`. */
 const ANY_ARGUMENTS = { type: "object" } as ToolDefinition["parameters"];
@@ -54,7 +54,7 @@ function noResources(): ResourceLoader {
 }
 
 function gated(session: Session, name: string): ToolDefinition & LoopTool {
-  const own = HOST_TOOLS.find((tool) => tool.name === name);
+  const own = PI_TOOLS.find((tool) => tool.name === name);
   return {
     name,
     label: name,
@@ -105,15 +105,15 @@ export async function openPi(
   return session;
 }
 
-export async function startAgent(session: Session): Promise<{ pi: AgentSession; route: Route }> {
+export async function startAgent(session: Session): Promise<{ pi: AgentSession; route: ModelRoute }> {
   const [primary, ...fallbacks] = session.route.map((name) => candidateFor(session.config, name));
   if (!primary) throw new Problem("No model is configured.", 'Add one to "models" in config.json.');
   const { model } = [primary, ...fallbacks].find(({ problem }) => !problem) ?? primary;
-  const offered = [...HOST_TOOLS.filter((tool) => session.grants(tool.name)), ...session.tools];
+  const offered = [...PI_TOOLS.filter((tool) => session.grants(tool.name)), ...session.tools];
   const definitions = offered.map(({ name }) => gated(session, name));
   const pi = await openPi(session.config, model, session.worktree, definitions);
   const { agent } = pi;
-  const route = new Route(session, offered, agent.streamFn);
+  const route = new ModelRoute(session, offered, agent.streamFn);
   agent.streamFn = (chosen, { messages, tools = [] }, options) => {
     const signal = AbortSignal.any([session.signal, options?.signal ?? session.signal]);
     // A person at the terminal may have picked another model.

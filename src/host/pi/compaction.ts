@@ -59,7 +59,10 @@ export class Compaction {
     return Math.ceil((this.fixedSize + sizeOf(this.view(messages))) * this.scale);
   }
 
-  /** Corrects the estimate by the server's count, which `mayOmit` messages. Returns how much was sent before. */
+  /**
+   * Scales our estimate to the server's count of tokens. A server that drops messages (`mayOmit`) undercounts, so it never
+   * scales us down. Returns the tokens that the previous request also held.
+   */
   measured(messages: Message[], prompt: number, mayOmit = false): number {
     const scale = (this.scale * prompt) / this.tokensOf(messages);
     if (scale >= (mayOmit ? 1 : 0.5) && scale <= 4) this.scale = scale;

@@ -15,7 +15,7 @@ export const REMEDIES = {
   "text-calls": "Turn on the server's tool-call parser for this model, or use one that can call tools.",
 };
 
-export interface Failure {
+export interface RequestFailure {
   kind: keyof typeof REMEDIES;
   message: string;
   status?: number;
@@ -49,7 +49,7 @@ export function brief(text: string): string {
 }
 
 /** The cause and what to do, in one line. With no failure, no request could be sent. */
-export function describeFailure({ name, model, problem }: Candidate, failure?: Failure): string {
+export function describeFailure({ name, model, problem }: Candidate, failure?: RequestFailure): string {
   if (!failure) return `${name}: ${problem?.message} ${problem?.remedy}`;
   return `${name} at ${model.baseUrl}: ${failure.message.replace(/\.$/, "")}. ${REMEDIES[failure.kind]}`;
 }
@@ -63,7 +63,7 @@ function delayMs(header: string | null | undefined, words: string): number | und
   return seconds * 1000 || undefined;
 }
 
-function kindOf(status: number, words: string, saysWhen: boolean): Failure["kind"] {
+function kindOf(status: number, words: string, saysWhen: boolean): RequestFailure["kind"] {
   if (UNPARSED.test(words)) return "transient";
   if ([401, 402, 403].includes(status) || BAD_KEY.test(words)) return "denied";
   if (SPENT.test(words) || (BILLING.test(words) && !saysWhen)) return "denied";
@@ -79,7 +79,7 @@ function kindOf(status: number, words: string, saysWhen: boolean): Failure["kind
 }
 
 /** `error` is what Pi's client made of the response, and `body` is what the server really sent. */
-export function failureFrom(error: string, { status, retryAfter, body = "" }: Partial<Wire>): Failure {
+export function failureFrom(error: string, { status, retryAfter, body = "" }: Partial<Wire>): RequestFailure {
   const words = `${error} ${body}`;
   const retryAfterMs = delayMs(retryAfter, words);
   // Some clients give the body as JSON. OpenAI's finds nothing in one that has no `error` key, as SGLang's has not.

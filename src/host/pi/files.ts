@@ -6,8 +6,8 @@ import { dirname, resolve } from "node:path";
 import { createEditTool, createLsTool, createReadTool, createWriteTool } from "@mariozechner/pi-coding-agent";
 import * as s from "../../protocol/schema.ts";
 import type { Session } from "../session.ts";
-import { count, hostTool } from "./host-tool.ts";
 import { replaceIn } from "./replace.ts";
+import { count, piTool } from "./tool.ts";
 import { textOf } from "./types.ts";
 
 const LARGEST_FILE_MB = 16;
@@ -49,7 +49,7 @@ async function save(session: Session, given: string, content: string): Promise<v
   await writeFile(path, content);
 }
 
-export const read = hostTool(
+export const read = piTool(
   "read",
   "Read a text file, up to 2000 lines at a time. offset is the first line, from 1.",
   { path: s.text, offset: count(), limit: count(1) },
@@ -59,7 +59,7 @@ export const read = hostTool(
   },
 );
 
-export const write = hostTool(
+export const write = piTool(
   "write",
   "Create or overwrite a file, with its folders.",
   { path: s.text, content: s.string },
@@ -70,7 +70,7 @@ export const write = hostTool(
   },
 );
 
-export const edit = hostTool(
+export const edit = piTool(
   "edit",
   "Replace text in a file. Each oldText must match exactly one place in the original, and none may overlap.",
   { path: s.text, edits: s.array(s.object({ oldText: s.string, newText: s.string }), 1) },
@@ -89,7 +89,7 @@ export const edit = hostTool(
   (args) => createEditTool("/").prepareArguments?.(args),
 );
 
-export const ls = hostTool(
+export const ls = piTool(
   "ls",
   "List a folder.",
   { path: s.optional(s.string), limit: count(1) },

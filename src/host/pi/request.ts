@@ -2,14 +2,14 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { LONGEST_TIMER_MS } from "../../system/supervise.ts";
 import type { ToolSpec, Turn } from "../session.ts";
-import { type Failure, failureFrom } from "./failure.ts";
+import { failureFrom, type RequestFailure } from "./failure.ts";
 import type { Candidate } from "./models.ts";
 import type { Context, Model, Options, Reply, StreamFn } from "./types.ts";
 import { observe, type Wire } from "./wire.ts";
 
 export interface Outcome extends Pick<Turn, "startedAt" | "usage"> {
   reply: Reply;
-  failure?: Failure;
+  failure?: RequestFailure;
   /** The ids of tool calls whose arguments are incomplete. Pi would close their JSON and run them. */
   cutShort: string[];
 }
@@ -27,7 +27,7 @@ export function emptyReply({ api, provider, id }: Model, stopReason: "error" | "
   return { role: "assistant", content: [], api, provider, model: id, usage, stopReason, errorMessage: why, timestamp };
 }
 
-function failureOf(reply: Reply, wire: Wire): Failure | undefined {
+function failureOf(reply: Reply, wire: Wire): RequestFailure | undefined {
   if (wire.unreachable) return { kind: "transient", message: `could not connect (${wire.unreachable})` };
   if (reply.stopReason === "error" || reply.stopReason === "aborted") {
     return failureFrom(reply.errorMessage ?? "no reason given", wire);
@@ -97,7 +97,7 @@ export async function request(
   const cutShort = reply.content.flatMap((part, index) =>
     part.type === "toolCall" && (reply.stopReason === "length" || !isWhole(json[index] ?? "")) ? [part.id] : [],
   );
-  const stalled: Failure = { kind: "stall", message: `stalled: nothing came for ${stallTimeoutMs} ms` };
+  const stalled: RequestFailure = { kind: "stall", message: `stalled: nothing came for ${stallTimeoutMs} ms` };
   const failure = stall.signal.aborted ? stalled : failureOf(reply, wire);
   const uncounted = reply.usage.totalTokens === 0 && (received > 0 || !failure);
   const sent = uncounted ? Buffer.byteLength(JSON.stringify(context)) : 0;

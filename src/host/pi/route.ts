@@ -5,7 +5,7 @@ import { unlessAborted } from "../../system/slots.ts";
 import type { Session, ToolSpec } from "../session.ts";
 import { Compaction } from "./compaction.ts";
 import { SMALL_WINDOW, type Window } from "./endpoint.ts";
-import { brief, CALL_AS_TEXT, describeFailure, type Failure } from "./failure.ts";
+import { brief, CALL_AS_TEXT, describeFailure, type RequestFailure } from "./failure.ts";
 import { type Candidate, keyOf } from "./models.ts";
 import { emptyReply, type Outcome, probe, request } from "./request.ts";
 import { hasCall, isReply, type Message, type Options, type Reply, type StreamFn, textOf } from "./types.ts";
@@ -19,7 +19,7 @@ const BACKOFF_MS = { first: 1000, longest: 30_000 };
 const KEPT_AFTER_OVERFLOW = [0.5, 0.25, 0];
 const MOST_OVERFLOWING_TURNS = 3;
 
-export class Route {
+export class ModelRoute {
   /** The tool calls of the latest reply that must not run. */
   cutShort: string[] = [];
   /** Set when the latest reply is an error because no model was left. */
@@ -27,7 +27,7 @@ export class Route {
 
   private readonly compaction: Compaction;
   /** The models given up on. They are not tried again while another one answers. */
-  private readonly failed = new Map<string, Failure>();
+  private readonly failed = new Map<string, RequestFailure>();
   private overflowingTurns = 0;
 
   constructor(
@@ -71,7 +71,7 @@ export class Route {
     messages: Message[],
     options: Options,
     isLast: boolean,
-  ): Promise<Reply | Failure> {
+  ): Promise<Reply | RequestFailure> {
     const { signal } = options;
     const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
     const earlier = messages.filter(isReply).filter(({ model }) => model === candidate.model.id);
@@ -117,8 +117,8 @@ export class Route {
     this.session.announce(THINKING);
   }
 
-  /** Fits the conversation to the window, and asks when the server has a place for it. */
-  private async ask(candidate: Candidate, messages: Message[], options: Options): Promise<Reply | Failure> {
+  /** Fits the conversation to the window, and asks when the server has a slot for it. */
+  private async ask(candidate: Candidate, messages: Message[], options: Options): Promise<Reply | RequestFailure> {
     const { session, compaction } = this;
     const { server, model } = candidate;
     const key = await keyOf(session.config, model, true);
@@ -136,14 +136,14 @@ export class Route {
     for (;;) {
       while (server.isFull && !options.signal.aborted)
         await this.waitFor(`waiting its turn at ${candidate.name}`, () => server.vacancy(options.signal));
-      using place = server.enter();
+      using slot = server.enter();
       if (options.signal.aborted || !session.beginTurn()) return emptyReply(model, "aborted", "Stopped.");
       const repliesBefore = server.replies;
       const { reply, failure } = await this.turn(candidate, window, messages, options);
       if (!failure) return reply;
       const queued = failure.kind === "stall" && server.replies > repliesBefore;
-      if (place.crowd > 1 && (failure.kind === "crowded" || queued)) {
-        server.places = Math.min(server.places, Math.ceil(place.crowd / 2));
+      if (slot.crowd > 1 && (failure.kind === "crowded" || queued)) {
+        server.slots = Math.min(server.slots, Math.ceil(slot.crowd / 2));
         continue;
       }
       // What ran alone and fits llama.cpp's window was crowded out by another program's requests.

@@ -8,7 +8,7 @@ export class Server {
   /** Whether a real tool call has come from it. */
   callsTools = false;
   /** How many requests may run at once. */
-  places = Infinity;
+  slots = Infinity;
   private said?: Promise<Window | undefined>;
   /** For each request under way, the most that have run at once during it. */
   private readonly running = new Set<{ crowd: number }>();
@@ -21,25 +21,25 @@ export class Server {
     const said = await this.said;
     // A server that has yet to load the model may know more once it has answered.
     if (!said && this.replies === 0) this.said = undefined;
-    this.places = Math.min(this.places, said?.slots || Infinity);
+    this.slots = Math.min(this.slots, said?.slots || Infinity);
     const prevails = !assumed.configured || (said?.drops && said.tokens < assumed.tokens);
     return prevails ? { ...assumed, ...said } : { ...said, ...assumed };
   }
 
   get isFull(): boolean {
-    return this.running.size >= this.places;
+    return this.running.size >= this.slots;
   }
 
-  /** It polls, so that a session which comes straight back keeps its place, and the server's cache. */
+  /** Polls instead of queueing, so a session that asks again at once keeps its slot, and with it the prompt cache. */
   async vacancy(signal: AbortSignal): Promise<void> {
     while (this.isFull && !signal.aborted) await Bun.sleep(POLL_MS);
   }
 
-  /** Holds a place until it is disposed of. */
+  /** Holds a slot until it is disposed of. */
   enter(): { crowd: number } & Disposable {
-    const place = { crowd: 0, [Symbol.dispose]: (): void => void this.running.delete(place) };
-    this.running.add(place);
+    const slot = { crowd: 0, [Symbol.dispose]: (): void => void this.running.delete(slot) };
+    this.running.add(slot);
     for (const each of this.running) each.crowd = Math.max(each.crowd, this.running.size);
-    return place;
+    return slot;
   }
 }

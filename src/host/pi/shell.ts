@@ -5,9 +5,9 @@ import { truncateHead, truncateLine } from "@mariozechner/pi-coding-agent";
 import * as s from "../../protocol/schema.ts";
 import { joined, quoted } from "../../protocol/text.ts";
 import type { Session } from "../session.ts";
-import { count, hostTool } from "./host-tool.ts";
+import { count, piTool } from "./tool.ts";
 
-export const bash = hostTool(
+export const bash = piTool(
   "bash",
   "Run a shell command at the root of the worktree. timeout is in seconds. Background processes end with it.",
   { command: s.text, timeout: s.optional(s.number) },
@@ -61,7 +61,7 @@ async function search(session: Session, args: string[], limit: number, keep = (_
   return outputLines < total ? `${content}\n[${outputLines} of ${total} lines. Narrow the search.]` : content;
 }
 
-export const grep = hostTool(
+export const grep = piTool(
   "grep",
   "Search the worktree's files for a regular expression. Skips ignored files unless path names them.",
   {
@@ -85,7 +85,7 @@ export const grep = hostTool(
   },
 );
 
-export const find = hostTool(
+export const find = piTool(
   "find",
   "List the worktree's files that match a glob such as *.ts. Skips ignored files unless path names them.",
   { pattern: s.text, path: s.optional(s.string), limit: count(1) },

@@ -1,6 +1,5 @@
 import { checkSet, workFrom } from "../../definition/contracts.ts";
 import { Draft } from "../../protocol/contract.ts";
-import { Claims } from "../../protocol/report.ts";
 import * as s from "../../protocol/schema.ts";
 import { listed } from "../../protocol/text.ts";
 import { tool } from "./tool.ts";
@@ -22,8 +21,7 @@ export const proposeContracts = tool(
     const taken = ids.filter((id) => stores.units.of(id).exists);
     if (taken.length > 0) throw new Error(`These unit ids are taken, so choose others: ${listed(taken)}`);
     records.saveDrafts(work.map(({ contract }) => contract));
-    const claims = s.parse(Claims, { summary: `Drafted ${listed(ids, 50)}.` }, "plan");
-    attempt.submit(claims, (await workspace.status()).head, "agent");
+    attempt.submit({ summary: `Drafted ${listed(ids, 50)}.` }, (await workspace.status()).head, "agent");
     return "The plan is recorded.";
   },
 );

@@ -9,7 +9,7 @@ import type { Disposition } from "../../protocol/regulatory.ts";
 import { freshId, listed } from "../../protocol/text.ts";
 import type { LeasedUnit } from "../../stores/units.ts";
 import type { Installation } from "../context.ts";
-import type { Candidate, Outcome } from "../queue.ts";
+import type { Outcome, Submission } from "../queue.ts";
 import { askForge, forgetAsking, prepareAsking } from "./forge.ts";
 
 const waits = (obstacle: Obstacle, subject: string, detail = ""): Delay => ({
@@ -105,7 +105,7 @@ export class Pulls {
   }
 
   /** Takes the merge queue's place. Each unit is tried on the base alone, because people choose the order of merging. */
-  async submit(candidate: Candidate, records: LeasedUnit, script: string): Promise<Outcome> {
+  async submit(submission: Submission, records: LeasedUnit, script: string): Promise<Outcome> {
     const { repo, base, settings } = this.parts;
     const { id, revision = "" } = records.unit();
     const fetched = await this.origin.fetch();
@@ -131,18 +131,18 @@ export class Pulls {
       const { conflicts } = await repo.merge(tip, head);
       return conflicts ? { is: "conflicted", paths: conflicts } : this.open(records, known, script);
     }
-    const merge = await candidate.mergeOnto(tip, head || undefined);
-    const tried = merge.is === "merged" ? await candidate.examine(merge.commit, tip, candidate.signal) : merge;
+    const merge = await submission.mergeOnto(tip, head || undefined);
+    const tried = merge.is === "merged" ? await submission.examine(merge.commit, tip, submission.signal) : merge;
     if (tried.is !== "admitted") return tried;
     if (isPushed) return this.open(records, known, script);
-    if (!candidate.mayLand(tried.facts)) return { is: "withdrawn", facts: tried.facts };
+    if (!submission.mayLand(tried.facts)) return { is: "withdrawn", facts: tried.facts };
     // The pull request may have been merged during the trial, and a later push to its branch would go unseen.
     if (known && (await this.origin.fetch()) && (await this.mergedAs(records.unit()))) return { is: "present" };
 
     const proposed = { ...known, head: tried.facts.commit, revision, stage: known?.stage ?? "pushed" };
     if (!known) records.apply({ is: "proposed", pullRequest: { ...proposed, stage: "pushing" } });
     const pushed = await base.publish(tried.receipt, `regulator/${id}`, head);
-    if (pushed.is !== "landed") return pushed.is === "moved" ? this.submit(candidate, records, script) : pushed;
+    if (pushed.is !== "landed") return pushed.is === "moved" ? this.submit(submission, records, script) : pushed;
     records.apply({ is: "judged", proof: tried.receipt.proof });
     records.apply({ is: "proposed", pullRequest: proposed });
     return this.open(records, proposed, script);

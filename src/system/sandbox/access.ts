@@ -3,7 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 
 export type Access = "none" | "read" | "write";
 /** Real paths, and what a command may do under each. The deepest entry decides; with none, it may read. */
-export type Rules = Map<string, Access>;
+export type AccessRules = Map<string, Access>;
 export type Variables = Record<string, string | undefined>;
 
 const IN_HOME = ".ssh .gnupg .pi .aws .azure .kube .oci .docker .netrc .git-credentials .tea .vault-token".split(" ");
@@ -34,6 +34,6 @@ export function credentialPaths(home: string, env: Variables): string[] {
     .filter((path) => !isWithin(path, "/dev"));
 }
 
-export function accessTo(path: string, rules: Rules): Access {
+export function accessTo(path: string, rules: AccessRules): Access {
   return rules.get(path) ?? (path === dirname(path) ? "read" : accessTo(dirname(path), rules));
 }

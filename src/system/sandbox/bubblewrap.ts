@@ -1,11 +1,11 @@
 import { existsSync, lstatSync, readlinkSync, statSync } from "node:fs";
 import type { Launch } from "../supervise.ts";
-import { accessTo, isWithin, type Rules, real } from "./access.ts";
+import { type AccessRules, accessTo, isWithin, real } from "./access.ts";
 
 /** Links to make inside a hidden folder, each to its target. */
 export type Links = Map<string, string>;
 
-/** Root keeps its say over files and users, and loses the rest: with it, it could undo the mounts. */
+/** The capabilities that root keeps. The rest are dropped, since CAP_SYS_ADMIN could undo the mounts. */
 const ROOT_KEEPS = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID", "NET_BIND_SERVICE"];
 
 function isolation(network: boolean): string[] {
@@ -38,8 +38,8 @@ function entriesOfTmp(paths: string[]): string[] {
 }
 
 /** Mounts that give each path its access, parents first. Each costs time, so one that changes nothing is left out. */
-function mounts(rules: Rules, links: Links): string[] {
-  const made: Rules = new Map([["/tmp", "none"]]);
+function mounts(rules: AccessRules, links: Links): string[] {
+  const made: AccessRules = new Map([["/tmp", "none"]]);
   const args: string[] = [];
   const seals: string[] = [];
   for (const [path, access] of [...rules].sort(([a], [b]) => a.length - b.length)) {
@@ -63,8 +63,8 @@ function mounts(rules: Rules, links: Links): string[] {
 export function bubblewrap(
   bwrap: string,
   needed: string[],
-): (plain: Launch, rules: Rules, network: boolean, links: Links) => Launch {
-  const own: Rules = new Map();
+): (plain: Launch, rules: AccessRules, network: boolean, links: Links) => Launch {
+  const own: AccessRules = new Map();
   const linksInTmp: string[] = [];
   for (const path of serviceSockets()) if (existsSync(path)) own.set(real(path), "none");
   for (const path of entriesOfTmp(needed)) {
@@ -72,7 +72,7 @@ export function bubblewrap(
     if (lstatSync(path).isSymbolicLink()) linksInTmp.push("--symlink", readlinkSync(path), path);
     else own.set(path, "read");
   }
-  const filesystem = (rules: Rules, links: Links): string[] => [
+  const filesystem = (rules: AccessRules, links: Links): string[] => [
     ...linksInTmp,
     ...mounts(new Map([...own, ...rules]), links),
   ];

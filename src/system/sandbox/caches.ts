@@ -26,7 +26,7 @@ const MOVED_BY: [place: string, variable: string][] = [
 ];
 
 /** `path`, and each place to which this machine's variables move it. Not every tool obeys them, so `path` stays. */
-export function placesOf(path: string, env: Variables): string[] {
+export function locationsOf(path: string, env: Variables): string[] {
   const moved = MOVED_BY.flatMap(([place, variable]) => {
     // GOPATH is a list, and Go writes to its first entry.
     const [folder] = env[variable]?.split(":") ?? [];

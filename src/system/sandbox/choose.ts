@@ -1,7 +1,7 @@
 import type { SandboxName, SandboxSettings } from "../../protocol/config.ts";
 import { type Fault, Problem } from "../../protocol/errors.ts";
 import type { Launch } from "../supervise.ts";
-import type { Rules } from "./access.ts";
+import type { AccessRules } from "./access.ts";
 import { bubblewrap, type Links, probeBubblewrap } from "./bubblewrap.ts";
 import { landlock, landlockAbi } from "./ruleset.ts";
 
@@ -9,7 +9,7 @@ interface Sandbox {
   name: SandboxName;
   /** What it leaves open, why there is no stronger one, and how to get one. Absent under bubblewrap. */
   shortfall?: Fault;
-  wrap(plain: Launch, rules: Rules, network: boolean, links: Links): Launch;
+  wrap(plain: Launch, rules: AccessRules, network: boolean, links: Links): Launch;
 }
 
 const WEAKNESSES = {

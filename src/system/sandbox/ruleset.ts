@@ -1,7 +1,7 @@
 import { closeSync, constants, existsSync, openSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Launch } from "../supervise.ts";
-import { type Access, isWithin, type Rules } from "./access.ts";
+import { type Access, type AccessRules, isWithin } from "./access.ts";
 import { confineCommand, syscall } from "./landlock.ts";
 
 // The numbers of linux/landlock.h, the same on x64 and arm64.
@@ -57,12 +57,12 @@ function allow(ruleset: number, path: string, rights: number): void {
   closeSync(fd);
 }
 
-function createRuleset(abi: number, given: Rules): number {
+function createRuleset(abi: number, given: AccessRules): number {
   const handled = (REFER - 1) | (abi >= 2 ? REFER : 0) | (abi >= 3 ? TRUNCATE : 0);
   const attributes = new BigUint64Array([BigInt(handled), 0n, abi >= 6 ? SCOPE_SOCKETS_AND_SIGNALS : 0n]);
   const ruleset = syscall(CREATE_RULESET, attributes, attributes.byteLength, 0);
   if (ruleset < 0) throw new Error("The kernel refused a Landlock ruleset.");
-  const all: Rules = new Map([["/", "read"], ["/dev", "none"], ...given]);
+  const all: AccessRules = new Map([["/", "read"], ["/dev", "none"], ...given]);
   for (const name of DEVICES) all.set(`/dev/${name}`, "write");
   const rules = [...all].filter(([path]) => existsSync(path));
   // Tools walk upward from the checkout, and a right on a folder holds for everything under it.
@@ -75,7 +75,7 @@ function createRuleset(abi: number, given: Rules): number {
   return ruleset;
 }
 
-export function landlock(abi: number): (plain: Launch, rules: Rules) => Launch {
+export function landlock(abi: number): (plain: Launch, rules: AccessRules) => Launch {
   return (plain, rules) => {
     // Java ignores TMPDIR, and Landlock has no private /tmp to offer it.
     const JAVA_TOOL_OPTIONS = `-Djava.io.tmpdir="${plain.env.TMPDIR}" ${plain.env.JAVA_TOOL_OPTIONS ?? ""}`;

@@ -1,11 +1,13 @@
 // Diffs, cut to the size that the page can show.
 
 import { PATCH } from "../../checks/change.ts";
+import type { Installation } from "../../loop/context.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { freshId, joined } from "../../protocol/text.ts";
 import type { Repo } from "../../system/repo.ts";
-import { eachLineOfDiff, gitOf, type Sources } from "../diff.ts";
-import type { Diff, UnitView } from "../shapes.ts";
+import { eachLineOfDiff, gitOf } from "../diff.ts";
+import type { UnitView } from "../shapes.ts";
+import type { Diff } from "./shapes.ts";
 
 const COMMITS_AT_ONCE = 1000;
 
@@ -23,10 +25,10 @@ function collector(id: string, limit: number, attempt?: number): [Diff, (line: s
   return [diff, add];
 }
 
-export async function diffOf(sources: Sources, unit: UnitView, limit: number, attempt?: number): Promise<Diff> {
+export async function diffOf(parts: Installation, unit: UnitView, limit: number, attempt?: number): Promise<Diff> {
   const [diff, add] = collector(unit.id, limit, attempt);
   // Its ref or its worktree may have been deleted, by a person or by a landing just now.
-  await eachLineOfDiff(sources, unit, attempt ?? unit.attempts, add).catch((error) => add(messageOf(error)));
+  await eachLineOfDiff(parts, unit, attempt ?? unit.attempts, add).catch((error) => add(messageOf(error)));
   return diff;
 }
 

@@ -1,14 +1,15 @@
 // The control room's data, and the one document that shows it.
 
 import { basename } from "node:path";
+import type { Installation } from "../../loop/context.ts";
 import { now, printable } from "../../protocol/text.ts";
 import type { Secrets } from "../../system/redact.ts";
-import type { Sources } from "../diff.ts";
 import { withFates } from "../fate.ts";
-import { auditOf, historiesOf, overviewOf, replayOf, underWayIn, usageOf } from "../model.ts";
-import type { Diff, Dossier, Room, Snapshot, Stretch, UnitView } from "../shapes.ts";
+import { auditOf, overviewOf, replayOf, trailsOf, underWayIn, usageOf } from "../model.ts";
+import type { UnitView } from "../shapes.ts";
 import { diffOf, diffsOfLandings } from "./diffs.ts";
 import { endOf } from "./excerpt.ts";
+import type { Diff, Dossier, Room, Snapshot, Stretch } from "./shapes.ts";
 
 /** page/main.ts and page/style.css, which the build bundles for a browser. */
 declare const PAGE: { script: string; style: string };
@@ -16,8 +17,8 @@ declare const PAGE: { script: string; style: string };
 /** Of one diff or one conversation, and of all the diffs in an exported file. */
 const CHARACTERS = { most: 300_000, least: 2000, inAll: 8_000_000 };
 
-export async function roomOf(sources: Sources): Promise<Room> {
-  const { repo, settings, stores } = sources;
+export async function roomOf(parts: Installation): Promise<Room> {
+  const { repo, settings, stores } = parts;
   const { config, definition } = settings;
   const { recovery, budget, routing, interaction } = definition;
   const overview = overviewOf(stores);
@@ -40,7 +41,7 @@ export async function roomOf(sources: Sources): Promise<Room> {
     name: basename(repo.root),
     base: config.base,
     usage: usageOf(overview.units),
-    units: (await withFates(sources, overview.units)).map((unit) => ({ ...unit, stretches: stretchesOf(unit) })),
+    units: (await withFates(parts, overview.units)).map((unit) => ({ ...unit, stretches: stretchesOf(unit) })),
     sent: Object.fromEntries([...byKind].map(([kind, messages]) => [kind, messages.length])),
     definition: {
       policies: { recovery, budget, routing, interaction },
@@ -53,39 +54,39 @@ export async function roomOf(sources: Sources): Promise<Room> {
 
 /** `diff` is of the latest attempt, where that has been read already. */
 async function withWork(
-  sources: Sources,
-  history: Omit<Dossier, "sessions">,
+  parts: Installation,
+  trail: Omit<Dossier, "sessions">,
   limit: number,
   diff?: Diff,
 ): Promise<Dossier> {
-  const { unit } = history;
-  const { units, home } = sources.stores;
+  const { unit } = trail;
+  const { units, home } = parts.stores;
   const sessions: Dossier["sessions"] = [];
   for (let attempt = 1; attempt <= unit.attempts; attempt++) {
     const conversation = await endOf(units.of(unit.id).transcriptPath(attempt), limit, home.secrets);
     sessions.push({
       attempt,
       ...conversation,
-      diff: attempt < unit.attempts ? await diffOf(sources, unit, limit, attempt) : undefined,
+      diff: attempt < unit.attempts ? await diffOf(parts, unit, limit, attempt) : undefined,
     });
   }
   return {
-    ...history,
+    ...trail,
     sessions,
-    diff: diff ?? (unit.attempts > 0 || unit.landed ? await diffOf(sources, unit, limit) : undefined),
+    diff: diff ?? (unit.attempts > 0 || unit.landed ? await diffOf(parts, unit, limit) : undefined),
   };
 }
 
-export const dossierOf = (sources: Sources, id: string): Promise<Dossier> =>
-  withWork(sources, { ...replayOf(sources.stores, id), audit: auditOf(sources.stores, id) }, CHARACTERS.most);
+export const dossierOf = (parts: Installation, id: string): Promise<Dossier> =>
+  withWork(parts, { ...replayOf(parts.stores, id), audit: auditOf(parts.stores, id) }, CHARACTERS.most);
 
-export async function snapshotOf(sources: Sources): Promise<Snapshot> {
-  const room = await roomOf(sources);
+export async function snapshotOf(parts: Installation): Promise<Snapshot> {
+  const room = await roomOf(parts);
   const limit = Math.max(CHARACTERS.least, Math.min(CHARACTERS.most, Math.floor(CHARACTERS.inAll / room.units.length)));
-  const diffs = await diffsOfLandings(sources.repo, room.units, limit);
+  const diffs = await diffsOfLandings(parts.repo, room.units, limit);
   const dossiers: Dossier[] = [];
-  for (const history of historiesOf(sources.stores))
-    dossiers.push(await withWork(sources, history, limit, diffs.get(history.unit.id)));
+  for (const trail of trailsOf(parts.stores))
+    dossiers.push(await withWork(parts, trail, limit, diffs.get(trail.unit.id)));
   return { at: now(), room, dossiers };
 }
 

@@ -1,6 +1,6 @@
 // The definition: the functions and the channels between them, then every record as it is in force.
 import type { MessageKind } from "../../../protocol/regulatory.ts";
-import type { Room } from "../../shapes.ts";
+import type { Room } from "../shapes.ts";
 import { type Child, fields, fold, h, muted, section, tag } from "./dom.ts";
 
 const FUNCTIONS: [id: string, name: string, does: string][] = [

@@ -1,6 +1,6 @@
 // The page: routes by the address's fragment, and draws the snapshot that it holds or what its server says.
 import { messageOf } from "../../../protocol/errors.ts";
-import type { Dossier, Room, Snapshot } from "../../shapes.ts";
+import type { Dossier, Room, Snapshot } from "../shapes.ts";
 import { definition } from "./definition.ts";
 import { type Child, h, muted, patch, tag, when } from "./dom.ts";
 import { type Choices, overview } from "./overview.ts";

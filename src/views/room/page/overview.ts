@@ -1,11 +1,12 @@
 // What runs, what needs a person, what is to come, what has ended, the timeline and spend.
 import { tokensOf } from "../../../protocol/execution.ts";
 import { joined, plural } from "../../../protocol/text.ts";
-import type { ObligationView, Room, UnitView } from "../../shapes.ts";
-import { compact, dollars, spendText } from "../../spend.ts";
+import type { ObligationView, UnitView } from "../../shapes.ts";
+import { activityOf, compact, dollars, spendText } from "../../words.ts";
+import type { Room } from "../shapes.ts";
 import { type Child, command, h, muted, pill, section, tag, toneOf, unitLink, when } from "./dom.ts";
 import { timeline } from "./timeline.ts";
-import { activityOf, obligationCard, stateOf } from "./unit.ts";
+import { obligationCard, stateOf } from "./unit.ts";
 
 export interface Choices {
   search: string;

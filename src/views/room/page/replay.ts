@@ -1,10 +1,11 @@
 // One unit: what was asked beside what was claimed, then what the harness found, decided and merged.
 import type { AuditEntry, Evidence, Verdict } from "../../../protocol/audit.ts";
 import { plural } from "../../../protocol/text.ts";
-import type { Diff, Dossier, UnitView } from "../../shapes.ts";
-import { spendText } from "../../spend.ts";
+import type { UnitView } from "../../shapes.ts";
+import { activityOf, attemptsIn, spendText } from "../../words.ts";
+import type { Diff, Dossier } from "../shapes.ts";
 import { type Child, command, fields, fold, h, muted, output, pill, section, tag, toneOf, when } from "./dom.ts";
-import { activityOf, obligationCard, stateOf } from "./unit.ts";
+import { obligationCard, stateOf } from "./unit.ts";
 
 const LINES: [RegExp, string][] = [
   [/^diff --git /, "span.file"],
@@ -51,13 +52,9 @@ function verdictOf(verdict: Verdict, audit: AuditEntry[]): Child {
   ];
 }
 
-function attemptsOf({ unit, attempts, underWay, reports, audit, decisions, sessions }: Dossier): Child {
-  const going = underWay
-    ? [{ ...underWay, outcome: unit.interrupted ? "interrupted" : "running", detail: undefined }]
-    : [];
-  // An attempt that resumed has a record for each time it stopped. The last says how it ended.
-  return [...new Map([...attempts, ...going].map((last) => [last.attempt, last])).values()].map((last) => {
-    const { attempt, outcome, detail, host, lacked, ledger, startedAt } = last;
+function attemptsOf(dossier: Dossier): Child {
+  const { unit, reports, audit, decisions, sessions } = dossier;
+  return attemptsIn(dossier).map(({ attempt, outcome, detail, host, lacked, ledger, startedAt }) => {
     const report = reports.slice(0, -1).find((report) => report.attempt === attempt);
     const verdicts = audit.filter((entry) => entry.type === "verdict").filter((verdict) => verdict.attempt === attempt);
     const about = muted(when(startedAt), host, ...ledger.models, plural(ledger.turns, "turn"), spendText(ledger));

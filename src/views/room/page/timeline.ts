@@ -1,5 +1,5 @@
 // Each unit's attempts and landing, along one axis of time.
-import type { Room } from "../../shapes.ts";
+import type { Room } from "../shapes.ts";
 import { type Child, h, muted, pill, tag, toneOf, unitLink, when } from "./dom.ts";
 import { stateOf } from "./unit.ts";
 

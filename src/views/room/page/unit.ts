@@ -1,5 +1,4 @@
 // What the overview and a unit's replay both show.
-import { clock } from "../../../protocol/text.ts";
 import type { ObligationView, UnitView } from "../../shapes.ts";
 import { command, fold, h, muted, output, pill, tag, unitLink, when } from "./dom.ts";
 
@@ -10,9 +9,6 @@ export function stateOf({ status, standing, landed, fate, interrupted }: UnitVie
   if (standing === "finished") return fate?.is ?? (landed ? "landed" : status);
   return interrupted ? "interrupted" : STATES[standing];
 }
-
-export const activityOf = ({ activity }: UnitView): string | undefined =>
-  activity && `${clock(activity.seconds)} ${activity.doing}`;
 
 /** In a list, only the first few ways out are unfolded. */
 export function obligationCard(obligation: ObligationView, unfolded = Infinity): Element {

@@ -67,7 +67,7 @@ function noteChangedTests(regulatory: Regulatory, { id: unit, version }: Unit, {
 }
 
 /** A unit that is no longer `dispatched` is audited again as its branch now stands, which spends no attempt. */
-export async function verify(loop: Loop, records: LeasedUnit, signal: AbortSignal): Promise<void> {
+export async function closeout(loop: Loop, records: LeasedUnit, signal: AbortSignal): Promise<void> {
   const { repo, settings, base, verifier, health, emit } = loop;
   const { regulatory } = loop.stores;
   const unit = records.unit();

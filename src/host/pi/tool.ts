@@ -2,7 +2,7 @@ import * as s from "../../protocol/schema.ts";
 import type { Session, ToolSpec } from "../session.ts";
 
 /** A tool that this host implements. It keeps the name and the arguments of Pi's own. */
-interface HostTool extends ToolSpec {
+interface PiTool extends ToolSpec {
   /** `signal` aborts when a person interrupts the model. */
   act(session: Session, args: unknown, signal?: AbortSignal): Promise<string>;
 }
@@ -14,13 +14,13 @@ export function count(minimum = 0): s.Schema<number | undefined> {
   return { ...schema, json: { type: "integer" }, read: (value, ...rest) => schema.read(unquote(value), ...rest) };
 }
 
-export function hostTool<Shape extends Record<string, s.Schema<unknown>>>(
+export function piTool<Shape extends Record<string, s.Schema<unknown>>>(
   name: string,
   description: string,
   shape: Shape,
   act: (session: Session, args: s.Infer<ReturnType<typeof s.object<Shape>>>, signal?: AbortSignal) => Promise<string>,
   prepare = (args: unknown): unknown => args,
-): HostTool {
+): PiTool {
   const schema = s.object(shape);
   return {
     name,
