@@ -114,7 +114,7 @@ test.each(
   [
     ["an endless line", "x".repeat(LIMITS.line + 1), "longer than 16 MB"],
     ["endless noise", "y\n".repeat(LIMITS.noise), "More than 64 KB"],
-    ["deep nesting", `@regulator ${JOB} ${VERSION} ${"[".repeat(2e4)}${"]".repeat(2e4)}\n`, "cannot be read"],
+    ["deep nesting", `@regulator ${JOB} ${VERSION} ${"[".repeat(2e4)}${"]".repeat(2e4)}\n`, "found [[[["],
     ["another version", `@regulator ${JOB} 9.9.9 {"is":"new"}\n`, `version 9.9.9, and this is ${VERSION}`],
     [
       "a held id that git would take for an option",

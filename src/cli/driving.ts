@@ -1,10 +1,12 @@
 // What every command that drives units shares: the loop, its progress, Ctrl-C and the deadline.
 import { createDispatcher } from "../host/dispatcher.ts";
 import type { Installation, Loop } from "../loop/context.ts";
+import { insistOnLease } from "../loop/lease.ts";
 import { type LoopOptions, openLoop } from "../loop/open.ts";
 import { recover } from "../loop/scheduler.ts";
 import { EXIT } from "../protocol/errors.ts";
 import type { Usage } from "../protocol/execution.ts";
+import type { LeasedUnit } from "../stores/units.ts";
 import type { Call } from "./call.ts";
 import { Display } from "./progress.ts";
 import { hostOf } from "./ready.ts";
@@ -15,6 +17,8 @@ const GRACE_MS = 5000;
 export interface Limits extends Partial<Pick<LoopOptions, "jobs" | "alone" | "maxCost" | "dispatcher">> {
   deadlineMs?: number;
 }
+
+export type UnitWork = (loop: Loop, records: LeasedUnit, lost: AbortSignal) => Promise<unknown>;
 
 /** Lends `work` a loop, and returns what it spent. Ctrl-C interrupts it, and a second one does not wait. */
 export async function driving(
@@ -60,4 +64,17 @@ export async function driving(
     for (const name of signals) process.off(name, onSignal);
     display.end();
   }
+}
+
+/** The same for one unit, under its lease. */
+export function drivingOne(
+  call: Call,
+  parts: Installation,
+  id: string,
+  work: UnitWork,
+  { fromHand, ...limits }: Limits & { fromHand?: boolean } = {},
+): Promise<Usage> {
+  return driving(call, parts, 1, limits, (loop) =>
+    insistOnLease(parts, id, (records, lost) => work(loop, records, lost), fromHand),
+  );
 }

@@ -10,7 +10,6 @@ import type { Installation, Loop } from "../loop/context.ts";
 import { checkWork, contract } from "../loop/contracting.ts";
 import { needsAttempt } from "../loop/directing.ts";
 import { HAND_LEASE_MS, handIn, isHandedIn, recallIfEdited, takeInHand } from "../loop/hand.ts";
-import { insistOnLease } from "../loop/lease.ts";
 import { resolve } from "../loop/people.ts";
 import { awaitedBy, closeoutOf } from "../loop/release.ts";
 import { advance } from "../loop/unit.ts";
@@ -22,7 +21,7 @@ import type { Stores } from "../stores/index.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { statOf } from "../system/files.ts";
 import type { Call } from "./call.ts";
-import { driving } from "./driving.ts";
+import { drivingOne, type Limits, type UnitWork } from "./driving.ts";
 import { assertReady } from "./ready.ts";
 import { taskFrom } from "./run.ts";
 import { summarise } from "./summary.ts";
@@ -30,17 +29,13 @@ import { summarise } from "./summary.ts";
 const LACKED = Object.keys(LACKS.hand);
 
 /** Does `work` under the lease. If that leaves the unit in mid-attempt or refused, the lease passes to the person. */
-function inHand(
-  call: Call,
-  parts: Installation,
-  id: string,
-  work: (records: LeasedUnit, lost: AbortSignal) => Promise<void>,
-): Promise<void> {
+function inHand(call: Call, parts: Installation, id: string, work: UnitWork, limits?: Limits): Promise<Usage> {
   const keep = (records: LeasedUnit): void => {
     if (["session", "route"].includes(records.unit().next.step))
       parts.stores.leases.handOver(records.lease, call.by(parts), HAND_LEASE_MS);
   };
-  return insistOnLease(parts, id, (records, lost) => work(records, lost).finally(() => keep(records)), true);
+  const workAndKeep: UnitWork = (loop, records, lost) => work(loop, records, lost).finally(() => keep(records));
+  return drivingOne(call, parts, id, workAndKeep, { ...limits, fromHand: true });
 }
 
 /** Verifies and lands what was handed in. If it is refused, says why, and readies a conflict to be resolved. */
@@ -88,15 +83,13 @@ export async function start(call: Call): Promise<undefined> {
   const parts = await call.open();
   await assertReady(call, parts, []);
   const id = await unitToStart(call, parts);
-  await driving(call, parts, 1, {}, (loop) =>
-    inHand(call, parts, id, async (records) => {
-      // Under the lease, so that a run which is still going cannot take the unit first.
-      const awaited = call.has("take-over") && awaitedBy(parts.stores.regulatory, records.unit());
-      if (awaited && !awaited.closing) await resolve(parts, awaited, { by: call.by(parts), disposition: "rework" });
-      const broken = await (await takeInHand(loop, records, LACKED, true)).setUp(loop.runner, loop.signal, true);
-      if (broken) call.tell(describeSetupFailure(broken));
-    }),
-  );
+  await inHand(call, parts, id, async (loop, records) => {
+    // Under the lease, so that a run which is still going cannot take the unit first.
+    const awaited = call.has("take-over") && awaitedBy(parts.stores.regulatory, records.unit());
+    if (awaited && !awaited.closing) await resolve(parts, awaited, { by: call.by(parts), disposition: "rework" });
+    const broken = await (await takeInHand(loop, records, LACKED, true)).setUp(loop.runner, loop.signal, true);
+    if (broken) call.tell(describeSetupFailure(broken));
+  });
   call.tell(`Work in this folder, or with Pi (regulator session ${id}). Then: regulator unit finish ${id}`);
   return call.say(parts.stores.home.path("worktrees", id));
 }
@@ -108,20 +101,19 @@ export async function session(call: Call): Promise<ExitCode> {
   if (!process.stdin.isTTY || !process.stdout.isTTY)
     throw badInput("session needs a terminal.", "Without one, use: regulator run");
   await assertReady(call, parts, [known.contract()]);
-  const usage = await driving(call, parts, 1, { dispatcher: terminalDispatcher }, (loop) =>
-    inHand(call, parts, id, async (records, signal) => {
-      await takeInHand(loop, records, []);
-      const unit = records.unit();
-      const { next, version, attempts: attempt } = unit;
-      const briefed = "briefing" in next && next.briefing.hint;
-      const hint = joined("\n\n", ...wordsFor(loop.stores.regulatory, records), briefed) || undefined;
-      const request = { contract: records.contract(), attempt, lease: records.lease, hint, signal };
-      await loop.dispatcher.dispatch({ ...request, emit: loop.emit });
-      if (!records.report(version, attempt) && !questionOf(loop.stores.regulatory, unit)) return;
-      records.apply({ is: "handed-in" });
-      await settle(call, loop, records, signal);
-    }),
-  );
+  const converse: UnitWork = async (loop, records, signal) => {
+    await takeInHand(loop, records, []);
+    const unit = records.unit();
+    const { next, version, attempts: attempt } = unit;
+    const briefed = "briefing" in next && next.briefing.hint;
+    const hint = joined("\n\n", ...wordsFor(loop.stores.regulatory, records), briefed) || undefined;
+    const request = { contract: records.contract(), attempt, lease: records.lease, hint, signal };
+    await loop.dispatcher.dispatch({ ...request, emit: loop.emit });
+    if (!records.report(version, attempt) && !questionOf(loop.stores.regulatory, unit)) return;
+    records.apply({ is: "handed-in" });
+    await settle(call, loop, records, signal);
+  };
+  const usage = await inHand(call, parts, id, converse, { dispatcher: terminalDispatcher });
   const code = conclude(call, parts.stores, id, usage);
   return known.unit().next.step === "session" ? EXIT.done : code;
 }
@@ -142,15 +134,13 @@ export async function finish(call: Call): Promise<ExitCode> {
   if (!titled.allowed && !isHandedIn(unit))
     throw badInput(titled.reason, `Give one: regulator unit finish ${id} --title "…"`);
   await assertReady(call, parts, []);
-  const usage = await driving(call, parts, 1, {}, (loop) =>
-    inHand(call, parts, id, async (records, lost) => {
-      await recallIfEdited(loop, records);
-      if (!isHandedIn(records.unit())) {
-        const notice = await handIn(loop, records, await takeInHand(loop, records, LACKED), claims);
-        if (notice) call.tell(notice);
-      }
-      await settle(call, loop, records, lost);
-    }),
-  );
+  const usage = await inHand(call, parts, id, async (loop, records, lost) => {
+    await recallIfEdited(loop, records);
+    if (!isHandedIn(records.unit())) {
+      const notice = await handIn(loop, records, await takeInHand(loop, records, LACKED), claims);
+      if (notice) call.tell(notice);
+    }
+    await settle(call, loop, records, lost);
+  });
   return conclude(call, parts.stores, id, usage);
 }

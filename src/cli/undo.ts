@@ -6,7 +6,6 @@ import { isUnmet } from "../gates/verdict.ts";
 import { logOf } from "../kernel/history.ts";
 import { abort } from "../loop/close.ts";
 import type { Installation } from "../loop/context.ts";
-import { insistOnLease } from "../loop/lease.ts";
 import { authorise } from "../loop/people.ts";
 import { closeoutOf } from "../loop/release.ts";
 import { advance } from "../loop/unit.ts";
@@ -17,7 +16,7 @@ import type { UnitRecords } from "../stores/units.ts";
 import type { GitResult } from "../system/git.ts";
 import { fatesOf } from "../views/fate.ts";
 import type { Call } from "./call.ts";
-import { driving } from "./driving.ts";
+import { drivingOne } from "./driving.ts";
 import { takeOn, taskFrom } from "./run.ts";
 import { summarise } from "./summary.ts";
 
@@ -97,24 +96,22 @@ export async function undo(call: Call): Promise<ExitCode | undefined> {
     ? { contract: begun, source: id, form: "contract" }
     : await undoing(call, parts, id, landed);
   const [undoId = ""] = await takeOn(call, parts, [work]);
-  const usage = await driving(call, parts, 1, {}, (loop) =>
-    insistOnLease(parts, undoId, async (records, lost) => {
-      await advance(loop, records, lost, ({ next }) => next.step === "route");
-      const { next } = records.unit();
-      if (next.step !== "route") return;
-      await parts.workspaceOf(records.contract()).discard();
-      const reason = `because the undo was refused: ${records.unit().reason}`;
-      records.apply({ is: "given-up", reason });
-      await abort(parts, records, reason);
-      // It was reverted already by a commit that does not say so, as when a forge squashes a revert.
-      if (closeoutOf(stores, undoId)?.checks.some((check) => check.name === "changed" && isUnmet(check)))
-        throw new Problem(`Unit ${id} cannot be undone: its change is gone already.`, "See: git log");
-      const later = await needing(parts, id, landed, next.failure.detail);
-      const first = later[0] && `It is needed by ${listed(later)}. Start with: regulator unit undo ${later[0]}`;
-      const remedy = first ?? `Have an agent do it: regulator run --task "Revert commit ${landed.slice(0, 12)}"`;
-      throw new Problem(`Unit ${id} cannot be undone.\n${next.failure.detail}`, remedy);
-    }),
-  );
+  const usage = await drivingOne(call, parts, undoId, async (loop, records, lost) => {
+    await advance(loop, records, lost, ({ next }) => next.step === "route");
+    const { next } = records.unit();
+    if (next.step !== "route") return;
+    await parts.workspaceOf(records.contract()).discard();
+    const reason = `because the undo was refused: ${records.unit().reason}`;
+    records.apply({ is: "given-up", reason });
+    await abort(parts, records, reason);
+    // It was reverted already by a commit that does not say so, as when a forge squashes a revert.
+    if (closeoutOf(stores, undoId)?.checks.some((check) => check.name === "changed" && isUnmet(check)))
+      throw new Problem(`Unit ${id} cannot be undone: its change is gone already.`, "See: git log");
+    const later = await needing(parts, id, landed, next.failure.detail);
+    const first = later[0] && `It is needed by ${listed(later)}. Start with: regulator unit undo ${later[0]}`;
+    const remedy = first ?? `Have an agent do it: regulator run --task "Revert commit ${landed.slice(0, 12)}"`;
+    throw new Problem(`Unit ${id} cannot be undone.\n${next.failure.detail}`, remedy);
+  });
   const reverted = stores.units.of(undoId).unit().landed;
   if (!reverted || call.has("json")) return summarise(call, stores, [undoId], usage);
   return call.say(`${id} is undone, by ${reverted.slice(0, 8)}.`);

@@ -13,7 +13,7 @@ import type { LeasedUnit } from "../stores/units.ts";
 import { viewObligation } from "../views/model.ts";
 import { obligationText } from "../views/text.ts";
 import type { Call } from "./call.ts";
-import { driving } from "./driving.ts";
+import { drivingOne } from "./driving.ts";
 import { assertReady } from "./ready.ts";
 import { takeOn } from "./run.ts";
 import { summarise } from "./summary.ts";
@@ -38,9 +38,7 @@ export async function dispatch(call: Call): Promise<ExitCode> {
     attempted ||= unit.next.step === "verify";
     return attempted && needsAttempt(unit);
   };
-  const usage = await driving(call, parts, 1, {}, (loop) =>
-    insistOnLease(parts, id, (records, lost) => advance(loop, records, lost, isOver)),
-  );
+  const usage = await drivingOne(call, parts, id, (loop, records, lost) => advance(loop, records, lost, isOver));
   return summarise(call, parts.stores, [id], usage);
 }
 
@@ -64,12 +62,10 @@ export async function route(call: Call): Promise<ExitCode> {
 export async function close(call: Call): Promise<ExitCode> {
   const [parts, id] = await named(call);
   await assertReady(call, parts, []);
-  const usage = await driving(call, parts, 1, {}, (loop) =>
-    insistOnLease(parts, id, async (records, lost) => {
-      auditAgain(parts.stores, records);
-      await advance(loop, records, lost, needsAttempt);
-    }),
-  );
+  const usage = await drivingOne(call, parts, id, async (loop, records, lost) => {
+    auditAgain(parts.stores, records);
+    await advance(loop, records, lost, needsAttempt);
+  });
   return summarise(call, parts.stores, [id], usage);
 }
 

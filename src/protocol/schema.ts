@@ -27,7 +27,10 @@ export const isObject = (value: unknown): value is Record<string, unknown> =>
 const child = (path: string, key: string): string => (path ? `${path}.${key}` : key);
 
 function mismatch(value: unknown, path: string, expected: string): string {
-  const found = value === undefined ? "it is missing" : `found ${JSON.stringify(value).slice(0, 80)}`;
+  // Writing out the rest of a deeply nested value takes seconds, and then overflows the stack.
+  let shown = 0;
+  const start = JSON.stringify(value, (_key, each: unknown) => (shown++ < 80 ? each : undefined));
+  const found = value === undefined ? "it is missing" : `found ${start.slice(0, 80)}`;
   return `${path || "the value"} must be ${expected}; ${found}`;
 }
 
