@@ -321,3 +321,45 @@ test("uninstall in one clone leaves the shared records as they are", async () =>
     "",
   ]);
 });
+
+/** A reviewer replaces the pull request's commits with one of their own, which has no trailer. */
+function rewrite(origin) {
+  origin.git("config", "receive.denyNonFastForwards", "false");
+  const reviewer = origin.clone();
+  reviewer.commit({ "src/one.txt": "better\n" });
+  reviewer.git("push", "--force", "origin", `HEAD:refs/heads/${BRANCH}`);
+}
+
+test("a pull request that a reviewer rewrote and then merged closes its unit", async () => {
+  const { world, origin } = await withForge();
+  await world.exits(3, "run", world.contract("one"));
+  rewrite(origin);
+  const forge = origin.clone();
+  forge.git("merge", "--no-ff", "--message=Merge 7", `origin/${BRANCH}`);
+  forge.git("push");
+  await world.exits(0, "run");
+  expect((await world.show("one")).unit.landed).toBe(forge.head());
+});
+
+test("an attempt after a reviewer's rewrite starts from it, and what it replaces is kept", async () => {
+  const { world, origin } = await withForge();
+  world.scripts.one = ({ attempt }) => finishing(write(`src/a${attempt}.txt`, "x\n"));
+  await world.exits(3, "run", world.contract("one"));
+  rewrite(origin);
+  await world.exits(0, "unit", "steer", "one", "Go on");
+  expect((await world.exits(3, "run")).all).toContain("refs/regulator/kept/one");
+  expect(origin.git("diff", "--name-only", "main", BRANCH)).toBe("src/a2.txt\nsrc/one.txt");
+  expect(world.git("show", "refs/regulator/kept/one:src/a1.txt")).toBe("x");
+});
+
+test("someone else's branch of the same name is no rewrite of work that was never pushed", async () => {
+  const { world, origin } = await withForge();
+  rewrite(origin);
+  origin.hook("pre-receive", "exit 1");
+  world.scripts.one = ({ attempt }) => finishing(write(`src/a${attempt}.txt`, "x\n"));
+  await world.run("run", world.contract("one"));
+  origin.unhook("pre-receive");
+  await world.exits(0, "unit", "steer", "one", "Go on");
+  await world.exits(3, "run");
+  expect(origin.git("diff", "--name-only", "main", BRANCH)).toBe("src/a1.txt\nsrc/a2.txt\nsrc/one.txt");
+});

@@ -121,3 +121,14 @@ test("the program gets the variables it is given and no others, and its secrets 
   expect(world.read(TRANSCRIPT)).not.toContain(variables.AGENT_API_KEY);
   expect(world.read(TRANSCRIPT)).not.toMatch(/[0-9a-f]{64}/);
 });
+
+test("a program's AUTH variable is redacted, whatever its value looks like", async () => {
+  const [world, secret] = [await installed(), "0123456789abcdef".repeat(2)];
+  world.env.AGENT_AUTH_BEARER = secret;
+  world.configure({
+    hosts: { fake: { run: 'echo "refused $AGENT_AUTH_BEARER"; exit 1', env: ["AGENT_AUTH_BEARER"] } },
+  });
+  const { all } = await world.run("run", world.contract("u"), "--host", "fake");
+  expect(all).toContain("refused");
+  expect(all + world.read(".regulator/signals.ndjson")).not.toContain(secret);
+});

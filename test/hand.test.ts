@@ -167,3 +167,27 @@ test("a session at the terminal is told the person's answer and steer", async ()
   await waitFor("a request", () => world.asked("u", 2).length > 0);
   expect(world.asked("u", 2)[0].opening).toMatch(/Towards zero.*Use the parser/s);
 });
+
+test("a file that a person takes out of git stays out, and a tool's ignored cache is not set aside", async () => {
+  const { world, worktree } = await inHand({ ...doubler(), "local.conf": "x=1\n" });
+  world.put({ ".gitignore": "local.conf\n.eslintcache\n", ".eslintcache": "[]" }, worktree);
+  world.git("-C", worktree, "rm", "--cached", "local.conf");
+  expect((await world.exits(0, "unit", "finish", "mine")).all).not.toContain(".eslintcache");
+  expect(world.git("ls-files", "local.conf")).toBe("");
+});
+
+test("work that waited to land and was edited stays with its person through a hold and a rework", async () => {
+  const { world, worktree } = await inHand();
+  world.put({ "src/a.txt": "first\n" }, worktree);
+  world.put({ "src/double.sh": WRONG });
+  await world.exits(3, "unit", "finish", "mine");
+  world.git("checkout", ".");
+  await world.exits(0, "signal", "audit-finding", "--subject", "Bad", "--severity", "blocking", "--unit", "mine");
+  world.put({ "src/a.txt": "second\n" }, worktree);
+  await world.exits(3, "unit", "finish", "mine");
+  const [{ id }] = await world.open();
+  await world.exits(0, "obligation", "resolve", id, "--disposition", "rework", "--rationale", "Mind the name");
+  await world.exits(3, "run");
+  expect((await world.exits(0, "unit", "finish", "mine")).all).toContain("Mind the name");
+  expect([world.read("src/a.txt"), world.requests]).toEqual(["second\n", []]);
+});

@@ -65,13 +65,14 @@ test.each([
   ["a clean filter", ["config", "filter.strip.clean", "tr -d X"], "a\nb\nX"],
   ["assume-unchanged", ["update-index", "--assume-unchanged", "app.conf"], "a\n"],
   ["skip-worktree", ["update-index", "--skip-worktree", "app.conf"], ""],
-])("a person's edit that %s hides from git delays the landing, and is kept", async (_, command, edited) => {
+])("a person's edit that %s hides from git delays only a landing that would undo it", async (_, command, edited) => {
   const world = await installed({ ...doubler(), ".gitattributes": "*.conf filter=strip\n", "app.conf": "a\nb\n" });
   world.git(...command);
   world.put({ "app.conf": edited });
-  world.scripts.a = () => finishing(write("app.conf", "a\nb\nc\n"));
+  world.scripts = { a: () => finishing(write("app.conf", "a\nb\nc\n")), other: ownFile };
+  await world.exits(0, "run", world.contract("other"));
   expect((await world.exits(3, "run", world.contract("a"))).all).toContain("app.conf");
-  expect([world.read("app.conf"), world.landed()]).toEqual([edited, []]);
+  expect([world.read("app.conf"), world.landed()]).toEqual([edited, ["other"]]);
 });
 
 test("what a refused unit's setup made does not reach the cache through a trial stacked on it", async () => {

@@ -182,3 +182,11 @@ test("a tracked file is not lost by a move to an ignored name, or by being delet
   await world.exits(0, "run", world.contract("u"));
   expect(world.git("diff", "--name-status", "HEAD^", "HEAD")).toBe("R100\tcerts/ca.pem\ttls/ca.pem");
 });
+
+test("artefacts that a unit deletes do not come back when a build makes them again", async () => {
+  const world = await installed({ ...doubler(), ".gitignore": "dist/\nout/\n", "dist/app": "x\n", "app.log": "old\n" });
+  const clear = bash("mkdir out; cp dist/app out; rm -r dist app.log");
+  world.scripts.u = () => finishing(clear, runTests, bash("echo new > app.log"));
+  await world.exits(0, "run", world.contract("u"));
+  expect(world.git("diff", "--name-status", "HEAD^", "HEAD")).toBe("D\tapp.log\nD\tdist/app");
+});

@@ -2,6 +2,7 @@
 import { readFileSync, readlinkSync, readSync } from "node:fs";
 import { basename, join } from "node:path";
 import {
+  foldersOf,
   isSnapshot,
   MOST_FROM_ONE_COMMAND,
   type NewFile,
@@ -18,6 +19,7 @@ import { objectsOf, type Pending } from "../system/status.ts";
 import { Worktree } from "../system/worktree.ts";
 
 const CACHES = /(^|\/)(node_modules|__pycache__|\.pytest_cache)\//;
+const TOOL_FILE = /(\.log|cache|\.tsbuildinfo)$/;
 const LARGEST_HASHED = 8 << 20;
 
 /** Kept in the worktree's git directory, which a confined unit cannot write. */
@@ -123,7 +125,7 @@ export abstract class TracedWorktree extends Worktree {
   /** Claims the ignored text files outside ignored folders, such as a person's notes, so that they are set aside. */
   async claimIgnored(): Promise<void> {
     const ignored = await this.git.fields(["ls-files", "-z", "-oi", "--exclude-standard", "--directory"]);
-    const isText = (file: string): boolean => !!statOf(file)?.isFile() && !isBinary(file) && !file.endsWith(".log");
+    const isText = (file: string): boolean => !!statOf(file)?.isFile() && !isBinary(file) && !TOOL_FILE.test(file);
     this.claim(ignored.filter((path) => !this.isProvided(path) && isText(join(this.dir, path))));
   }
 
@@ -154,10 +156,23 @@ export abstract class TracedWorktree extends Worktree {
     const deleted = pending.filter(({ state }) => state === "deleted");
     const names = new Set((await this.ignoredAmong(pathsOf(deleted), "--no-index")).map((path) => basename(path)));
     const listing = names.size > 0 ? await this.git.fields(["ls-files", "-z", "-oi", "--exclude-standard"]) : [];
-    const alike = listing.filter((path) => names.has(basename(path)) && !this.isProvided(path));
+    // One that is still in its place was taken out of git on purpose.
+    const gone = new Set(pathsOf(deleted));
+    const alike = listing.filter((path) => names.has(basename(path)) && !gone.has(path) && !this.isProvided(path));
     const files = alike.map((path): Pending => ({ path, state: "untracked", staged: false, dirty: true }));
     const objects = await objectsOf(this.git, files);
-    return files.filter((_, index) => deleted.some(({ blob }) => blob === objects[index]));
+    const ignoredFolders = await this.ignoredAmong([...new Set(alike.flatMap(foldersOf))], "--no-index");
+    return files.filter((file, index) => {
+      // A build may copy it into an ignored folder, so only a move within that folder counts.
+      const within = foldersOf(file.path).find((folder) => ignoredFolders.includes(folder)) ?? "";
+      return deleted.some(({ path, blob }) => blob === objects[index] && path.startsWith(within));
+    });
+  }
+
+  /** Whether a file of the base's was deleted, and then put back as it was. */
+  private async isRestored(file: Pending): Promise<boolean> {
+    const original = await this.repo.resolve(`${await this.tip()}:${file.path}`);
+    return original !== undefined && original === (await objectsOf(this.git, [file]))[0];
   }
 
   private async ignoredAmong(paths: string[], ...flags: string[]): Promise<string[]> {
@@ -185,10 +200,8 @@ export abstract class TracedWorktree extends Worktree {
       const binary = !toolFolderOf(path, exists) && stat?.isFile() === true && isBinary(file);
       const facts = { path, link, maker, isBinary: binary, isMoved: moved.has(entry) };
       const sorted = sortNewFile(facts, exists, this.config.testPaths);
-      // A file of the base's that was deleted and then put back is not new.
-      const isRestored =
-        sorted.is === "litter" && sorted.kind !== "folder" && (await this.repo.resolve(`${await this.tip()}:${path}`));
-      if (sorted.is === "litter" && !isRestored) litter.set(path, sorted);
+      if (sorted.is !== "litter") continue;
+      if (sorted.kind === "folder" || maker === "tests" || !(await this.isRestored(entry))) litter.set(path, sorted);
     }
     return litter;
   }

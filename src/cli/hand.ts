@@ -135,7 +135,7 @@ export async function finish(call: Call): Promise<ExitCode> {
     throw badInput(titled.reason, `Give one: regulator unit finish ${id} --title "…"`);
   await assertReady(call, parts, []);
   const usage = await inHand(call, parts, id, async (loop, records, lost) => {
-    await recallIfEdited(loop, records);
+    await recallIfEdited(loop, records, LACKED);
     if (!isHandedIn(records.unit())) {
       const notice = await handIn(loop, records, await takeInHand(loop, records, LACKED), claims);
       if (notice) call.tell(notice);

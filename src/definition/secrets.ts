@@ -1,7 +1,7 @@
 // The canaries: what is known to be a credential before any session starts.
 import { join } from "node:path";
 import { parseEnv } from "node:util";
-import { isCanary, isEnvFile } from "../gates/canaries.ts";
+import { isCanary, isEnvFile, isHostCredential } from "../gates/canaries.ts";
 import type { CommandHost, Config } from "../protocol/config.ts";
 import { namesIn, statOf } from "../system/files.ts";
 import { Secrets } from "../system/redact.ts";
@@ -21,7 +21,8 @@ export async function canaries(root: string, committed: string[], config: Config
   const secrets = new Secrets();
   const keys = [...keyVariables(config), ...Object.keys(process.env).filter((name) => USUAL_KEY.test(name))];
   for (const name of keys) secrets.add(process.env[name] ?? "");
-  const variables = Object.values(config.hosts).flatMap((host) => Object.entries(variablesOf(host)));
+  const given = Object.values(config.hosts).flatMap((host) => Object.entries(variablesOf(host)));
+  for (const [name, value] of given) if (isHostCredential(name, value)) secrets.add(value);
   const carried = config.carry.flatMap((path) =>
     statOf(join(root, path))?.isDirectory()
       ? [...new Bun.Glob("**/*.env*").scanSync({ cwd: join(root, path), dot: true })].map((name) => join(path, name))
@@ -30,9 +31,8 @@ export async function canaries(root: string, committed: string[], config: Config
   // A unit can read the base checkout, so the ignored files in its root count too.
   for (const path of new Set([...committed, ...carried, ...namesIn(root)].filter(isEnvFile))) {
     const file = Bun.file(join(root, path));
-    if (await file.exists())
-      variables.push(...Object.entries(parseEnv(await file.text().catch(() => "")) as Record<string, string>));
+    const variables = (await file.exists()) ? Object.entries(parseEnv(await file.text().catch(() => ""))) : [];
+    for (const [name, value = ""] of variables) if (isCanary(name, value)) secrets.add(value);
   }
-  for (const [name, value] of variables) if (isCanary(name, value)) secrets.add(value);
   return secrets;
 }

@@ -12,3 +12,7 @@ export function isCanary(name: string, value: string): boolean {
   if (URL_WITH_PASSWORD.test(value) || RANDOM_LOOKING.test(value)) return true;
   return SECRET_NAME.test(name) && !/^(https?:\/\/[^@?]*$|\.{0,2}\/[\w./-]+$|\$\{)/.test(value);
 }
+
+/** For what an agent program is given. Only there is every AUTH name one: a project's AUTH_DOMAIN may be in its source. */
+export const isHostCredential = (name: string, value: string): boolean =>
+  isCanary(/AUTH(?!OR(?!I[SZ]))/i.test(name) ? "TOKEN" : name, value);

@@ -34,7 +34,8 @@ export const LITTER = {
 /** `named` is the path to tell the model: the file, or a folder of such files. */
 export type Sorted = { is: "work" } | { is: "litter"; kind: keyof typeof LITTER; named: string };
 
-const foldersOf = (path: string): string[] => [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index + 1));
+export const foldersOf = (path: string): string[] =>
+  [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index + 1));
 
 /** The outermost folder above `path` that a tool made. The root never is one, even after a build there. */
 export const toolFolderOf = (path: string, exists: (path: string) => boolean): string | undefined =>

@@ -166,12 +166,12 @@ export class Attempt implements Session {
   }
 
   /** Every write of the attempt presents its lease. One that fails ends the attempt. */
-  private guarded(write: () => void): void {
+  private guarded<T>(write: () => T): T | undefined {
     try {
-      this.records.fenced(write);
+      return this.records.fenced(write);
     } catch (error) {
       this.crash ??= error;
-      this.end();
+      return void this.end();
     }
   }
 
@@ -332,10 +332,11 @@ export class Attempt implements Session {
   }
 
   hear(): string | undefined {
-    const steers = this.signal.aborted ? [] : this.records.unheard();
-    if (steers.length === 0 || this.records.unit().next.step !== "session") return undefined;
+    const { records } = this;
+    if (this.signal.aborted || records.unheard().length === 0 || records.unit().next.step !== "session")
+      return undefined;
+    const steers = this.guarded(() => records.hear()) ?? [];
     this.note(`heard ${plural(steers.length, "steer")}`);
-    this.guarded(() => this.records.apply({ is: "heard", steers: (this.records.unit().heard ?? 0) + steers.length }));
     const words = steers.map(steerText).join("\n\n");
     this.heard.push(words);
     return words;

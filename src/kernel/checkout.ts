@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import type { Change } from "../protocol/audit.ts";
 import { codeOf } from "../protocol/errors.ts";
+import { pathsOf } from "../protocol/text.ts";
 import { cannotWrite, namesIn, realTarget, statOf, unlessMissing } from "../system/files.ts";
 import { Git } from "../system/git.ts";
 import type { Repo } from "../system/repo.ts";
@@ -11,9 +12,10 @@ import { objectsOf, statusIn, without } from "../system/status.ts";
 /** Git works on this copy of the index, because the real one is locked. */
 const DRAFT = "regulator-index";
 
-/** The tracked files that a person has changed. */
-export async function editsIn(git: Git, env?: Record<string, string>): Promise<string[]> {
-  return (await statusIn(git, ["-uno"], env)).pending.map(({ path }) => path);
+/** The tracked files that a person has changed. An edit that they could not commit counts only where `changes` would undo it. */
+export async function editsIn(git: Git, env?: Record<string, string>, changes: Change[] = []): Promise<string[]> {
+  const { pending } = await statusIn(git, ["-uno"], env);
+  return pathsOf(pending.filter(({ path, isStripped }) => !isStripped || pathsOf(changes).includes(path)));
 }
 
 export class PersonsCheckout {
@@ -70,9 +72,9 @@ export class PersonsCheckout {
   }
 
   /** Also refreshes the draft that `write` goes on from. */
-  edits(): Promise<string[]> {
+  edits(changes: Change[]): Promise<string[]> {
     this.draft();
-    return editsIn(this.git, this.env);
+    return editsIn(this.git, this.env, changes);
   }
 
   /** Edits at these paths that `git status` hides, because the file is marked assume-unchanged or skip-worktree. */

@@ -190,7 +190,7 @@ export class LocalBase implements Base {
 
   private async personsFiles(checkout: PersonsCheckout, { diff }: Move): Promise<Delay | undefined> {
     const where = (paths: string[]): string => `In ${checkout.dir}: ${listed(paths)}`;
-    const [edits, hidden] = await Promise.all([checkout.edits(), checkout.hiddenEdits(diff.changes)]);
+    const [edits, hidden] = await Promise.all([checkout.edits(diff.changes), checkout.hiddenEdits(diff.changes)]);
     const why = `${this.name} has uncommitted changes. Commit or stash them`;
     if (edits.length > 0) return delayed("edits", why, where(edits), PATIENCE_MS.edits);
     const unmark = "Git hides them until: git update-index --no-assume-unchanged FILE, or --no-skip-worktree FILE";
@@ -212,7 +212,7 @@ export class LocalBase implements Base {
     const hasLanding = (await checkout.repo.idOf("HEAD")) === to;
     if (wasOnBase && !hasLanding) await this.takeBack(checkout, { from, to });
     if (wasOnBase || !hasLanding) return;
-    await checkout.edits();
+    await checkout.edits(diff.changes);
     if (checkout.inTheWay(diff.changes).length === 0) await checkout.write(from, to);
   }
 

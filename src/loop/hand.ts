@@ -1,5 +1,6 @@
 // Work by hand. It is an attempt like any other, whose lease stays with a person between commands.
 import type { Workspace } from "../checks/workspace.ts";
+import { steerText } from "../gates/release.ts";
 import { EXIT, Problem } from "../protocol/errors.ts";
 import { note } from "../protocol/events.ts";
 import type { Unit } from "../protocol/execution.ts";
@@ -65,7 +66,11 @@ export async function takeInHand(
 export const isHandedIn = ({ next }: Unit): boolean => ["verify", "land", "none"].includes(next.step);
 
 /** A person may go on editing while their work waits to land. What they handed in before must then not land. */
-export async function recallIfEdited(parts: Using<"stores" | "workspaceOf">, records: LeasedUnit): Promise<void> {
+export async function recallIfEdited(
+  parts: Using<"stores" | "base" | "workspaceOf">,
+  records: LeasedUnit,
+  lacked: string[],
+): Promise<void> {
   const { next, title } = records.unit();
   const [workspace, report] = [parts.workspaceOf(records.contract()), records.lastReport()];
   if ((next.step !== "verify" && next.step !== "land") || !report || !workspace.exists) return;
@@ -73,7 +78,11 @@ export async function recallIfEdited(parts: Using<"stores" | "workspaceOf">, rec
   await workspace.claimByHand();
   const { head } = await workspace.commit(title);
   const handedIn = next.step === "land" ? records.unit().revision : report.revision;
-  if (head !== handedIn) recall(parts.stores.regulatory, records, "edited by hand");
+  if (head === handedIn) return;
+  recall(parts.stores.regulatory, records, "edited by hand");
+  // The attempt begins here, so that the unit stays with the person even if something holds it.
+  await savePatch(parts, records);
+  beginAttempt(records, { host: "hand", lacked });
 }
 
 /** Commits what is in the worktree and reports it, as a session would. Returns what to tell the person. */
@@ -86,8 +95,10 @@ export async function handIn(
   const { attempts: attempt, title } = records.unit();
   await workspace.claimIgnored();
   const { head: revision, leftOut, lockFailure } = await workspace.save(title, runner, signal);
+  // Words that came while the person held the unit are for them, and must not send it to a model.
+  const steers = records.hear();
   records.saveReport(reportOf(records.contract(), { attempt, revision, author: "person" }, claims));
   records.apply({ is: "handed-in" });
   const named = leftOut.filter(({ why }) => why !== "a cache").map(({ path, why }) => `${path} (${why})`);
-  return joined("\n", named.length > 0 && `Not committed: ${listed(named)}`, lockFailure);
+  return joined("\n", ...steers.map(steerText), named.length > 0 && `Not committed: ${listed(named)}`, lockFailure);
 }

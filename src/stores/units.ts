@@ -174,6 +174,13 @@ export class LeasedUnit extends UnitRecords {
     return after;
   }
 
+  /** Gives the steers that the session has not heard, and records that it now has. */
+  hear(): Steer[] {
+    const steers = this.unheard();
+    if (steers.length > 0) this.apply({ is: "heard", steers: (this.unit().heard ?? 0) + steers.length });
+    return steers;
+  }
+
   dropHalt(): void {
     this.fenced(() => rmSync(this.home.path(this.file("halt.json")), { force: true }));
   }

@@ -14,6 +14,8 @@ export interface Pending {
   dirty: boolean;
   /** The object that `HEAD` has at this path. */
   blob?: string;
+  /** Whether a clean filter strips the whole edit, as one does a notebook's outputs. */
+  isStripped?: boolean;
 }
 
 const STATES: Record<string, Pending["state"]> = { A: "added", D: "deleted" };
@@ -37,26 +39,24 @@ export async function objectsOf(git: Git, files: { path: string }[], flags: stri
   return (await git.attempt(["hash-object", ...flags, "--stdin-paths"], { input })).stdout.toString().split("\n");
 }
 
-/** The files that hold what was committed, that with other line endings, or what git would check out. */
-async function unedited(git: Git, files: Pending[]): Promise<Set<string>> {
+/** `same` hold what was committed, that with other line endings, or what git would check out. */
+async function compare(git: Git, files: Pending[]): Promise<{ same: Set<string>; stripped: Set<string> }> {
   const [raw, converted] = await Promise.all([objectsOf(git, files, ["--no-filters"]), objectsOf(git, files)]);
-  const found = new Set<string>();
-  // A clean filter can hide a real edit, as one that strips a notebook's outputs does.
   const input = files.flatMap(({ path, blob }, at) => (raw[at] !== blob && converted[at] === blob ? `${path}\0` : []));
   const filters = input[0]
     ? await git.fields(["check-attr", "-z", "--stdin", "filter"], { input: input.join("") })
     : [];
-  const unfiltered = new Set(
-    filters.filter((_, at) => at % 3 === 0 && /^uns(pecified|et)$/.test(filters[at + 2] ?? "")),
-  );
+  const [same, stripped] = [new Set<string>(), new Set<string>()];
+  for (let at = 0; at < filters.length; at += 3)
+    (/^uns(pecified|et)$/.test(filters[at + 2] ?? "") ? same : stripped).add(filters[at] ?? "");
   for (const [index, { path, blob }] of files.entries()) {
-    if (raw[index] === blob || unfiltered.has(path)) found.add(path);
-    else if (raw[index] !== converted[index]) {
+    if (raw[index] === blob) same.add(path);
+    else if (raw[index] !== converted[index] && !same.has(path)) {
       const { stdout } = await git.attempt(["cat-file", "--filters", `HEAD:${path}`]);
-      if (stdout.equals(readFileSync(join(git.place.dir, path)))) found.add(path);
+      if (stdout.equals(readFileSync(join(git.place.dir, path)))) same.add(path);
     }
   }
-  return found;
+  return { same, stripped };
 }
 
 export interface GitStatus {
@@ -71,10 +71,11 @@ export async function statusIn(git: Git, flags: string[], env?: Env): Promise<Gi
   const command = ["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=all", ...flags];
   // A submodule that is at another commit is stale, as during a merge, unless that was staged.
   const entries = (await git.fields(command, { env })).filter((entry) => !/^1 .M S/.test(entry));
-  const same = await unedited(git, entries.filter((entry) => CONTENT_ONLY.test(entry)).flatMap(pendingOf));
+  const { same, stripped } = await compare(git, entries.filter((entry) => CONTENT_ONLY.test(entry)).flatMap(pendingOf));
+  const pending = entries.flatMap(pendingOf).filter(({ path }) => !same.has(path));
   return {
     headers: entries.flatMap((entry) => /^# \S+ (.*)$/.exec(entry)?.[1] ?? []),
-    pending: entries.flatMap(pendingOf).filter(({ path }) => !same.has(path)),
+    pending: pending.map((entry) => (stripped.has(entry.path) ? { ...entry, isStripped: true } : entry)),
     lineEndings: [...same],
   };
 }

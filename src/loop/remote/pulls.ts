@@ -45,13 +45,19 @@ export class Pulls {
     const { repo, base } = this.parts;
     if (!pullRequest || pullRequest.stage === "abandoned") return "";
     const tip = await base.tip();
+    const pushed = pullRequest.stage === "pushing" ? "" : this.headOf(id);
     // Once the branch is deleted, a fresh clone has only the unit's own commit, which came with the records.
-    const known = [this.headOf(id), this.origin.at(pullRequest.head), this.origin.at(pullRequest.revision)];
+    const known = [pushed, this.origin.at(pullRequest.head), this.origin.at(pullRequest.revision)];
     for (const head of new Set((await Promise.all(known)).filter(Boolean))) {
       if (head === pullRequest.head && (await base.contains(head))) return head;
       const paths = await repo.git.run(["diff", "--name-only", "--no-renames", `${tip}...${head}`]);
-      // A reviewer may have taken the change back, and merging nothing adds nothing to any commit.
-      if (!paths) continue;
+      // With no change left, a reviewer's rewrite was merged, or they took the change back.
+      if (!paths) {
+        const merges = await repo.git.run(["rev-list", "--first-parent", "--merges", "--parents", tip, `^${head}`]);
+        const merge = merges.split("\n").find((line) => line.endsWith(head));
+        if (merge) return merge.split(" ")[0] ?? "";
+        continue;
+      }
       const input = `--\n${paths}`;
       const log = ["rev-list", "--first-parent", "--reverse", tip, `^${head}`, "--stdin"];
       for (const commit of (await repo.git.run(log, { input, env: { GIT_LITERAL_PATHSPECS: "1" } })).split("\n")) {
@@ -82,10 +88,15 @@ export class Pulls {
 
   /** After a reviewer's rebase or amend, the unit starts from their branch, so that what they took out stays out. */
   private async buildOn(records: LeasedUnit, ours: PullRequest, head: string): Promise<string[]> {
-    const { repo, workspaceOf } = this.parts;
+    const { repo, stores, workspaceOf } = this.parts;
     if ((await this.origin.at(ours.head)) && (await repo.contains(head, ours.head))) return [ours.head, head];
     const workspace = workspaceOf(records.contract());
-    if ((await this.origin.at(workspace.ref)) === ours.revision) await workspace.replaceBranch(ours.revision, head);
+    // If our push never arrived, the branch is someone else's work and no rewrite of ours.
+    if (ours.stage === "pushing" || (await this.origin.at(workspace.ref)) !== ours.revision) return [head];
+    await workspace.replaceBranch(undefined, head);
+    stores.home.warn(
+      `${records.id} goes on from its rewritten pull request. What it had is kept at ${workspace.keptRef}.`,
+    );
     return [head];
   }
 
