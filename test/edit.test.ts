@@ -11,6 +11,7 @@ test.each([
   ["a last line with no ending", "a\r\nb", "b", "b\nc", "a\r\nb\r\nc"],
   ["text that begins with a line's ending", "a\r\nb\r\n", "\nb", "", "a\r\n"],
   ["endings that the model spells out", "a\r\nb\r\n", "a\r\n", "a\n", "a\nb\r\n"],
+  ["endings that are copied only into oldText", "a\r\nb\r\n", "a\r\nb", "a\nx\nb", "a\r\nx\r\nb\r\n"],
   ["a byte order mark", "\ufeffa\n", "a", "b", "\ufeffb\n"],
   ["quotes typed straight", "“go” — Ａ  \nit’s old\n", "it's old", "new", "“go” — Ａ  \nnew\n"],
   ["trailing spaces left out", "x  \na  \nb  \n", "\na\nb", "\nc", "x  \nc  \n"],

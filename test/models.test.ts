@@ -134,11 +134,16 @@ describe("the window", () => {
     expect(Math.max(...world.requests.map(tokens))).toBeLessThan(4096);
   });
 
-  test("of Ollama is not charged again for what it was sent before", async () => {
-    using world = await served({ "/api/ps": { models: [{ name: "scripted", context_length: 32_768 }] } });
+  test.each([
+    ["Ollama", { "/api/ps": { models: [{ name: "scripted", context_length: 32_768 }] } }],
+    ["vLLM", { "/v1/models": { data: [{ id: "scripted", max_model_len: 32_768 }] } }],
+  ])("of %s is not charged again for what it was sent before, and holds the longest reply", async (_, pages) => {
+    using world = await served(pages, { maxTokens: 32_000 });
     world.scripts.u1 = ownFile;
     const { usage } = await world.json("run", world.contract("u1"));
-    expect(usage.input).toBe(Math.ceil(world.requests.at(-1).body.length / 4));
+    const { body } = world.requests.at(-1);
+    expect(usage.input).toBe(Math.ceil(body.length / 4));
+    expect(usage.input + JSON.parse(body).max_tokens).toBeLessThan(32_768);
   });
 
   test("is not waited for by a unit that is stopped while Ollama loads the model", async () => {
@@ -322,4 +327,38 @@ describe("a thinking model", () => {
     const [first] = await bodies("openai-completions", "thinker", { reasoning: "low", maxTokens: 50_000 });
     expect(first).toMatchObject({ reasoning_effort: "low", max_tokens: 50_000 });
   });
+});
+
+test("a primary that failed once is asked again when its fallback fails, and each switch is told", async () => {
+  const world = await installed();
+  world.configure({ models: ["local/scripted", "local/backup"] });
+  world.scripts.u1 = ownFile;
+  world.intercept = ({ model, turn }) =>
+    model === "scripted" ? turn === 0 && refusal(502, "Bad Gateway") : turn > 0 && refusal(402, "No credit");
+  const { all } = await world.exits(0, "run", world.contract("u1"));
+  expect(all).toMatch(/goes on with local\/backup.*Bad Gateway\n.*goes on with local\/scripted.*No credit/);
+});
+
+test("an outage on a unit's first turn is waited out, though its only fallback has no key", async () => {
+  const world = await installed();
+  const providers = { local: { baseUrl: world.model.url }, spare: { baseUrl: world.model.url, apiKeyEnv: "UNSET" } };
+  world.configure({ models: ["local/scripted", "spare/scripted"], providers });
+  world.scripts["*"] = ownFile;
+  world.intercept = ({ unit }) => unit === "u2" && world.asked("u2").length <= 3 && refusal(502, "Bad Gateway");
+  await world.exits(0, "run", ...backlog(world, 2), "--jobs", "1");
+});
+
+test("a reply that is cut off, and a page in place of a stream, are named as such", async () => {
+  const world = await installed();
+  const cut = eventStream([{ choices: [{ delta: { content: "Let me" }, finish_reason: "length" }] }]);
+  world.intercept = () => new Response(cut);
+  expect((await world.exits(3, "run", world.contract("u1"))).all).toContain("Raise its maxTokens");
+  expect(world.requests[1].body).toContain("Your reply was cut off");
+  world.intercept = () => Response.json({ error: "Unexpected endpoint or method." });
+  expect((await world.run("doctor")).all).toMatch(/baseUrl may be wrong.*Unexpected endpoint/);
+});
+
+test("a request that is larger than a minute's limit is an overflow, since no wait cures it", () => {
+  const words = "429 Request too large for gpt-4o on tokens per min (TPM): Limit 10000, Requested 14000.";
+  expect(failureFrom(words, { status: 429 }).kind).toBe("overflow");
 });

@@ -94,16 +94,23 @@ describe("the file tools", () => {
         write("pipe", "x"),
         { tool: "read", args: { path: "huge" } },
         { tool: "edit", args: { path: "latin", oldText: "c", newText: "C" } },
+        write("latin", "Caf\uFFFD"),
+        write("windows.txt", "b\n"),
+        ...["empty", "logo.png"].map((path) => ({ tool: "read", args: { path } })),
         bash("rm pipe huge latin"),
       ],
-      { files: { "kept.txt": "whole" } },
+      { files: { "kept.txt": "whole", "windows.txt": "a\r\n", empty: "", "logo.png": "PNG\0" } },
     );
     expect(results[0]).toContain("content must be a string");
     expect(results[1]).toContain("newText must be a string");
     expect(results[3]).toContain("not a regular file");
     expect(results[4]).toContain("not a regular file");
     expect(results[5]).toContain("larger than");
-    expect(results[6]).toContain("not UTF-8");
+    expect(results.slice(6, 11)).toEqual(
+      ["not UTF-8", "not UTF-8", "lost its CRLF", "(empty)", "is binary"].map((words) =>
+        expect.stringContaining(words),
+      ),
+    );
     expect(world.read("kept.txt")).toBe("whole");
   });
 
@@ -186,6 +193,20 @@ describe("grep and find", () => {
     ]);
   });
 
+  test("find what git's settings and attributes would have them miss", async () => {
+    const awkward = { ".gitattributes": "*.lock -diff\n", "a.lock": "pin\n", "built/kept": "old\n", "w.cs": "b;\r\n" };
+    const { results } = await resultsOf(
+      [
+        grep({ pattern: "pin", path: "a.lock" }),
+        grep({ pattern: "^old" }),
+        grep({ pattern: "b;$" }),
+        grep({ pattern: "eedle", path: "app", glob: "!*.js" }),
+      ],
+      { files: { ...files, ...awkward }, gitConfig: ["submodule.recurse", "true"] },
+    );
+    expect(results).toEqual(["a.lock:1:pin", "built/kept:1:old", "w.cs:1:b;", "app/[id]/é b.ts:1:Needle 12"]);
+  });
+
   test("work for a read-only unit, which is neither offered write nor allowed it", async () => {
     const { asked } = await runUnit({
       files,
@@ -225,6 +246,13 @@ describe("compaction", () => {
     expect(asked.map(isCompacted).slice(3, 5)).toEqual([false, true]);
     expect(asked[4].results).toEqual(["latest"]);
     expect(asked.at(-1).attempt).toBe(1);
+  });
+
+  test("tells the model what its last call gave, when that reply is too long to keep", async () => {
+    const script = [bash(`echo $((40 + 2)) # ${"and so on ".repeat(3000)}`), ...FINISH];
+    const provider = { models: { scripted: { contextWindow: 10_000 } } };
+    const { asked } = await runUnit({ provider, reply: () => script.shift() });
+    expect(asked[1].opening).toEndWith("Your last call of bash gave:\n42");
   });
 
   test("gives up on an overflow that it cannot cure", async () => {

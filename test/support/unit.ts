@@ -6,11 +6,12 @@ export const FINISH = finishing(write("done.txt", "done\n"));
 
 /** The model plays `steps` by turn, or calls `reply`. `provider` adds to the settings of the provider `local`. */
 export async function runUnit({ steps = [], reply = ({ turn }) => steps[turn], ...options }) {
-  const { files, home = {}, env, provider, config, budget, contract } = options;
+  const { files, home = {}, env, provider, config, budget, contract, gitConfig } = options;
   const world = emptyWorld();
   Object.assign(world.env, env);
   world.put(home, world.home);
   world.commit({ "README.md": "A project.\n", ...files });
+  if (gitConfig) world.git("config", ...gitConfig);
   await world.init("--test", "true");
   const { local } = JSON.parse(world.read("regulator/config.json")).providers;
   world.configure({ ...config, providers: { local: { ...local, ...provider }, ...config?.providers } });

@@ -63,7 +63,8 @@ function gated(session: Session, name: string): ToolDefinition & LoopTool {
     async execute(_id: string, args: unknown, signal?: AbortSignal) {
       const { text, isError } = await session.call(name, args, own && (() => own.act(session, args, signal)));
       if (isError) throw new Error(text);
-      return { content: [{ type: "text" as const, text }], details: undefined };
+      // Pi would tell the model that an empty result is an image.
+      return { content: [{ type: "text" as const, text: text || "(empty)" }], details: undefined };
     },
   };
 }

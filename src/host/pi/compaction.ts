@@ -21,6 +21,10 @@ function clip(message: Message, tokens: number): Message {
   return { ...message, content: [{ type: "text", text: start + CLIPPED }] };
 }
 
+/** A quarter is left over, for the note of the cut and for what JSON adds. */
+const clipAll = (results: Message[], tokens: number): Message[] =>
+  results.map((result) => clip(result, Math.max(0, Math.floor((0.75 * tokens) / results.length))));
+
 /** The latest whole turns within `tokens`, so that no result loses its call; failing that, the last one clipped. */
 function latestTurns(turns: Message[], tokens: number): Message[] {
   let size = sizeOf(turns);
@@ -29,8 +33,16 @@ function latestTurns(turns: Message[], tokens: number): Message[] {
     size -= sizeOf([message]);
   }
   const last = turns.slice(turns.findLastIndex((message) => message.role !== "toolResult"));
-  const clipped = last.map((message) => clip(message, Math.floor(tokens / last.length / 2)));
+  const clipped = [...last.slice(0, 1), ...clipAll(last.slice(1), tokens - sizeOf(last.slice(0, 1)))];
   return sizeOf(clipped) <= tokens ? clipped : [];
+}
+
+/** What the last calls gave, as words. A reply that is too long to keep cannot be cut, since its thinking may be signed. */
+function lastResults(turns: Message[], tokens: number): string[] {
+  const results = turns.slice(turns.findLastIndex((message) => message.role !== "toolResult") + 1);
+  return clipAll(results, tokens).flatMap((result) =>
+    result.role === "toolResult" && tokens > 0 ? `Your last call of ${result.toolName} gave:\n${textOf(result)}` : [],
+  );
 }
 
 /** Pi keeps every message. This stands between those and the request. */
@@ -89,8 +101,10 @@ export class Compaction {
   async keep(messages: Message[], share: number): Promise<boolean> {
     const turns = this.view(messages).slice(1);
     if (turns.length === 0 || share >= 1) return false;
-    const recap: Message = { role: "user", content: await this.session.recap(), timestamp: Date.now() };
-    this.head = [recap, ...latestTurns(turns, sizeOf(turns) * share)];
+    const tokens = sizeOf(turns) * share;
+    const kept = latestTurns(turns, tokens);
+    const content = [await this.session.recap(), ...(kept.length > 0 ? [] : lastResults(turns, tokens))].join("\n\n");
+    this.head = [{ role: "user", content, timestamp: Date.now() }, ...kept];
     this.through = messages.at(-1);
     this.lastPrompt = 0;
     return true;

@@ -68,7 +68,8 @@ function kindOf(status: number, words: string, saysWhen: boolean): RequestFailur
   if ([401, 402, 403].includes(status) || BAD_KEY.test(words)) return "denied";
   if (SPENT.test(words) || (BILLING.test(words) && !saysWhen)) return "denied";
   if (words.includes("--tool-call-parser")) return "text-calls";
-  if (status === 413) return "overflow";
+  // OpenAI says this, with a 429, of a request that is larger than the whole limit for a minute.
+  if (status === 413 || /request too large/i.test(words)) return "overflow";
   if ([429, 529].includes(status) || BUSY.test(words) || BILLING.test(words)) return "busy";
   if (status === 503 && (saysWhen || UNAVAILABLE.test(words))) return "busy";
   if (CROWDED.test(words)) return "crowded";

@@ -5,6 +5,7 @@ import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { createEditTool, createLsTool, createReadTool, createWriteTool } from "@mariozechner/pi-coding-agent";
 import * as s from "../../protocol/schema.ts";
+import { joined } from "../../protocol/text.ts";
 import type { Session } from "../session.ts";
 import { replaceIn } from "./replace.ts";
 import { count, piTool } from "./tool.ts";
@@ -42,6 +43,9 @@ async function load(path: string): Promise<Buffer> {
   return readFile(path);
 }
 
+const notUtf8 = (path: string): Error =>
+  new Error(`${path} is not UTF-8, and this would damage it. Change it with bash.`);
+
 async function save(session: Session, given: string, content: string): Promise<void> {
   const path = writable(session, given);
   assertRegular(path);
@@ -54,7 +58,12 @@ export const read = piTool(
   "Read a text file, up to 2000 lines at a time. offset is the first line, from 1.",
   { path: s.text, offset: count(), limit: count(1) },
   async (session, args) => {
-    const operations = { access: nothing, readFile: (path: string) => load(readable(session, path)) };
+    async function readText(path: string): Promise<Buffer> {
+      const bytes = await load(readable(session, path));
+      if (bytes.subarray(0, 8000).includes(0)) throw new Error(`${path} is binary, or UTF-16. Look at it with bash.`);
+      return bytes;
+    }
+    const operations = { access: nothing, readFile: readText };
     return textOf(await createReadTool(session.worktree, { operations }).execute("", args));
   },
 );
@@ -64,9 +73,19 @@ export const write = piTool(
   "Create or overwrite a file, with its folders.",
   { path: s.text, content: s.string },
   async (session, args) => {
+    let notice: string | false = false;
+    async function overwrite(path: string, content: string): Promise<void> {
+      const old = await load(writable(session, path)).catch(() => Buffer.of());
+      // `read` shows each byte that it cannot decode as U+FFFD.
+      if (!isUtf8(old) && content.includes("\uFFFD")) throw notUtf8(path);
+      const marks = { "CRLF line endings": "\r\n", "byte order mark": "\uFEFF" };
+      const lost = Object.entries(marks).filter(([, mark]) => old.includes(mark) && !content.includes(mark));
+      notice = lost.length > 0 && `The file lost its ${lost.map(([name]) => name).join(" and ")}, which edit keeps.`;
+      await save(session, path, content);
+    }
     // Pi makes the folders before it names the file, so that is left to `save`, after the gate.
-    const operations = { mkdir: nothing, writeFile: (path: string, content: string) => save(session, path, content) };
-    return textOf(await createWriteTool(session.worktree, { operations }).execute("", args));
+    const operations = { mkdir: nothing, writeFile: overwrite };
+    return joined("\n", textOf(await createWriteTool(session.worktree, { operations }).execute("", args)), notice);
   },
 );
 
@@ -77,7 +96,7 @@ export const edit = piTool(
   async (session, args) => {
     async function change(path: string): Promise<void> {
       const bytes = await load(readable(session, writable(session, path)));
-      if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8, and edit would damage it. Change it with bash.`);
+      if (!isUtf8(bytes)) throw notUtf8(path);
       await save(session, path, replaceIn(bytes.toString(), args.edits));
     }
     // Pi's write tool only resolves the path here, so that every file tool reads a path in the same way.

@@ -19,8 +19,9 @@ function locate(text: string, { oldText, newText }: Edit, index: number): Splice
     if (!match) continue;
     const start = match.index;
     const lineEnd = text.includes("\n", start) ? text.indexOf("\n", start) : text.lastIndexOf("\n");
-    // New lines end as the line that they replace does, unless the model spells out carriage returns.
-    const ending = text[lineEnd - 1] === "\r" && !(oldText + newText).includes("\r") ? "\r\n" : "\n";
+    // New lines end as the line that they replace does, unless the model writes carriage returns or only removes them.
+    const isSpelled = newText.includes("\r") || (oldText !== newText && oldText.replaceAll("\r", "") === newText);
+    const ending = text[lineEnd - 1] === "\r" && !isSpelled ? "\r\n" : "\n";
     return { start, end: start + match[0].length, text: newText.replaceAll("\n", ending) };
   }
   throw new Error(`Could not find edits[${index}].oldText. Read the file, and copy the text with its indentation.`);

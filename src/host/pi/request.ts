@@ -2,7 +2,7 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { LONGEST_TIMER_MS } from "../../system/supervise.ts";
 import type { ToolSpec, Turn } from "../session.ts";
-import { failureFrom, type RequestFailure } from "./failure.ts";
+import { brief, failureFrom, type RequestFailure } from "./failure.ts";
 import type { Candidate } from "./models.ts";
 import type { Context, Model, Options, Reply, StreamFn } from "./types.ts";
 import { observe, type Wire } from "./wire.ts";
@@ -33,7 +33,10 @@ function failureOf(reply: Reply, wire: Wire): RequestFailure | undefined {
     return failureFrom(reply.errorMessage ?? "no reason given", wire);
   }
   if (wire.finished !== false) return undefined;
-  return { kind: "transient", message: "the stream ended in mid-reply", status: wire.status };
+  const { status, start = "" } = wire;
+  const isPage = /^\s*[<{]/.test(start);
+  const message = `it sent no stream, so its baseUrl may be wrong (most end in /v1): ${brief(start)}`;
+  return { kind: "transient", message: isPage ? message : "the stream ended in mid-reply", status };
 }
 
 /** Escapes and control characters are set aside, because Pi mends faulty ones and nothing is lost by that. */

@@ -18,6 +18,17 @@ const BACKOFF_MS = { first: 1000, longest: 30_000 };
 /** The share of the turns that is kept after each overflow in a row. */
 const KEPT_AFTER_OVERFLOW = [0.5, 0.25, 0];
 const MOST_OVERFLOWING_TURNS = 3;
+/** A model that was given up on for one of these is asked again when the others have failed too. */
+const PASSING: (RequestFailure["kind"] | undefined)[] = ["transient", "busy"];
+/** Pi's own cap on a reply, where the config names none. */
+const USUAL_REPLY_TOKENS = 32_000;
+
+/** vLLM refuses a request whose longest reply would not fit. `needed` is an estimate, so it is given a margin. */
+function fitted(candidate: Candidate, window: Window, needed: number): Candidate {
+  const room = Math.floor(Math.max(window.tokens - needed * 1.25, window.tokens / 10));
+  const asked = candidate.maxTokens ?? Math.min(candidate.model.maxTokens, USUAL_REPLY_TOKENS);
+  return candidate.server.isOwn && asked > room ? { ...candidate, maxTokens: room } : candidate;
+}
 
 export class ModelRoute {
   /** The tool calls of the latest reply that must not run. */
@@ -40,12 +51,17 @@ export class ModelRoute {
 
   async reply(candidates: [Candidate, ...Candidate[]], messages: Message[], options: Options): Promise<Reply> {
     this.exhausted = undefined;
-    for (const candidate of candidates) {
-      if (candidate.problem || this.failed.has(candidate.name)) continue;
-      const result = await this.persist(candidate, messages, options, candidate === candidates.at(-1));
+    const fresh = candidates.filter(({ name, problem }) => !problem && !this.failed.has(name));
+    const mayBeBack = candidates.filter(({ name }) => PASSING.includes(this.failed.get(name)?.kind));
+    const order = [...fresh, ...mayBeBack];
+    for (const [index, candidate] of order.entries()) {
+      this.failed.delete(candidate.name);
+      const result = await this.persist(candidate, messages, options, candidate === fresh.at(-1));
       if ("role" in result) return result;
       this.failed.set(candidate.name, result);
       this.overflowingTurns = 0;
+      const next = order[index + 1];
+      if (next) this.session.note(`goes on with ${next.name}, since ${candidate.name} failed: ${result.message}`);
     }
     const detail = candidates.map((each) => describeFailure(each, this.failed.get(each.name))).join("\n");
     const cause = this.failed.values().some(({ kind }) => kind === "overflow") ? "no-report" : "environment";
@@ -100,7 +116,7 @@ export class ModelRoute {
         const share = KEPT_AFTER_OVERFLOW[overflows++] ?? 0;
         if (recurs || !(await this.compaction.keep(messages, share))) return { ...result, kind: "overflow" };
       } else {
-        const mayRestart = isLast && earlier.length > 0 && status !== 200;
+        const mayRestart = isLast && candidate.server.replies > 0 && status !== 200;
         const delay = [...RETRY_DELAYS_MS, ...(mayRestart ? OUTAGE_DELAYS_MS : [])][retries++];
         // Finding a stall takes minutes, so it is retried only when no other model is left.
         const mayPass = kind === "transient" || kind === "crowded" || (kind === "stall" && isLast);
@@ -139,7 +155,7 @@ export class ModelRoute {
       using slot = server.enter();
       if (options.signal.aborted || !session.beginTurn()) return emptyReply(model, "aborted", "Stopped.");
       const repliesBefore = server.replies;
-      const { reply, failure } = await this.turn(candidate, window, messages, options);
+      const { reply, failure } = await this.turn(fitted(candidate, window, needed), window, messages, options);
       if (!failure) return reply;
       const queued = failure.kind === "stall" && server.replies > repliesBefore;
       if (slot.crowd > 1 && (failure.kind === "crowded" || queued)) {
@@ -161,7 +177,9 @@ export class ModelRoute {
       candidate.server.replies++;
       candidate.server.callsTools ||= hasCall(reply);
       const repeated = compaction.measured(messages, usage.input + usage.cacheRead + usage.cacheWrite, drops);
-      if (drops && usage.cacheRead === 0) [usage.input, usage.cacheRead] = [usage.input - repeated, repeated];
+      // Such servers cache a prompt, and most do not say so.
+      if (candidate.server.isOwn && usage.cacheRead === 0)
+        [usage.input, usage.cacheRead] = [usage.input - repeated, repeated];
     }
     const error = options.signal.aborted ? undefined : failure?.message;
     session.endTurn({ model: candidate.name, startedAt, usage, error });

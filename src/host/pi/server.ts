@@ -9,6 +9,8 @@ export class Server {
   callsTools = false;
   /** How many requests may run at once. */
   slots = Infinity;
+  /** Whether it has said what its window is, as a server that one runs oneself does. */
+  isOwn = false;
   private said?: Promise<Window | undefined>;
   /** For each request under way, the most that have run at once during it. */
   private readonly running = new Set<{ crowd: number }>();
@@ -21,6 +23,7 @@ export class Server {
     const said = await this.said;
     // A server that has yet to load the model may know more once it has answered.
     if (!said && this.replies === 0) this.said = undefined;
+    this.isOwn = said !== undefined;
     this.slots = Math.min(this.slots, said?.slots || Infinity);
     const prevails = !assumed.configured || (said?.drops && said.tokens < assumed.tokens);
     return prevails ? { ...assumed, ...said } : { ...said, ...assumed };

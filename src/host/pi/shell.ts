@@ -7,6 +7,8 @@ import { joined, quoted } from "../../protocol/text.ts";
 import type { Session } from "../session.ts";
 import { count, piTool } from "./tool.ts";
 
+const NONE = "No matches.";
+
 export const bash = piTool(
   "bash",
   "Run a shell command at the root of the worktree. timeout is in seconds. Background processes end with it.",
@@ -44,10 +46,12 @@ async function selection(session: Session, path: string, glob: string | undefine
   const flags = [ignored ? "--no-exclude-standard" : "--exclude-standard", "--"];
   if (!glob || (await Bun.file(absolute).exists())) return [...flags, `:(literal)${inside}`];
   const folder = inside.replace(/[*?[\\]/g, "\\$&");
-  return [...flags, ...Bun.$.braces(glob).map((one) => `:(glob)${join(folder, "**", one)}`)];
+  const globs = Bun.$.braces(glob.replace(/^!/, "")).map((one) => join(folder, "**", one));
+  if (!glob.startsWith("!")) return [...flags, ...globs.map((one) => `:(glob)${one}`)];
+  return [...flags, `:(literal)${inside}`, ...globs.map((one) => `:(exclude,glob)${one}`)];
 }
 
-/** The first `limit` lines that git prints and `keep` accepts, with a note of how many there were. */
+/** The first `limit` lines that git prints and `keep` accepts, with a note of how many there were. Empty if none. */
 async function search(session: Session, args: string[], limit: number, keep = (_: string) => true): Promise<string> {
   const lines: string[] = [];
   let total = 0;
@@ -56,7 +60,6 @@ async function search(session: Session, args: string[], limit: number, keep = (_
   });
   // git grep exits with 1 when nothing matches.
   if (ending !== "exited" || exitCode > 1) throw new Error(`The search failed: ${output.trim() || ending}`);
-  if (total === 0) return "No matches.";
   const { content, outputLines } = truncateHead(lines.join("\n"));
   return outputLines < total ? `${content}\n[${outputLines} of ${total} lines. Narrow the search.]` : content;
 }
@@ -74,10 +77,18 @@ export const grep = piTool(
     limit: count(1),
   },
   async (session, { pattern, path = ".", glob, ignoreCase, literal, context = 0, limit = 100 }) => {
-    const flags = ["--untracked", "--no-color", "-nI", `-C${context}`, ...(ignoreCase ? ["-i"] : [])];
-    const args = [...flags, "-e", pattern, ...(await selection(session, path, glob))];
-    const using = (syntax: string): Promise<string> =>
-      search(session, ["grep", syntax, ...args], limit * (2 * context + 1));
+    const [ignoring = "", ...files] = await selection(session, path, glob);
+    // Git takes a file that is marked `-diff`, as many lockfiles are, for a binary.
+    const isNamed = await Bun.file(resolve(session.worktree, path)).exists();
+    const flags = ["--no-color", isNamed ? "-na" : "-nI", `-C${context}`, ...(ignoreCase ? ["-i"] : [])];
+    async function using(syntax: string): Promise<string> {
+      const wanted = syntax === "-P" && pattern.includes("$") ? `(*ANYCRLF)${pattern}` : pattern;
+      const among = (...scope: string[]): Promise<string> =>
+        search(session, ["grep", syntax, ...flags, ...scope, "-e", wanted, ...files], limit * (2 * context + 1));
+      // With `--untracked`, git passes over submodules, and tracked files that an ignore rule matches.
+      const found = await among("--untracked", "--no-recurse-submodules", ignoring);
+      return found || (await among("--recurse-submodules")) || NONE;
+    }
     // Models write Perl's syntax, which git may have been built without.
     return literal
       ? using("-F")
@@ -93,6 +104,8 @@ export const find = piTool(
     // ls-files shows ignored files by default, and has no flag to say so.
     const files = (await selection(session, path, pattern)).filter((arg) => arg !== "--no-exclude-standard");
     const stillThere = (file: string): boolean => existsSync(join(session.worktree, file));
-    return search(session, ["ls-files", "--cached", "--others", ...files], limit, stillThere);
+    const among = (scope: string): Promise<string> =>
+      search(session, ["ls-files", "--cached", scope, ...files], limit, stillThere);
+    return (await among("--others")) || (await among("--recurse-submodules")) || NONE;
   },
 );

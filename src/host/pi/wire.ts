@@ -14,6 +14,8 @@ export interface Wire {
   unreachable?: string;
   /** Whether the stream said why it ended. */
   finished?: boolean;
+  /** How a body that was no refusal began. */
+  start?: string;
   onData(): void;
 }
 
@@ -27,6 +29,7 @@ function watchBody(wire: Wire): TransformStream<Uint8Array, Uint8Array> {
   return new TransformStream({
     transform(chunk, stream) {
       recent = recent.slice(-OVERLAP) + Buffer.from(chunk).toString("latin1");
+      wire.start ||= Buffer.from(chunk.subarray(0, 1000)).toString();
       wire.finished ||= ENDING.test(recent);
       wire.onData();
       stream.enqueue(chunk);
