@@ -300,8 +300,10 @@ test("Beads keeps only blocking links, and an epic stands for its children", () 
     bead("first", 4, { last: "discovered-from" }),
     bead("shut", 0, {}, { status: "closed" }),
     bead("mail", 0, {}, { issue_type: "message" }),
+    bead("inner", 4, { epic: "parent-child" }, { issue_type: "epic" }),
+    bead("leaf", 4, { inner: "parent-child" }),
   ]);
-  expect(needs(tasks)).toEqual(["last two one", "two first", "one first", "first"]);
+  expect(needs(tasks)).toEqual(["last two one leaf", "two first", "one first", "first", "leaf first"]);
   expect(units(tasks)[2]).toMatchObject({ objective: "one\n\nAcceptance criteria:\nquick", context: "epic" });
 });
 
@@ -422,4 +424,21 @@ describe("any input gives tasks or a refusal", () => {
       `## ${name}\n${Array.from({ length: 2000 }, (_, at) => `- [ ] T${1000 + at} [P] ${name}\n`).join("")}`;
     expect(() => settled(markdown(phase("a") + phase("b")))).toThrow("50 MB");
   });
+});
+
+test.each([
+  [
+    "a label between tasks",
+    "- [ ] a\n\nDone when:\n- quick\n\n- [ ] b\n\n**DoD:**\n- [ ] x\n\n- [ ] c",
+    ["a", "b", "c"],
+  ],
+  ["a label whose list is loose", "- [ ] a\n\nDone when:\n\n- [ ] x\n\n- [ ] y", ["a"]],
+  ["a heading that says what they are for", "- [ ] a\n## Acceptance criteria: import\n- [ ] x", ["a"]],
+])("criteria end where a reader would take them to, under %s", (_, text, expected) => {
+  expect(titles(text)).toEqual(expected);
+});
+
+test("criteria that each phase has once belong to the phase, not to the heading before them", () => {
+  const phase = (name) => `## ${name}\n### Changes\nBuild it.\n### Testing\nClick it.\n### Success Criteria\n- [ ] x\n`;
+  expect(titles(phase("API") + phase("UI"), { per: "heading" })).toEqual(["API", "UI"]);
 });

@@ -55,3 +55,14 @@ describe("a submodule", () => {
     expect(world.git("diff", "--name-only", "HEAD^", "HEAD")).toBe("src/u.txt");
   });
 });
+
+test("an ignored file that the tests need is named by doctor, and by verify in a clone that lacks it", async () => {
+  const world = await installed({ ...doubler(), ".gitignore": "generated.sh\n" }, ["--test", "sh src/generated.sh"]);
+  world.put({ "src/generated.sh": "true\n" });
+  expect((await world.run("doctor")).all).toContain("It may need src/generated.sh");
+  world.configure({ carry: ["src/generated.sh"] });
+  world.scripts.a = () => finishing(write("src/a.txt", "a\n"));
+  await world.exits(0, "run", world.contract("a"));
+  world.git("clean", "-fX", "src");
+  expect((await world.exits(1, "verify", "--rerun")).stderr).toContain("this clone lacks: src/generated.sh");
+});

@@ -120,3 +120,7 @@ describe("JUnit reports", () => {
     expect(check["inherited-tests"].detail).toContain("1 passed, where 2 passed on the base");
   });
 });
+
+test("a JUnit case that was not run has not passed", () => {
+  expect(casesIn('<testcase name="DISABLED_a" status="notrun" />')[0].result).toBe("skipped");
+});

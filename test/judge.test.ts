@@ -51,6 +51,8 @@ describe("scripts that a command runs", () => {
       words("run-tests gradlew test/run.sh t.sh api/t.sh x.py pre.js t.js src/a.js web/w.js").map((path) => [path, ""]),
     ),
     "my tests/run.sh": "",
+    "c/top.mk": "-include absent.mk $(DEPS)\r\ninclude mk/rules.mk\n",
+    "c/mk/rules.mk": "include top.mk ../t.mk\n",
     "package.json": JSON.stringify({
       scripts: { pretest: "node pre.js", test: "npm run unit && eslint src/a.js", unit: "node t.js; npm test" },
     }),
@@ -78,6 +80,7 @@ describe("scripts that a command runs", () => {
     ["make test", ["GNUmakefile", "Makefile", "makefile"]],
     ["make -C api -f ci.mk test", ["api/ci.mk"]],
     ["make -Capi -fci.mk test", ["api/ci.mk"]],
+    ["make -C c -f top.mk", ["c/absent.mk", "c/mk/rules.mk", "c/top.mk", "t.mk"]],
     ["npm test", ["pre.js", "t.js"]],
     ["yarn unit", ["pre.js", "t.js"]],
     ["npm --prefix web test", ["web/w.js"]],
@@ -127,6 +130,11 @@ describe("inherited sections", () => {
   test("pytest options written as dotted keys are not kept", () => {
     const own = `${project("a")}[tool]\npytest.ini_options.addopts = "-k easy"\n`;
     expect(withInheritedSections("pyproject.toml", project("a"), own)).toBe(project("a"));
+  });
+
+  test("pyproject.toml loses a linter's table that the base did not have", () => {
+    const own = `${project("b")}[tool.ruff]\nexclude = ["src"]\n`;
+    expect(withInheritedSections("pyproject.toml", project("a"), own)).toBe(project("b"));
   });
 
   test("setup.cfg loses a pytest section that the base did not have", () => {

@@ -105,3 +105,8 @@ onLinux.each([
   const { shortfall } = await chooseSandbox("auto", join(top, "bin"), [], () => 2);
   expect(shortfall).toEqual({ message: expect.stringContaining(said), remedy: expect.stringContaining(remedy) });
 });
+
+test("a missing Python module is not taken for a closed network", () => {
+  expect(explainDenial("ModuleNotFoundError: No module named 'x'", "bubblewrap", false)).toBeUndefined();
+  expect(explainDenial("getaddrinfo ENOTFOUND example.com", "bubblewrap", false)).toContain("no network");
+});

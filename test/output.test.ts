@@ -109,3 +109,9 @@ describe("other output", () => {
 test("a number too long to be a count is not one", () => {
   expect(read(`Tests passed: ${"9".repeat(400)}\nTests failed: 1`).counts).toEqual(counts(0, 1, 0));
 });
+
+test("a Maven module that does not compile, after one with no tests, is no run of zero tests", () => {
+  expect(read("[INFO] No tests to run.\n[ERROR] COMPILATION ERROR : \n[INFO] BUILD FAILURE\n")).toEqual({
+    failing: [],
+  });
+});

@@ -27,6 +27,25 @@ describe("the decision", () => {
     expect(answer).toMatchObject({ is: "admitted", proof: "none" });
   });
 
+  test("a test that does not compile on the base is red, so code must mend it and a new test may not", () => {
+    const broken = { result: "fail", counts: { passed: 1, failed: 0, skipped: 0 }, failing: ["b [build failed]"] };
+    const result = (tree) => (tree === "commit" ? "pass" : broken);
+    expect(decide(factsOf({ "src/a": "modified" }), result)).toMatchObject({ is: "admitted", proof: "fail-to-pass" });
+    expect(decide(factsOf({ "test/stub.t": "added" }), result).is).toBe("refused");
+  });
+
+  test("a failure that a suite counts and exits 0 with, before and after, proves nothing", () => {
+    const known = { result: "pass", counts: { passed: 1, failed: 1, skipped: 0 } };
+    expect(decide(factsOf({ "src/a": "modified" }), () => known)).toMatchObject({ is: "admitted", proof: "none" });
+  });
+
+  test("an acceptance command whose filter matches no test is not met", () => {
+    const criteria = [{ id: "x", class: "command", required: true, check: { kind: "command", run: "accept" } }];
+    const none = { result: "pass", counts: { passed: 0, failed: 0, skipped: 0 } };
+    const facts = factsOf({ "src/a": "modified" }, { criteria });
+    expect(decide(facts, (_, script) => (script === "accept" ? none : "pass")).is).toBe("refused");
+  });
+
   test("an acceptance command counts only if it fails on the base", () => {
     const criteria = [{ id: "x", class: "command", required: true, check: { kind: "command", run: "accept" } }];
     const facts = factsOf({ "src/a": "modified" }, { criteria });

@@ -102,3 +102,13 @@ test("no reviewer is asked about a unit that fails a check", async () => {
   await world.run("unit", "dispatch", world.contract("note"));
   expect([(await world.show("note")).attempts[0].outcome, world.asked("review:note")]).toEqual(["check-failure", []]);
 });
+
+test("a reviewer whose context cannot hold the diff is given less of it", async () => {
+  const world = await reviewed();
+  world.scripts.note = () => finishing(bash("seq -f 'const value%g = 1;' 3000 > src/big.js"));
+  world.scripts["review:note"] = () => [verdict("approve")];
+  const overflow = () => Response.json({ error: { message: "maximum context length is 8192" } }, { status: 400 });
+  world.intercept = ({ unit, body }) => unit === "review:note" && body.length > 32_000 && overflow();
+  await world.exits(0, "run", world.contract("note"));
+  expect(world.asked("review:note").map(({ body }) => body.length > 32_000)).toEqual([true, false]);
+});

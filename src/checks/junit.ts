@@ -32,7 +32,8 @@ export function casesIn(xml: string): Case[] {
       markup.lastIndex = end < 0 ? xml.length : end;
     } else if (tag === "testcase") {
       const name = oneLine(`${attribute(attributes, "classname")} ${attribute(attributes, "name")}`);
-      cases.push({ name, result: "passed" });
+      // GoogleTest and CTest mark a disabled test with a status alone.
+      cases.push({ name, result: /^(notrun|disabled)$/.test(attribute(attributes, "status")) ? "skipped" : "passed" });
     } else if (last && last.result !== "failed") last.result = tag === "skipped" ? "skipped" : "failed";
   }
   return cases;

@@ -111,6 +111,7 @@ export const PATTERNS: Pattern[] = [
   // The line for one class goes on to give its time; the line for a module does not.
   { runner: "maven", role: "marker", line: /^(?:\[\w+\] )?(?<list>Tests run: \d+(?:, [A-Z][a-z]+: \d+){3,4})$/ },
   { runner: "maven", role: "marker", line: /^\[INFO\] No tests to run\.$/ },
+  { runner: "maven", role: "uncounted", line: /^\[INFO\] BUILD FAILURE$/ },
   {
     runner: "maven",
     line: /^(?:\[ERROR\] )?(?!Tests run)(?<name>\S+) +(?:-- )?Time elapsed: .*<<< (?:FAILURE|ERROR)!$/,

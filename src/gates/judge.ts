@@ -13,6 +13,7 @@ const RUNNER_CONFIG = [
   "**/{.cargo/config,.cargo/config.toml,.config/nextest.toml,.mvn/maven.config,.mvn/jvm.config}",
   // Relaxing a linter is to a check what skipping is to a test.
   "**/{eslint.config.*,.eslintrc,.eslintrc.*,.eslintignore,biome.json,biome.jsonc,.golangci.*}",
+  "**/{.prettierignore,.prettierrc,.prettierrc.*,prettier.config.*}",
   "**/{ruff.toml,.ruff.toml,.flake8,mypy.ini,.pylintrc,clippy.toml}",
   // mise sets the PATH and variables of the commands.
   "**/{mise,.mise}{.toml,.*.toml,/config.toml}",

@@ -8,6 +8,7 @@ export const MOST_FROM_ONE_COMMAND = 50;
 const MARKERS = "pyvenv.cfg conda-meta CACHEDIR.TAG CMakeCache.txt .ninja_log meson-private maven-status".split(" ");
 const TOOL_FOLDER =
   /^(node_modules|__pycache__|CMakeFiles|htmlcov|.+\.egg-info|\.((pytest|mypy|ruff)_cache|tox|gradle|nyc_output|next|turbo))$/;
+const BYPRODUCT = /(\.(orig|rej|bak)|~|(^|\/)(nohup\.out|lcov\.info|cover(age)?\.(out|html|xml)))$/;
 const SNAPSHOT = /(^|[/._-])(snap|snapshots?|golden|approved|expected|baselines?|testdata)([/._-]|$)/;
 
 export interface NewFile {
@@ -27,6 +28,7 @@ export const LITTER = {
   link: "a link out of the worktree",
   tests: "a clean run of the tests leaves it too",
   log: "a log",
+  byproduct: "a backup or a coverage report",
   binary: "binary",
   flood: `one command made more than ${MOST_FROM_ONE_COMMAND} files`,
 };
@@ -65,6 +67,7 @@ export function sortNewFile(file: NewFile, exists: (path: string) => boolean, te
   if (maker === "tests") return litter("tests");
   if (path.endsWith("/")) return { is: "work" };
   if (/\.log$/i.test(path)) return litter("log");
+  if (BYPRODUCT.test(path)) return litter("byproduct");
   if (isBinary) return litter("binary");
   return maker === "flood" ? litter("flood", foldersOf(path).at(-1)) : { is: "work" };
 }

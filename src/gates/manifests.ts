@@ -17,6 +17,7 @@ const TSCONFIG = [
   /"(?:strict\w*|no(?!Emit")[A-Z]\w+|alwaysStrict|exactOptional\w+|useUnknown\w+|allowUn\w+|suppress\w+|checkJs|skipLibCheck)"\s*:\s*\w+/,
   /"(?:include|exclude|extends)"\s*:\s*(?:\[[^\]]*\]|"[^"]*")/,
 ];
+const PYTHON_TOOLS = ["pytest", "coverage", "ruff", "mypy", "pyright", "pylint"];
 
 const MAKEFILE = /(^|\/)(GNUm|m|M)akefile$|\.mk$/;
 const RUST = /\.rs$/;
@@ -24,7 +25,7 @@ const RUST = /\.rs$/;
 const MANIFESTS: [path: RegExp, inherit: Inherit][] = [
   [/(^|\/)package\.json$/, inheritPackage],
   [/(^|\/)pyproject\.toml$/, inheritPyproject],
-  [/(^|\/)setup\.cfg$/, (base, own) => inheritTables(/^\[tool:pytest\]/, base, own)],
+  [/(^|\/)setup\.cfg$/, (base, own) => inheritTables(/^\[(tool:pytest\]|flake8|mypy|coverage:)/, base, own)],
   [/(^|\/)pom\.xml$/, inheritSettings(MAVEN)],
   [/\.gradle(\.kts)?$/, inheritSettings(GRADLE)],
   [/(^|\/)vite\.config\.[cm]?[jt]s$/, inheritSettings(VITE)],
@@ -118,11 +119,14 @@ function inheritPackage(base: string, own: string): string | undefined {
 function inheritPyproject(base: string, own: string): string | undefined {
   const agrees = (text: string): boolean => {
     const [before, after] = [parse(Bun.TOML, base), parse(Bun.TOML, text)];
-    return after !== undefined && Bun.deepEquals(Object(before?.tool).pytest, Object(after.tool).pytest);
+    return (
+      after !== undefined &&
+      PYTHON_TOOLS.every((name) => Bun.deepEquals(Object(before?.tool)[name], Object(after.tool)[name]))
+    );
   };
   if (agrees(own)) return undefined;
   // Dotted keys and inline tables can set the same options from outside the tables that are moved.
-  const merged = inheritTables(/^\s*\[+\s*tool\.pytest\s*[.\]]/, base, own);
+  const merged = inheritTables(RegExp(`^\\s*\\[+\\s*tool\\.(${PYTHON_TOOLS.join("|")})\\s*[.\\]]`), base, own);
   return merged !== undefined && agrees(merged) ? merged : base;
 }
 

@@ -1,4 +1,4 @@
-import { parse } from "./manifests.ts";
+import { isMakefile, parse } from "./manifests.ts";
 
 type Read = (path: string) => Promise<string | undefined>;
 type Search = { read: Read; found: Set<string>; followed: Set<string> };
@@ -79,9 +79,8 @@ async function searchCommand(program: string, words: string[], folder: string, s
   if (/^g?make$/.test(name)) {
     const named = valuesOf(/^(-f|--file|--makefile)$/);
     // Absent names count too: adding one would take precedence over the Makefile.
-    for (const file of named.length > 0 ? named : ["GNUmakefile", "makefile", "Makefile"]) {
-      search.found.add(resolve(target, file));
-    }
+    for (const file of named.length > 0 ? named : ["GNUmakefile", "makefile", "Makefile"])
+      await searchMakefile(file, target, search);
   }
   if (/^(npm|pnpm|yarn|bun)$/.test(name)) {
     const [first = "", second = ""] = operands(FOLDER_FLAG);
@@ -104,6 +103,16 @@ async function searchCommand(program: string, words: string[], folder: string, s
   for (const path of files.map((file) => resolve(folder, file)).filter(isInside)) {
     if ((await search.read(path)) !== undefined) search.found.add(path);
   }
+}
+
+/** Make reads an `include` from the folder that it runs in. */
+async function searchMakefile(file: string, folder: string, search: Search): Promise<void> {
+  const path = resolve(folder, file);
+  if (!isInside(path) || search.found.has(path)) return;
+  search.found.add(path);
+  const included = (await search.read(path))?.match(/(?<=^ *[-s]?include\s).*/gm) ?? [];
+  for (const name of included.flatMap((line) => line.split(/\s+/)).filter(isMakefile))
+    await searchMakefile(name, folder, search);
 }
 
 async function searchPackage(script: string, folder: string, search: Search): Promise<void> {

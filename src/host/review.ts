@@ -11,7 +11,8 @@ import { describeContract, identityText, LONGEST_IDENTITY } from "./prompt.ts";
 import { tool } from "./tools/tool.ts";
 import type { Workshop } from "./workshop.ts";
 
-const LONGEST_DIFF = 48_000;
+/** In characters. The second is for a reviewer whose context cannot hold the first. */
+const LONGEST_DIFFS = [48_000, 6000];
 const DIFF_FOR_REVIEW = ["diff-tree", "-r", "--find-renames", "--patch-with-stat", "--no-ext-diff", "--no-textconv"];
 const PROFILE = { name: "review", readOnly: true, consent: [], tools: ["read", "ls", "grep", "find", "report_review"] };
 const INSTRUCTIONS =
@@ -62,16 +63,22 @@ const reportReview = tool("report_review", "End the review with your verdict.", 
   return "The review is recorded.";
 });
 
-export async function review(workshop: Workshop, request: ReviewRequest): Promise<Failure | undefined> {
+export async function review(
+  workshop: Workshop,
+  request: ReviewRequest,
+  [longest = 0, ...shorter] = LONGEST_DIFFS,
+): Promise<Failure | undefined> {
   const { parent, commit, findings, attempt, signal } = request;
   const evidence = findings.filter((f) => !isFailing(f)).map((f) => `- ${f.name}: ${f.result}. ${clip(f.detail, 600)}`);
-  const diff = clip(await workshop.repo.git.run([...DIFF_FOR_REVIEW, parent, commit]), LONGEST_DIFF);
+  const diff = clip(await workshop.repo.git.run([...DIFF_FOR_REVIEW, parent, commit]), longest);
   const hint = joined("\n", "# Evidence", ...evidence, "\n# Diff (if it is cut, read the files)", diff);
   const session = new Reviewer(workshop, { ...request, hint }, [reportReview]);
   await session.conduct((await import("./pi/index.ts")).drivePi);
   const { records, meter, failure } = session;
   if (records.review(attempt)?.revision === records.unit().revision) return undefined;
   if (signal.aborted) throw new Interrupted();
+  if (failure?.cause === "no-report" && diff.length > (shorter[0] ?? Infinity))
+    return review(workshop, request, shorter);
   const why = meter.ledger.exhausted ?? failure?.detail ?? "It stopped without calling report_review.";
   return { ...failure, cause: "environment", detail: `The reviewer gave no verdict. ${why}`, unreviewed: true };
 }

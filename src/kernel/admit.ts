@@ -162,7 +162,11 @@ function judge(facts: Facts, criterion: Expectation): Finding[] {
   }
   if (check?.kind === "command") {
     const jobs = acceptanceJobs([criterion]);
-    const finding = findingOfRuns(id, runsOn(facts, { of: "commit" }, jobs));
+    const runs = runsOn(facts, { of: "commit" }, jobs);
+    const finding = findingOfRuns(id, runs);
+    // Go and cargo exit 0 when a filter matches no test.
+    if (finding.result === "pass" && runs.some(({ counts }) => counts && counts.passed + counts.failed === 0))
+      return [findingOf(id, [`${check.run} ran no test.`])];
     if (check.hidden && finding.result === "fail")
       return [findingOf(id, [`This hidden check failed. ${description}`.trim()])];
     if (finding.result !== "pass" || !check.failsBefore) return [finding];

@@ -70,9 +70,11 @@ function judgeOf({ rules, contract, diff }: Facts, changes: Change[]): Judge {
 /** Whether the parent's tests fail. A command that fails by naming a file which this unit adds does not count. */
 function wasRed(facts: Facts): boolean {
   const added = facts.diff.changes.filter(({ status }) => status === "added");
-  return runsOn(facts, { of: "parent" }, testJobs(facts.rules)).some(({ result, counts, script }) =>
-    counts ? counts.failed > 0 : result === "fail" && !added.some(({ path }) => script.includes(path)),
-  );
+  return runsOn(facts, { of: "parent" }, testJobs(facts.rules)).some(({ result, counts, failing, script }) => {
+    // A test that does not compile or load is named, and not counted.
+    if (counts) return counts.failed > 0 || (result === "fail" && failing.length > 0);
+    return result === "fail" && !added.some(({ path }) => script.includes(path));
+  });
 }
 
 /** Whether tests that failed on the base now pass in the base's form, whatever the contract exempts. */

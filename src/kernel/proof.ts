@@ -39,7 +39,8 @@ function byOwnTests(facts: Facts): Job | undefined {
 
 /** What shows it, in words. What costs no further run is tried first. */
 function shownBy(facts: Facts): string | undefined {
-  if (mendsRedTests(facts)) return "tests that were red on the base pass";
+  if (mendsRedTests(facts) && turned(facts, { of: "parent" }, testJobs(facts.rules)))
+    return "tests that were red on the base pass";
   const own = byOwnTests(facts);
   if (own) return `with the unit's tests laid over the base's code, ${own.name} fails`;
   const accepting = turned(facts, { of: "parent" }, acceptanceJobs(facts.contract.criteria));

@@ -25,6 +25,11 @@ function revisionOf(stores: Stores, { contract, source, form }: Work): Contract 
   const { id, status, version } = records.unit();
   const stored = records.contract();
   const restated = form === "contract" ? contract : { ...contract, version };
+  const [before, after] = [stored, contract].map(({ context }) => /^# .*/.exec(context ?? "")?.[0]);
+  if (status === "closed" && before && after && before !== after)
+    stores.home.warn(
+      `${source}: unit ${id} has closed, under "${before}". If this is new work, give it its own {#id}.`,
+    );
   if (Bun.deepEquals({ ...restated, context: stored.context, dependsOn: stored.dependsOn }, stored))
     return status === "closed" || Bun.deepEquals(restated, stored) ? undefined : restated;
   if (status === "closed" && form === "backlog") {

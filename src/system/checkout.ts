@@ -98,7 +98,7 @@ export async function carry(checkout: Checkout, repo: Repo, paths: string[], com
     if (!tracked.some((file) => `${file}/`.startsWith(`${path}/`))) {
       const target = inside(checkout, path);
       removeTree(target);
-      cpSync(join(repo.root, path), target, { recursive: true, dereference: true });
+      cpSync(join(repo.root, path), target, { recursive: true, dereference: true, filter: existsSync });
     } else if (!tracked.includes(path)) for (const name of namesIn(join(repo.root, path))) copy(`${path}/${name}`);
   };
   present.forEach(copy);

@@ -1,6 +1,8 @@
 // Facts for `admit`, with no repository: the test says how each run that it asks for went.
+
 import { admit } from "../../src/kernel/admit.ts";
 import { Facts, nameOf } from "../../src/kernel/facts.ts";
+import type { Run } from "../../src/protocol/audit.ts";
 import { parse } from "../../src/protocol/schema.ts";
 
 /** `changes` gives each path's status. */
@@ -27,7 +29,7 @@ export function factsOf(changes: Record<string, string>, more: Record<string, ob
 }
 
 /** `resultOf` is given "commit" or "parent", with a "+" if files are laid over it. `asked` lists the runs. */
-export function decide(facts: Facts, resultOf: (tree: string, script: string) => string) {
+export function decide(facts: Facts, resultOf: (tree: string, script: string) => string | Partial<Run>) {
   const [runs, asked] = [[...facts.runs], [] as string[]];
   for (;;) {
     const answer = admit({ ...facts, runs });
@@ -35,11 +37,15 @@ export function decide(facts: Facts, resultOf: (tree: string, script: string) =>
     const on = nameOf(answer.tree);
     const tree = on.replace(/\+.*/, "+");
     for (const job of answer.jobs) {
-      const result = resultOf(tree, job.script);
+      const given = resultOf(tree, job.script);
+      const { result, ...more } = typeof given === "string" ? { result: given } : given;
       const failed = Number(result === "fail");
       const counts = { passed: 2 - failed, failed, skipped: 0 };
       asked.push(`${tree} ${job.script}`);
-      runs.push({ on, run: { ...job, result, counts, exitCode: failed, failing: [], output: "", durationMs: 0 } });
+      runs.push({
+        on,
+        run: { ...job, result, counts, exitCode: failed, failing: [], output: "", durationMs: 0, ...more },
+      });
     }
   }
 }

@@ -1,4 +1,5 @@
 // Runs the project's commands on the base, and names the usual causes when they fail or prove too little.
+import { isUnderAny } from "../../gates/paths.ts";
 import { describeRuns, headline } from "../../gates/runs.ts";
 import type { Installation } from "../../loop/context.ts";
 import { openChecks } from "../../loop/open.ts";
@@ -58,10 +59,17 @@ export async function examineBase(parts: Installation, found: Checkup): Promise<
   }
 
   const closed = await repo.git.fields(["--literal-pathspecs", "ls-files", "-z", "--", folder, ...config.protected]);
+  const ignored = await repo.git.fields(["ls-files", "-z", "-oi", "--exclude-standard", "--directory"]);
   const remedyFor = ({ script, output, failing }: Evidence): string => {
     const named = failing.length > 0 ? [] : closed.filter((path) => output.includes(path));
     if (named.length > 0)
       return `It names ${listed(named)}, which is protected, so no unit may mend it. Have the tool ignore it (as in .prettierignore), or mend it yourself, and commit.`;
+    const lacked = ignored.filter((path) => {
+      const name = /([\w-]{4,})\.\w+$/.exec(path)?.[1];
+      return name && !isUnderAny(path, config.carry) && RegExp(`\\b${name}\\b`).test(output);
+    });
+    if (lacked.length > 0)
+      return `It may need ${listed(lacked)}, which git ignores, so no checkout has it. Have setup make it, or add it to "carry" in ${folder}/config.json.`;
     const usual = `Correct ${folder}/config.json, or mend the base: regulator run --task "Fix the failing tests"`;
     if (runner.sandbox === "none" || (install !== "editable" && !(script + output).includes(`${repo.root}/`)))
       return usual;

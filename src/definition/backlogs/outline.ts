@@ -15,6 +15,8 @@ export const BULLET = /^([ >]*)(?:[-*+•]|\d{1,9}[.)]) +(?![-* ]*$)()(.*)$/s;
 const FENCE = /^[ >]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})/;
 const CRITERIA = "((acceptance|success|exit|completion) )?criteri(a|on)|acceptance|definition of done|dod|done when";
 const NAMES_CRITERIA = new RegExp(`^\\P{L}*(\\w+ \\d\\P{L}*)?(${CRITERIA}|success metrics)(\\P{L}*$| \\(| for )`, "iu");
+/** A heading may go on to say what the criteria are for. In prose, what follows is a criterion itself. */
+const HEADING_SUFFIX = /(?<=\w criteria|definition of done)(:| [-–—] | checklist).*/i;
 
 export const indentOf = (line: string): number => line.length - line.trimStart().length;
 const namesCriteria = (line: string): boolean => line.length < 120 && NAMES_CRITERIA.test(line);
@@ -52,9 +54,9 @@ function headingAt({ text, line, isFenced }: Line, at: number, lines: Line[]): H
 
 /** Adds the lines between two headings to a section. */
 function fill(section: Section, lines: Line[], form: RegExp, areCriteria: boolean): void {
-  const nest: { depth: number; label: string; isTicked: boolean; isCriterion: boolean }[] = [];
+  const nest: { depth: number; label: string; isTicked: boolean; isCriterion: boolean; isTight?: boolean }[] = [];
   let open: { lead: string; lines: string[] } | undefined;
-  for (const { text, line, isFenced } of lines) {
+  for (const [at, { text, line, isFenced }] of lines.entries()) {
     const [, lead, mark, title = text.trim()] = form.exec(text) ?? [];
     // A bullet that is one space off is the open item's neighbour.
     const step = lead === undefined ? " " : "  ";
@@ -66,6 +68,12 @@ function fill(section: Section, lines: Line[], form: RegExp, areCriteria: boolea
       const depth = indentOf(text) - (lead !== undefined || BULLET.test(text) ? 0 : 0.5);
       const label = Number.isInteger(depth) || /[:*]$/.test(text) ? oneLine(title) : "";
       nest.length = nest.findLastIndex((outer) => outer.depth < depth) + 1;
+      // Between tasks, a label's criteria end at a blank line, unless blank lines have parted them all along.
+      const over = nest.at(-1);
+      if (over?.isCriterion && over.depth === depth - 0.5 && section.items[0]?.isCriterion === false) {
+        if (lines[at - 1]?.text) over.isTight = true;
+        else if (over.isTight) nest.pop();
+      }
       const isCriterion = areCriteria || Boolean(nest.at(-1)?.isCriterion);
       const parents = nest.slice(-3).flatMap((outer) => outer.label || []);
       const item = { line, lines: [title], parents, isTicked: Boolean(mark), isCriterion };
@@ -79,19 +87,29 @@ function fill(section: Section, lines: Line[], form: RegExp, areCriteria: boolea
   }
 }
 
+function repeatedUnderOneParent(headings: Heading[]): Set<Heading> {
+  let path: Heading[] = [];
+  const twins = Map.groupBy(headings, (each) => {
+    path = [...path.filter(({ level }) => level < each.level), each];
+    return `${path.at(-2)?.line} ${each.heading}`;
+  });
+  return new Set([...twins.values()].filter(({ length }) => length > 1).flat());
+}
+
 /** `form` says what an item is. A heading of criteria opens no section: they join the one that they are about. */
 export function outline(markdown: string, name: string, form: RegExp): Section[] {
   const lines = linesOf(markdown, name);
   const starts = [{ heading: "", level: 0, line: 0 }, ...lines.flatMap(headingAt)];
-  const uses = Map.groupBy(starts, ({ heading }) => heading);
+  const repeated = repeatedUnderOneParent(starts);
   const sections: Section[] = [];
   let path: Section[] = [];
   let criteriaLevel = Infinity;
-  for (const [index, { heading, level, line }] of starts.entries()) {
-    if (level <= criteriaLevel) criteriaLevel = namesCriteria(heading) ? level : Infinity;
+  for (const [index, start] of starts.entries()) {
+    const { heading, level, line } = start;
+    if (level <= criteriaLevel) criteriaLevel = namesCriteria(heading.replace(HEADING_SUFFIX, "")) ? level : Infinity;
     const areCriteria = criteriaLevel <= level;
     // Criteria that follow each task, under a heading of the task's own level, are about that task.
-    const reach = areCriteria && uses.get(heading)?.length !== 1 ? level + 1 : level;
+    const reach = areCriteria && repeated.has(start) ? level + 1 : level;
     path = path.filter((outer) => outer.level < reach);
     const fresh: Section = { heading, level, line, above: path, text: "", prose: "", items: [] };
     const section = (areCriteria && path.pop()) || fresh;

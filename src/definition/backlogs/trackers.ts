@@ -5,6 +5,7 @@ import { DONE, MOST_PROSE, passedOver, type Task } from "../backlog.ts";
 import { byPriority, type Fields, fieldsOf, listOf, part, recordsIn, said, skipFor, taskOf } from "./fields.ts";
 
 const BLOCKS = /^(blocks|conditional-blocks|waits-for)$/i;
+const DEEPEST_EPIC = 8;
 const brief = (shared: unknown): string => (typeof shared === "string" ? said(clip(shared, MOST_PROSE)) : "");
 
 /** gh gives `number` and `body`, glab `iid` and `description`, and tea `index`, as a string. */
@@ -55,6 +56,11 @@ function readBeads(json: unknown, name: string): Task[] {
   const byId = new Map(beads.map(([bead]) => [said(bead.id), bead]));
   const parentOf = new Map(beads.map(([bead]) => [bead, byId.get(linksOf(bead, /^parent-child$/i)[0] ?? "")]));
   const children = Map.groupBy(parentOf.keys(), (bead) => parentOf.get(bead));
+  // The limit also ends a circle of parents.
+  const ancestorsOf = (bead: Fields, most = DEEPEST_EPIC): Fields[] => {
+    const parent = most > 0 && parentOf.get(bead);
+    return parent ? [parent, ...ancestorsOf(parent, most - 1)] : [];
+  };
   return beads.map(([bead, source]) => {
     const details = [part("Design", bead.design), part("Acceptance criteria", bead.acceptance_criteria)];
     const task = taskOf(source, bead, said(bead.description), ...details);
@@ -64,7 +70,9 @@ function readBeads(json: unknown, name: string): Task[] {
     const own = type === "epic" && children.get(bead)?.map(({ id }) => said(id));
     if (own) return { ...task, parts: own, skip: passedOver("an epic, whose children are the work") };
     const parent = parentOf.get(bead) ?? {};
-    const inherited = linksOf(parent, BLOCKS).filter((id) => parentOf.get(byId.get(id) ?? {}) !== parent);
+    const inherited = ancestorsOf(bead).flatMap((epic) =>
+      linksOf(epic, BLOCKS).filter((id) => !ancestorsOf(byId.get(id) ?? {}).includes(epic)),
+    );
     const after = [...linksOf(bead, BLOCKS), ...inherited].filter((id) => byId.has(id));
     const context = joined("\n\n", brief(parent.title), brief(parent.description), part("Notes", bead.notes));
     return { ...task, after, context };

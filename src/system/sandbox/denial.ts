@@ -4,7 +4,7 @@ import type { SandboxName } from "../../protocol/config.ts";
 const REFUSED = /Read-only file system|EROFS|ENOENT: [^,]+, mkdir|Permission denied|EACCES|insufficient permission/i;
 const GIT = /\.git\/|(index|HEAD)\.lock|cannot lock ref|could not lock config|repository database/;
 const CONNECTION =
-  /ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED|Network is unreachable|Connection refused|name resolution|(Could not|Couldn't|Failed to) (resolve (host|proxy)|connect)/i;
+  /\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED)\b|Network is unreachable|Connection refused|name resolution|(Could not|Couldn't|Failed to) (resolve (host|proxy)|connect)/i;
 /** A shell says this of a script that is not executable. */
 const NOT_EXECUTABLE = /sh: (line )?(\d+: )?\.\/\S+: Permission denied$/;
 
