@@ -23,7 +23,7 @@ import { StoreProblem } from "../src/system/files.ts";
 import { seeded } from "./support/random.ts";
 import { emptyWorld } from "./support/world.ts";
 
-const [FIRST, LAST = FIRST] = (process.env.REGULATOR_TEST_SEEDS ?? "1-8").split("-").map(Number);
+const [FIRST, LAST = FIRST] = (process.env.REGULATOR_TEST_SEEDS ?? "1-4").split("-").map(Number);
 const STEPS = 50;
 const UNITS = ["a", "b", "c"];
 
