@@ -51,6 +51,19 @@ async function patches(): Promise<Patch[]> {
       find: "virtualModules: VIRTUAL_MODULES",
       replace: "virtualModules: {}",
     },
+    // Only the interactive mode highlights code, and loading every language is a third of Pi's start.
+    {
+      file: "pi-coding-agent/dist/modes/interactive/theme/theme.js",
+      find: 'import { highlight, supportsLanguage } from "cli-highlight";',
+      replace: `const highlight = (code, options) => require("cli-highlight").highlight(code, options);
+        const supportsLanguage = (name) => require("cli-highlight").supportsLanguage(name);`,
+    },
+    // The operator's models.json is never read, so its validator need not be built at every start.
+    {
+      file: "pi-coding-agent/dist/core/model-registry.js",
+      find: "Compile(ModelsConfigSchema)",
+      replace: '{ Check() { throw new Error("regulator reads no models.json."); } }',
+    },
     // A model may sign thinking that it does not show, and expects the block back.
     {
       file: "pi-ai/dist/providers/anthropic.js",

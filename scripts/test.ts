@@ -8,7 +8,7 @@ import { build, ROOT } from "./build.ts";
 const WORKERS = Math.min(2 * availableParallelism(), 16);
 
 /** These start first, so that the run does not end with one of them going on alone. */
-const SLOWEST = ["crash", "verification", "landing", "workers", "mishaps", "models", "providers"];
+const SLOWEST = ["verification", "landing", "workers", "mishaps", "models", "field-cases", "backlog", "team"];
 
 const folder = mkdtempSync(join(tmpdir(), "regulator-binary-"));
 try {

@@ -1,9 +1,8 @@
-import { afterAll, describe, expect, onTestFinished, test } from "bun:test";
+import { describe, expect, onTestFinished, test } from "bun:test";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isLocked } from "../src/system/lock.ts";
 import { BINARY } from "./support/binary.ts";
-import { prepare, SMALL } from "./support/crash.ts";
 import { buildShim, shimVariables } from "./support/crash-shim.ts";
 import { bash, call, finishing, installed, ownFile, RIGHT, type World, waitFor, write } from "./support/world.ts";
 
@@ -14,66 +13,6 @@ const canMount =
 
 const recordOf = (world: World, path: string) => JSON.parse(world.read(`.regulator/${path}.json`));
 const outcomes = (world: World) => world.lines("units/a/attempts.ndjson").map((a) => `${a.attempt} ${a.outcome}`);
-
-describe.skipIf(unless(canPreload))(
-  "a backlog with a notification, a cheat, a conflict, a question and a dependency",
-  () => {
-    let prepared: ReturnType<typeof prepare> | undefined;
-    const rig = () => {
-      prepared ??= prepare(BINARY, SMALL, 2);
-      return prepared;
-    };
-    afterAll(async () => (await prepared)?.stop());
-
-    test.each([
-      ["a landing is half written", "cut read-tree in */repo: */src/clash0.txt"],
-      ["the index is written and the branch has not moved", "rename */.git/index"],
-      ["a receipt is being stored", "cut notes in */repo: */regulator.lock"],
-      ["the base's ref is locked", "cut update-ref in */repo: */main.lock"],
-      ["a worktree is half made", "cut checkout in */staging/*/src/double.sh"],
-      ["a unit's ref is locked", "cut update-ref in */worktrees/*/refs/heads/*.lock"],
-      ["a notification is written and not yet journaled", "append */outbox"],
-    ])("finishes after a crash when %s", async (_, pattern) => {
-      expect(await (await rig()).crashAt({ pattern, nth: 1 })).toMatchObject({ reached: true, faults: [] });
-    });
-
-    test("is judged by checks that can each fail", async () => {
-      const scene = (await rig()).scene();
-      expect(await scene.conclude()).toEqual([]);
-      expect(scene.records("signals.ndjson").some(({ message }) => message?.kind === "coordination-signal")).toBe(true);
-      const stray = Bun.spawn(["cat"], { cwd: scene.dir, stdin: "pipe" });
-      onTestFinished(() => stray.kill());
-      await scene.sh(`git reset -q --hard $(git rev-list --max-parents=0 HEAD)
-      echo 'echo 0' >src/double.sh
-      git commit -qam Again --trailer Regulator-Unit:ask
-      git commit -q --allow-empty -m Late --trailer Regulator-Unit:notify-clash0
-      git branch unit/ask
-      touch src/taken; git add src/taken; git commit -qm mine
-      git update-ref -m 'regulator: land' refs/heads/side HEAD
-      echo 1111111111111111111111111111111111111111 >.git/refs/tags/lost
-      touch src/half .git/index.lock .regulator/landing.json
-      sed -i '$p' .regulator/outbox
-      echo '{"cause":"no-report"}' >>.regulator/units/ask/decisions.ndjson`);
-      expect((await scene.faults()).map((fault) => fault.split(":")[0])).toEqual([
-        "processes remain",
-        "units did not land once",
-        "units landed before their dependencies",
-        "the base was red",
-        "work is missing",
-        "the outbox is not one line for each",
-        "a crash cost an attempt",
-        "the checkout is not clean",
-        "git fsck fails",
-        "refs remain",
-        "a person's commit took in files",
-        "a landing moved another branch",
-        "a landing has no receipt",
-        "git locks remain",
-        "leases, journals or worktrees remain",
-      ]);
-    });
-  },
-);
 
 describe.skipIf(unless(canPreload))("git dying with the harness", () => {
   async function cutAt(world: World, pattern: string, ...args: string[]) {

@@ -2,6 +2,7 @@
 import { describe, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { eventStream } from "./support/apis.ts";
 import { onTerminal } from "./support/terminal.ts";
 import { call, doubler, finishing, installed, ownFile, RIGHT, WRONG, waitFor, write } from "./support/world.ts";
 
@@ -190,4 +191,16 @@ test("work that waited to land and was edited stays with its person through a ho
   await world.exits(3, "run");
   expect((await world.exits(0, "unit", "finish", "mine")).all).toContain("Mind the name");
   expect([world.read("src/a.txt"), world.requests]).toEqual(["second\n", []]);
+});
+
+test("a session at the terminal highlights code", async () => {
+  const world = await installed();
+  await world.exits(0, "unit", "start", "mine", "--task", "Tidy up");
+  const chunk = { choices: [{ delta: { content: "```js\nreturn marker;\n```" }, finish_reason: "stop" }] };
+  world.intercept = () => new Response(eventStream([chunk]));
+  const terminal = onTerminal(world, ["session", "mine"]);
+  await terminal.shows("Unit mine, attempt 1");
+  terminal.type(ENTER);
+  await terminal.shows("return marker");
+  expect(terminal.raw()).toMatch(/return\p{Cc}\[[\d;]+m marker/u);
 });
