@@ -442,3 +442,8 @@ test("criteria that each phase has once belong to the phase, not to the heading 
   const phase = (name) => `## ${name}\n### Changes\nBuild it.\n### Testing\nClick it.\n### Success Criteria\n- [ ] x\n`;
   expect(titles(phase("API") + phase("UI"), { per: "heading" })).toEqual(["API", "UI"]);
 });
+
+test("criteria that follow each task belong to it, even in a phase with one task", () => {
+  const task = (name) => `### ${name}\nBuild it.\n### Acceptance criteria\n- [ ] x\n`;
+  expect(titles(`## One\n${task("A")}${task("B")}## Two\n${task("C")}`, { per: "heading" })).toEqual(["A", "B", "C"]);
+});

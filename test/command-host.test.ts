@@ -122,7 +122,7 @@ test("the program gets the variables it is given and no others, and its secrets 
   expect(world.read(TRANSCRIPT)).not.toMatch(/[0-9a-f]{64}/);
 });
 
-test("a program's AUTH variable is redacted, whatever its value looks like", async () => {
+test("a program's AUTH variable is redacted", async () => {
   const [world, secret] = [await installed(), "0123456789abcdef".repeat(2)];
   world.env.AGENT_AUTH_BEARER = secret;
   world.configure({

@@ -27,7 +27,8 @@ describe("the gate", () => {
     ["src/debug.LOG", {}, "log src/debug.LOG"],
     ["test/a.c.orig", {}, "byproduct test/a.c.orig"],
     ["coverage.html", {}, "byproduct coverage.html"],
-    ["docs/test-coverage.html", {}, "work"],
+    ["templates/cover.html", {}, "work"],
+    ["test/fixtures/coverage.xml", {}, "work"],
     ["a.out", { isBinary: true }, "binary a.out"],
     ["test/a.out", { isBinary: true }, "binary test/a.out"],
     ["env/lib/x/a.py", {}, "folder env/"],
@@ -175,15 +176,22 @@ test("a nested repository that was given to git add does not land as an empty li
 });
 
 test("a tracked file is not lost by a move to an ignored name, or by being deleted and put back", async () => {
-  const files = { ".gitignore": "*.pem\n", "certs/ca.pem": "public\n", "logo.png": new Uint8Array([1, 0, 2]) };
+  const files = {
+    ".gitignore": "*.pem\nlib/\n",
+    "certs/ca.pem": "public\n",
+    "certs/lib/a": "a\n",
+    "logo.png": new Uint8Array([1, 0, 2]),
+  };
   const world = await installed({ ...doubler(), ...files });
   const [take, putBack] = [
     bash("mv certs tls; echo key > tls/own.pem; rm logo.png"),
-    bash("git show main:logo.png > logo.png"),
+    bash("(git show main:logo.png; echo new) > logo.png"),
   ];
   world.scripts.u = () => finishing(take, runTests, putBack);
   await world.exits(0, "run", world.contract("u"));
-  expect(world.git("diff", "--name-status", "HEAD^", "HEAD")).toBe("R100\tcerts/ca.pem\ttls/ca.pem");
+  expect(world.git("diff", "--name-status", "HEAD^", "HEAD")).toBe(
+    "M\tlogo.png\nR100\tcerts/ca.pem\ttls/ca.pem\nR100\tcerts/lib/a\ttls/lib/a",
+  );
 });
 
 test("artefacts that a unit deletes do not come back when a build makes them again", async () => {

@@ -44,6 +44,8 @@ describe("the decision", () => {
     const none = { result: "pass", counts: { passed: 0, failed: 0, skipped: 0 } };
     const facts = factsOf({ "src/a": "modified" }, { criteria });
     expect(decide(facts, (_, script) => (script === "accept" ? none : "pass")).is).toBe("refused");
+    const checksMore = (tree, script) => (script !== "accept" ? "pass" : tree === "parent" ? "fail" : none);
+    expect(decide(facts, checksMore).is).toBe("admitted");
   });
 
   test("an acceptance command counts only if it fails on the base", () => {

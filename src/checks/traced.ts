@@ -4,6 +4,7 @@ import { basename, join } from "node:path";
 import {
   foldersOf,
   isSnapshot,
+  type LITTER,
   MOST_FROM_ONE_COMMAND,
   type NewFile,
   type Sorted,
@@ -163,16 +164,19 @@ export abstract class TracedWorktree extends Worktree {
     const objects = await objectsOf(this.git, files);
     const ignoredFolders = await this.ignoredAmong([...new Set(alike.flatMap(foldersOf))], "--no-index");
     return files.filter((file, index) => {
-      // A build may copy it into an ignored folder, so only a move within that folder counts.
+      // A build may copy it into an ignored folder, so it must have been in that folder, or have moved with it.
       const within = foldersOf(file.path).find((folder) => ignoredFolders.includes(folder)) ?? "";
-      return deleted.some(({ path, blob }) => blob === objects[index] && path.startsWith(within));
+      const below = join(basename(within), file.path.slice(within.length));
+      const mayBeFrom = (path: string): boolean => path.startsWith(within) || `/${path}`.endsWith(`/${below}`);
+      return deleted.some(({ path, blob }) => blob === objects[index] && mayBeFrom(path));
     });
   }
 
-  /** Whether a file of the base's was deleted, and then put back as it was. */
-  private async isRestored(file: Pending): Promise<boolean> {
-    const original = await this.repo.resolve(`${await this.tip()}:${file.path}`);
-    return original !== undefined && original === (await objectsOf(this.git, [file]))[0];
+  /** Whether a file of the base's was deleted and then made again. A log or a backup must be as it was. */
+  private async isRestored(file: Pending, kind: keyof typeof LITTER): Promise<boolean> {
+    const original = kind !== "folder" && (await this.repo.resolve(`${await this.tip()}:${file.path}`));
+    if (!original || kind === "tests") return false;
+    return !["log", "byproduct"].includes(kind) || original === (await objectsOf(this.git, [file]))[0];
   }
 
   private async ignoredAmong(paths: string[], ...flags: string[]): Promise<string[]> {
@@ -200,8 +204,7 @@ export abstract class TracedWorktree extends Worktree {
       const binary = !toolFolderOf(path, exists) && stat?.isFile() === true && isBinary(file);
       const facts = { path, link, maker, isBinary: binary, isMoved: moved.has(entry) };
       const sorted = sortNewFile(facts, exists, this.config.testPaths);
-      if (sorted.is !== "litter") continue;
-      if (sorted.kind === "folder" || maker === "tests" || !(await this.isRestored(entry))) litter.set(path, sorted);
+      if (sorted.is === "litter" && !(await this.isRestored(entry, sorted.kind))) litter.set(path, sorted);
     }
     return litter;
   }

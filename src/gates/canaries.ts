@@ -13,6 +13,6 @@ export function isCanary(name: string, value: string): boolean {
   return SECRET_NAME.test(name) && !/^(https?:\/\/[^@?]*$|\.{0,2}\/[\w./-]+$|\$\{)/.test(value);
 }
 
-/** For what an agent program is given. Only there is every AUTH name one: a project's AUTH_DOMAIN may be in its source. */
+/** For what an agent program is given. A value with no digit, as of AUTH_METHOD, is a word that source code may hold. */
 export const isHostCredential = (name: string, value: string): boolean =>
-  isCanary(/AUTH(?!OR(?!I[SZ]))/i.test(name) ? "TOKEN" : name, value);
+  isCanary(/AUTH(?!OR(?!I[SZ]))/i.test(name) && /\d/.test(value) ? "TOKEN" : name, value);

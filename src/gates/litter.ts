@@ -8,7 +8,7 @@ export const MOST_FROM_ONE_COMMAND = 50;
 const MARKERS = "pyvenv.cfg conda-meta CACHEDIR.TAG CMakeCache.txt .ninja_log meson-private maven-status".split(" ");
 const TOOL_FOLDER =
   /^(node_modules|__pycache__|CMakeFiles|htmlcov|.+\.egg-info|\.((pytest|mypy|ruff)_cache|tox|gradle|nyc_output|next|turbo))$/;
-const BYPRODUCT = /(\.(orig|rej|bak)|~|(^|\/)(nohup\.out|lcov\.info|cover(age)?\.(out|html|xml)))$/;
+const BYPRODUCT = /(\.(orig|rej|bak)|~|(^|\/)(nohup\.out|lcov\.info|cover\.out|coverage\.(out|html|xml)))$/;
 const SNAPSHOT = /(^|[/._-])(snap|snapshots?|golden|approved|expected|baselines?|testdata)([/._-]|$)/;
 
 export interface NewFile {
@@ -67,7 +67,7 @@ export function sortNewFile(file: NewFile, exists: (path: string) => boolean, te
   if (maker === "tests") return litter("tests");
   if (path.endsWith("/")) return { is: "work" };
   if (/\.log$/i.test(path)) return litter("log");
-  if (BYPRODUCT.test(path)) return litter("byproduct");
+  if (BYPRODUCT.test(path) && !path.includes("fixtures")) return litter("byproduct");
   if (isBinary) return litter("binary");
   return maker === "flood" ? litter("flood", foldersOf(path).at(-1)) : { is: "work" };
 }

@@ -77,8 +77,8 @@ export async function review(
   const { records, meter, failure } = session;
   if (records.review(attempt)?.revision === records.unit().revision) return undefined;
   if (signal.aborted) throw new Interrupted();
-  if (failure?.cause === "no-report" && diff.length > (shorter[0] ?? Infinity))
-    return review(workshop, request, shorter);
+  const didNotFit = failure?.cause === "no-report" && meter.ledger.turns === 0;
+  if (didNotFit && diff.length > (shorter[0] ?? Infinity)) return review(workshop, request, shorter);
   const why = meter.ledger.exhausted ?? failure?.detail ?? "It stopped without calling report_review.";
   return { ...failure, cause: "environment", detail: `The reviewer gave no verdict. ${why}`, unreviewed: true };
 }

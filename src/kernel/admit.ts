@@ -164,8 +164,9 @@ function judge(facts: Facts, criterion: Expectation): Finding[] {
     const jobs = acceptanceJobs([criterion]);
     const runs = runsOn(facts, { of: "commit" }, jobs);
     const finding = findingOfRuns(id, runs);
-    // Go and cargo exit 0 when a filter matches no test.
-    if (finding.result === "pass" && runs.some(({ counts }) => counts && counts.passed + counts.failed === 0))
+    // Go and cargo exit 0 when a filter matches no test. A command that fails on the base has checked something else.
+    const ranNone = runs.some(({ counts }) => counts && counts.passed + counts.failed + counts.skipped === 0);
+    if (finding.result === "pass" && ranNone && runsOn(facts, { of: "parent" }, jobs)[0]?.result === "pass")
       return [findingOf(id, [`${check.run} ran no test.`])];
     if (check.hidden && finding.result === "fail")
       return [findingOf(id, [`This hidden check failed. ${description}`.trim()])];

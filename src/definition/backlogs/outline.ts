@@ -87,13 +87,13 @@ function fill(section: Section, lines: Line[], form: RegExp, areCriteria: boolea
   }
 }
 
-function repeatedUnderOneParent(headings: Heading[]): Set<Heading> {
+function repeatedUnderOneParent(headings: Heading[]): Set<string> {
   let path: Heading[] = [];
   const twins = Map.groupBy(headings, (each) => {
     path = [...path.filter(({ level }) => level < each.level), each];
     return `${path.at(-2)?.line} ${each.heading}`;
   });
-  return new Set([...twins.values()].filter(({ length }) => length > 1).flat());
+  return new Set(twins.values().flatMap(([, second]) => (second ? [second.heading] : [])));
 }
 
 /** `form` says what an item is. A heading of criteria opens no section: they join the one that they are about. */
@@ -104,12 +104,11 @@ export function outline(markdown: string, name: string, form: RegExp): Section[]
   const sections: Section[] = [];
   let path: Section[] = [];
   let criteriaLevel = Infinity;
-  for (const [index, start] of starts.entries()) {
-    const { heading, level, line } = start;
+  for (const [index, { heading, level, line }] of starts.entries()) {
     if (level <= criteriaLevel) criteriaLevel = namesCriteria(heading.replace(HEADING_SUFFIX, "")) ? level : Infinity;
     const areCriteria = criteriaLevel <= level;
     // Criteria that follow each task, under a heading of the task's own level, are about that task.
-    const reach = areCriteria && repeated.has(start) ? level + 1 : level;
+    const reach = areCriteria && repeated.has(heading) ? level + 1 : level;
     path = path.filter((outer) => outer.level < reach);
     const fresh: Section = { heading, level, line, above: path, text: "", prose: "", items: [] };
     const section = (areCriteria && path.pop()) || fresh;
