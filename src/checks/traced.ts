@@ -7,6 +7,7 @@ import {
   type LITTER,
   MOST_FROM_ONE_COMMAND,
   type NewFile,
+  SNIFFED_BYTES,
   type Sorted,
   sortNewFile,
   toolFolderOf,
@@ -15,6 +16,7 @@ import { isUnder, isUnderAny } from "../gates/paths.ts";
 import { type Config, providedBy } from "../protocol/config.ts";
 import * as s from "../protocol/schema.ts";
 import { pathsOf } from "../protocol/text.ts";
+import { ignoredIn } from "../system/checkout.ts";
 import { readIfThere, statOf, withFile, writeDurably } from "../system/files.ts";
 import { objectsOf, type Pending } from "../system/status.ts";
 import { Worktree } from "../system/worktree.ts";
@@ -41,9 +43,8 @@ const Notes = s.object({
 });
 type Notes = s.Infer<typeof Notes>;
 
-/** Git's own test: a NUL among the first 8,000 bytes. */
 function isBinary(file: string): boolean {
-  const start = Buffer.alloc(8000);
+  const start = Buffer.alloc(SNIFFED_BYTES);
   return withFile(file, "r", (fd) => start.subarray(0, readSync(fd, start)).includes(0));
 }
 
@@ -125,8 +126,8 @@ export abstract class TracedWorktree extends Worktree {
 
   /** Claims the ignored text files outside ignored folders, such as a person's notes, so that they are set aside. */
   async claimIgnored(): Promise<void> {
-    const ignored = await this.git.fields(["ls-files", "-z", "-oi", "--exclude-standard", "--directory"]);
-    const isText = (file: string): boolean => !!statOf(file)?.isFile() && !isBinary(file) && !TOOL_FILE.test(file);
+    const ignored = await ignoredIn(this.git);
+    const isText = (file: string): boolean => !TOOL_FILE.test(file) && !!statOf(file)?.isFile() && !isBinary(file);
     this.claim(ignored.filter((path) => !this.isProvided(path) && isText(join(this.dir, path))));
   }
 
@@ -174,8 +175,9 @@ export abstract class TracedWorktree extends Worktree {
 
   /** Whether a file of the base's was deleted and then made again. A log or a backup must be as it was. */
   private async isRestored(file: Pending, kind: keyof typeof LITTER): Promise<boolean> {
-    const original = kind !== "folder" && (await this.repo.resolve(`${await this.tip()}:${file.path}`));
-    if (!original || kind === "tests") return false;
+    if (kind === "folder" || kind === "tests") return false;
+    const original = await this.repo.resolve(`${await this.tip()}:${file.path}`);
+    if (!original) return false;
     return !["log", "byproduct"].includes(kind) || original === (await objectsOf(this.git, [file]))[0];
   }
 

@@ -3,6 +3,7 @@ import { inOrder, type Reading, readAll, type Surroundings, type Work, workFrom 
 import { closeIfLanded } from "../loop/close.ts";
 import type { Installation } from "../loop/context.ts";
 import { checkWork, contract, workLeftBehind } from "../loop/contracting.ts";
+import { isHandedIn } from "../loop/hand.ts";
 import { underLease } from "../loop/lease.ts";
 import { Scheduler } from "../loop/scheduler.ts";
 import { badInput, type ExitCode } from "../protocol/errors.ts";
@@ -85,7 +86,7 @@ export async function takeOn(call: Call, parts: Installation, work: Work[] | und
     await underLease(parts, id, (records) => closeIfLanded(parts, records));
   const checked = await checkWork(parts, given);
   checked.landed.push(...going.filter((each) => history.find(each).is === "landed"));
-  const unverified = known.filter((records) => !["none", "land", "verify"].includes(records.unit().next.step));
+  const unverified = known.filter((records) => !isHandedIn(records.unit()));
   await assertReady(call, parts, [...checked.fresh, ...checked.replans, ...unverified.map((unit) => unit.contract())]);
   await contract(parts, checked);
   return ids;

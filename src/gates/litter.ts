@@ -11,6 +11,9 @@ const TOOL_FOLDER =
 const BYPRODUCT = /(\.(orig|rej|bak)|~|(^|\/)(nohup\.out|lcov\.info|cover\.out|coverage\.(out|html|xml)))$/;
 const SNAPSHOT = /(^|[/._-])(snap|snapshots?|golden|approved|expected|baselines?|testdata)([/._-]|$)/;
 
+/** Git's own test: a file is binary if it has a NUL among this many first bytes. */
+export const SNIFFED_BYTES = 8000;
+
 export interface NewFile {
   /** A nested repository's ends in a slash. */
   path: string;

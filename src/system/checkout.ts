@@ -56,6 +56,10 @@ export async function submodulesOf(checkout: Checkout): Promise<{ path: string; 
   });
 }
 
+/** What git ignores there. A folder that is ignored whole is one entry, ending in a slash. */
+export const ignoredIn = (git: Git): Promise<string[]> =>
+  git.fields(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
+
 /** Whether `.gitmodules` says `update = none` of it, so that `git submodule update` passes it over too. */
 async function isLeftEmpty(checkout: Checkout, path: string): Promise<boolean> {
   const settings = await gitIn(checkout).fields(["config", "--blob=:.gitmodules", "--list", "-z"]);

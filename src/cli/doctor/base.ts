@@ -6,6 +6,7 @@ import { openChecks } from "../../loop/open.ts";
 import { type Evidence, jobsOf } from "../../protocol/audit.ts";
 import type { Checkup } from "../../protocol/checkup.ts";
 import { clip, listed, now, quoted } from "../../protocol/text.ts";
+import { ignoredIn } from "../../system/checkout.ts";
 import type { Repo } from "../../system/repo.ts";
 import type { Runner } from "../../system/runner.ts";
 
@@ -59,12 +60,11 @@ export async function examineBase(parts: Installation, found: Checkup): Promise<
   }
 
   const closed = await repo.git.fields(["--literal-pathspecs", "ls-files", "-z", "--", folder, ...config.protected]);
-  const ignored = await repo.git.fields(["ls-files", "-z", "-oi", "--exclude-standard", "--directory"]);
-  const remedyFor = ({ script, output, failing }: Evidence): string => {
+  const remedyFor = async ({ script, output, failing }: Evidence): Promise<string> => {
     const named = failing.length > 0 ? [] : closed.filter((path) => output.includes(path));
     if (named.length > 0)
       return `It names ${listed(named)}, which is protected, so no unit may mend it. Have the tool ignore it (as in .prettierignore), or mend it yourself, and commit.`;
-    const lacked = ignored.filter((path) => {
+    const lacked = (await ignoredIn(repo.git)).filter((path) => {
       const name = /([\w-]{4,})\.\w+$/.exec(path)?.[1];
       return name && !isUnderAny(path, config.carry) && RegExp(`\\b${name}\\b`).test(output);
     });
@@ -80,7 +80,7 @@ export async function examineBase(parts: Installation, found: Checkup): Promise<
       found.passed.push(`${headline(run)} in a clean checkout of ${config.base}`);
       if (run.suite === "run_tests") examineCounts(run, found);
     } else {
-      found.problem(`In a clean checkout of ${config.base}, ${clip(describeRuns([run]), 2500)}`, remedyFor(run));
+      found.problem(`In a clean checkout of ${config.base}, ${clip(describeRuns([run]), 2500)}`, await remedyFor(run));
     }
   }
 }

@@ -4,9 +4,8 @@ import { isUnderAny } from "../../gates/paths.ts";
 import { releaseCommand } from "../../gates/release.ts";
 import type { Using } from "../../loop/context.ts";
 import type { Checkup } from "../../protocol/checkup.ts";
+import { ignoredIn } from "../../system/checkout.ts";
 import { statOf } from "../../system/files.ts";
-
-const IGNORED = ["--others", "--ignored", "--exclude-standard", "--directory"];
 
 export async function examineRepository(
   { repo, settings, stores }: Using<"repo" | "settings" | "stores">,
@@ -20,7 +19,7 @@ export async function examineRepository(
     const remedy = `Add what they run to "checks" in ${folder}/config.json: regulator init --check NAME=CMD`;
     found.warn("This repository has pre-commit hooks, and the harness runs no hooks.", remedy);
   }
-  const ignored = await repo.git.fields(["ls-files", "-z", ...IGNORED]);
+  const ignored = await ignoredIn(repo.git);
   for (const path of ignored.filter((name) => isEnvFile(name) && !isUnderAny(name, config.carry))) {
     const remedy = `If the tests need it, add it to "carry" in ${folder}/config.json.`;
     found.warn(`${path} is ignored, so no checkout has it.`, remedy);

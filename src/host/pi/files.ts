@@ -4,6 +4,7 @@ import { existsSync, statSync } from "node:fs";
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { createEditTool, createLsTool, createReadTool, createWriteTool } from "@mariozechner/pi-coding-agent";
+import { SNIFFED_BYTES } from "../../gates/litter.ts";
 import * as s from "../../protocol/schema.ts";
 import { joined } from "../../protocol/text.ts";
 import type { Session } from "../session.ts";
@@ -60,7 +61,8 @@ export const read = piTool(
   async (session, args) => {
     async function readText(path: string): Promise<Buffer> {
       const bytes = await load(readable(session, path));
-      if (bytes.subarray(0, 8000).includes(0)) throw new Error(`${path} is binary, or UTF-16. Look at it with bash.`);
+      if (bytes.subarray(0, SNIFFED_BYTES).includes(0))
+        throw new Error(`${path} is binary, or UTF-16. Look at it with bash.`);
       return bytes;
     }
     const operations = { access: nothing, readFile: readText };

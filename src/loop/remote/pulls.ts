@@ -148,7 +148,10 @@ export class Pulls {
     if (isPushed) return this.open(records, known, script);
     if (!submission.mayLand(tried.facts)) return { is: "withdrawn", facts: tried.facts };
     // The pull request may have been merged during the trial, and a later push to its branch would go unseen.
-    if (known && (await this.origin.fetch()) && (await this.mergedAs(records.unit()))) return { is: "present" };
+    if (known) {
+      await this.origin.fetch();
+      if (await this.mergedAs(records.unit())) return { is: "present" };
+    }
 
     const proposed = { ...known, head: tried.facts.commit, revision, stage: known?.stage ?? "pushed" };
     if (!known) records.apply({ is: "proposed", pullRequest: { ...proposed, stage: "pushing" } });
