@@ -75,7 +75,8 @@ async function cpuMsFor(binary: string, api: string, bytes: number): Promise<num
   const replies = [streamOf(api, `${line.repeat(bytes / line.length)}the end\n`)];
   const { cpuMs, diff } = await runAgainst(binary, api, ({ method }) => {
     const reply = method === "POST" ? replies.pop() : undefined;
-    return new Response(reply, { status: reply ? 200 : 401 });
+    if (!reply) return new Response(null, { status: 401 });
+    return new Response(reply, { headers: { "content-type": "text/event-stream" } });
   });
   if (!diff.includes("+the end")) throw new Error(`The file of ${bytes} bytes was not written whole over ${api}.`);
   return cpuMs;
