@@ -1,5 +1,5 @@
 // The diff that a reviewer is shown.
-import { joined } from "../protocol/text.ts";
+import { joined, pathsOf } from "../protocol/text.ts";
 import { cryptFilters } from "../system/git-crypt.ts";
 import type { Repo } from "../system/repo.ts";
 
@@ -19,8 +19,9 @@ export async function diffForReview(repo: Repo, parent: string, commit: string):
  * Git stores git-crypt's files as ciphertext, so those are compared again as the plain text that their author saw. The
  * attributes are the base checkout's, so a unit cannot choose which program converts a file.
  */
-async function decryptedDiff({ git, settings }: Repo, parent: string, commit: string): Promise<string> {
-  const changed = await git.fields(["diff-tree", "-r", "--name-only", "-z", parent, commit]);
+async function decryptedDiff(repo: Repo, parent: string, commit: string): Promise<string> {
+  const { git, settings } = repo;
+  const changed = pathsOf(await repo.changes(parent, commit));
   const unlocked = [...(await cryptFilters(git, changed))].filter(([, filter]) =>
     settings.has(`filter.${filter}.smudge`),
   );

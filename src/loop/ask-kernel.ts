@@ -25,6 +25,7 @@ import type { Report } from "../protocol/report.ts";
 import { now, oneLine } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import type { LeasedUnit } from "../stores/units.ts";
+import type { Reservation } from "../system/slots.ts";
 import { forkOf } from "../worktree/fork.ts";
 import { wordsFor } from "./briefing.ts";
 import type { Loop, Using } from "./context.ts";
@@ -35,6 +36,8 @@ interface Inquiry {
   parent: string;
   report: Pick<Report, "attempt" | "author" | "evidence" | "changedTests" | "deviations" | "unproved">;
   signal: AbortSignal;
+  /** A session slot that is kept for the review. */
+  reservation?: Reservation;
 }
 
 /** `reviewerFailure` says why there is no review, if the kernel needed one. */
@@ -109,7 +112,7 @@ function rulesFor(
 function runReviewer(
   loop: Loop,
   records: LeasedUnit,
-  { commit, parent, report, signal: stop }: Inquiry,
+  { commit, parent, report, signal: stop, reservation }: Inquiry,
   { facts, findings, showing: { doubts } }: Admission,
 ): Promise<Failure | undefined> {
   const { stores, sessions, dispatcher, emit } = loop;
@@ -129,6 +132,7 @@ function runReviewer(
   };
   emit(step(records.id, report.attempt, "under review"));
   if (doubts.length > 0) emit(note(`to a reviewer: ${oneLine(doubts.map(describeDoubt).join(" "))}`, records.id));
+  reservation?.end();
   return sessions.use(() => dispatcher.review(request), signal);
 }
 

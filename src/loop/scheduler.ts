@@ -21,7 +21,7 @@ const ASKED_AT_ONCE = 4;
 const ACTIVE_PER_SLOT = 3;
 
 /** The first sessions start this far apart. Started together they stay in step, and compete for the CPU at every turn. */
-const STAGGER_MS = 45;
+const STAGGER_MS = 50;
 
 /** What the scheduler keeps about a unit that is not finished. */
 interface Entry {

@@ -13,6 +13,7 @@ import { jobsOf } from "../protocol/runs.ts";
 import { freshId, joined, listed, now, oneLine, stableId } from "../protocol/text.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";
+import type { Reservation } from "../system/slots.ts";
 import { leftOutOf } from "../worktree/change.ts";
 import { forkOf } from "../worktree/fork.ts";
 import { type Answer, askKernel, describeFindings } from "./ask-kernel.ts";
@@ -27,6 +28,12 @@ type CloseoutResult =
   | { is: "pending"; findings: Finding[] }
   | { is: "failed"; failure: Failure };
 
+/**
+ * A closeout that can reuse the session's runs takes moments. For that long the session's slot is kept for the review,
+ * which would otherwise wait for the whole of the next unit's session.
+ */
+const SLOT_KEPT_MS = 250;
+
 /** Otherwise the unit's branch is verified again as it now stands, which spends no attempt. */
 const followsSession = ({ status }: Unit): boolean => status === "dispatched";
 
@@ -40,6 +47,17 @@ export async function closeout(
   records: LeasedUnit,
   report: Report,
   signal: AbortSignal,
+): Promise<CloseoutResult> {
+  const reservation = loop.sessions.reserve(SLOT_KEPT_MS);
+  return judgeReport(loop, records, report, signal, reservation).finally(reservation.end);
+}
+
+async function judgeReport(
+  loop: Loop,
+  records: LeasedUnit,
+  report: Report,
+  signal: AbortSignal,
+  reservation: Reservation,
 ): Promise<CloseoutResult> {
   const { repo, settings, emit } = loop;
   const { regulatory } = loop.stores;
@@ -59,7 +77,7 @@ export async function closeout(
   if (refusal) return { is: "failed", failure: { cause: "check-failure", detail: refusal } };
 
   await upholdEarlierRefusal(loop, records, report, commit);
-  const answer = await askKernel(loop, records, { stage: "closeout", commit, parent, report, signal });
+  const answer = await askKernel(loop, records, { stage: "closeout", commit, parent, report, signal, reservation });
   const toldOfMutants = answer.findings.some(isSurvivingMutants) ? true : undefined;
   records.apply({ is: "judged", ...answer.showing, toldOfMutants });
   if (answer.reviewerFailure) return { is: "failed", failure: answer.reviewerFailure };

@@ -237,6 +237,7 @@ export class LeasedUnit extends UnitRecords {
   }
 
   saveLedger(attempt: number, ledger: Ledger): void {
+    if (Bun.deepEquals(ledger, this.ledger(attempt))) return;
     this.write(Ledger, `budget.a${attempt}.json`, ledger, "undone");
   }
 

@@ -4,7 +4,7 @@ import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:
 import { dirname, join } from "node:path";
 import { badInput } from "../protocol/errors.ts";
 import { sha256 } from "../protocol/text.ts";
-import { namesIn, readIfThere, realTarget, removeTree, statOf, writeDurably } from "./files.ts";
+import { namesIn, readIfThere, realTarget, removeTree, statOf, textOfFile, writeDurably } from "./files.ts";
 import { Git, OWN_CHECKOUT } from "./git.ts";
 import { EnvironmentProblem, Repo } from "./repo.ts";
 
@@ -17,7 +17,7 @@ export interface Checkout {
 const UPDATE = "Run: git submodule update --init --recursive";
 
 /**
- * A file in a checkout's git directory, which says that its disk keeps the executable bit. `core.fileMode` cannot say,
+ * A file in a checkout's git directory, which names its disk if that keeps the executable bit. `core.fileMode` cannot say,
  * since it is about the disk of the person's checkout.
  */
 const KEEPS_MODES = "keeps-modes";
@@ -27,14 +27,21 @@ export function gitIn(checkout: Checkout, lockFd?: number, settings: string[] = 
   return new Git({ ...checkout, settings: [...OWN_CHECKOUT, ...modes, ...settings], lockFd });
 }
 
-/** Writes the file, first with the executable bit and then without. Says whether the disk told them apart. */
-function writeAndDetectExecBit(file: string, content: string): boolean {
+/** Writes the checkout's `.git`, first with the executable bit and then without, to learn if the disk tells them apart. */
+function writeGitFile({ dir, gitDir }: Checkout): void {
+  const file = join(dir, ".git");
+  const content = `gitdir: ${gitDir}\n`;
+  const disk = `${statOf(dir)?.dev}`;
+  const stat = statOf(file);
+  const isRight = stat?.isFile() && stat.size === Buffer.byteLength(content) && textOfFile(file) === content;
+  if (isRight && readIfThere(join(gitDir, KEEPS_MODES)) === disk) return;
   const [withBit, without] = [0o755, 0o644].map((mode) => {
     removeTree(file);
     writeFileSync(file, content, { mode });
     return statOf(file)?.mode;
   });
-  return withBit !== without;
+  if (withBit === without) removeTree(join(gitDir, KEEPS_MODES));
+  else writeFileSync(join(gitDir, KEEPS_MODES), disk);
 }
 
 /** Only the checkout's holder calls this, so any git lock found here was left by a process that died. */
@@ -52,8 +59,7 @@ export function linkCheckout({ dir, gitDir }: Checkout, commonDir: string, head:
     for (const name of namesIn(folder)) if (name.endsWith(".lock")) removeTree(join(folder, name));
   }
   mkdirSync(dir, { recursive: true });
-  if (writeAndDetectExecBit(join(dir, ".git"), `gitdir: ${gitDir}\n`)) writeFileSync(join(gitDir, KEEPS_MODES), "");
-  else removeTree(join(gitDir, KEEPS_MODES));
+  writeGitFile({ dir, gitDir });
 }
 
 /** Makes a checkout hold exactly `commit`, but for the folders to keep. */

@@ -16,6 +16,15 @@ export const readIfThere = (path: string): string | undefined => unlessMissing((
 export const namesIn = (dir: string): string[] => unlessMissing(() => fs.readdirSync(dir)) ?? [];
 export const statOf = (path: string): fs.Stats | undefined => unlessMissing(() => fs.lstatSync(path));
 
+/** Gives nothing for what is not a file, or cannot be read. */
+export function textOfFile(path: string): string | undefined {
+  try {
+    return fs.statSync(path, { throwIfNoEntry: false })?.isFile() ? fs.readFileSync(path, "utf8") : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** The harness cannot keep its records. Nothing may go on, and no unit is to blame. */
 export class StoreProblem extends Problem {}
 

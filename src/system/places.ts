@@ -1,7 +1,7 @@
 // Where units' worktrees are. Inside the repository, the person's test runner would find a unit's files, and a unit's
 // tools the person's configuration and packages.
 
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { badInput, codeOf, messageOf } from "../protocol/errors.ts";
@@ -10,11 +10,15 @@ import { diskFull, namesIn, readIfThere, removeTree, statOf, writeDurably } from
 import { branchOf, type Repo } from "./repo.ts";
 import { stateFolder } from "./state-folder.ts";
 
+const places = new WeakMap<Repo, string>();
+
 /** The folder for this repository's worktrees. Its name hashes the path and a random id, so no copy or new clone shares it. */
-export function placeOf({ root, gitDir }: Repo): string {
-  const id = join(gitDir, "regulator-id");
-  if (!existsSync(id)) writeDurably(id, freshId("repository"));
-  return join(stateFolder(root), `repository-${sha256(root + readIfThere(id)).slice(0, 12)}`);
+export function placeOf(repo: Repo): string {
+  return places.getOrInsertComputed(repo, ({ root, gitDir }) => {
+    const id = join(gitDir, "regulator-id");
+    if (!existsSync(id)) writeDurably(id, freshId("repository"));
+    return join(stateFolder(root), `repository-${sha256(root + readIfThere(id)).slice(0, 12)}`);
+  });
 }
 
 const ownerOf = (place: string): string | undefined => readIfThere(join(place, "repository"));
@@ -32,6 +36,7 @@ export function wasMadeFor(place: string, { root, gitDir }: Repo): boolean {
 /** Records which repository owns the folder, and removes those of repositories that are gone, except for their worktrees. */
 export function occupy(place: string, { root, gitDir }: Repo): void {
   if (ownerOf(place)) return;
+  mkdirSync(place, { recursive: true, mode: 0o700 });
   for (const other of namesIn(dirname(place)).map((name) => join(dirname(place), name))) {
     const owner = ownerOf(other);
     if (other === place || !owner) continue;

@@ -8,6 +8,11 @@ export async function unlessAborted(work: Promise<unknown>, signal?: AbortSignal
   signal?.removeEventListener("abort", resolve);
 }
 
+export interface Reservation {
+  /** It may be called more than once. */
+  end(): void;
+}
+
 /** Lets a fixed number of tasks run at once, in order of arrival. */
 export class Slots {
   private readonly waiting = new Set<() => void>();
@@ -34,6 +39,19 @@ export class Slots {
     } finally {
       this.release();
     }
+  }
+
+  /** Keeps a slot from other tasks, if one is free, until the reservation is ended or `ms` have passed. */
+  reserve(ms: number): Reservation {
+    let isHeld = this.free > 0;
+    if (isHeld) this.free--;
+    const end = (): void => {
+      clearTimeout(timer);
+      if (isHeld) this.release();
+      isHeld = false;
+    };
+    const timer = setTimeout(end, ms);
+    return { end };
   }
 
   /** Hands the slot to the first that waits, or else frees it. */

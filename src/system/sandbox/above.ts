@@ -2,11 +2,11 @@
 // them, and a tool fails on settings that it finds and may not read.
 
 import { dirname, join } from "node:path";
+import { textOfFile } from "../files.ts";
 import { Git } from "../git.ts";
 import { foldersUpTo, isWithin } from "./access.ts";
 import { findBubblewrap } from "./choose.ts";
 import { holdsLogin } from "./logins.ts";
-import { textOfFile } from "./packages.ts";
 
 /** A tool takes the folder of such a file for the project's root, and lists that folder. */
 const ROOT_MARKERS = ["package.json", "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini"];

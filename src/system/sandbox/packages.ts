@@ -1,8 +1,8 @@
 // Where package managers keep things in a home: what every command is given, and what only a fetch is.
-import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { dirname, join } from "node:path";
-import { readIfThere } from "../files.ts";
+import { readIfThere, textOfFile } from "../files.ts";
 import { expandPath, isWithin, type Variables } from "./access.ts";
 import { entriesOf } from "./toolchains.ts";
 
@@ -210,15 +210,6 @@ export function locator(home: string, env: Variables): Locate {
   }
   moves.sort(([a], [b]) => a.length - b.length);
   return locate;
-}
-
-/** Gives nothing for what is not a file, or cannot be read. */
-export function textOfFile(path: string): string | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, "utf8") : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** The files at those places. A place that is a folder stands for the files in it. */
