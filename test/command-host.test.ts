@@ -148,3 +148,14 @@ test("a program's AUTH variable is redacted", async () => {
   expect(all).toContain("refused");
   expect(all + world.read(".regulator/signals.ndjson")).not.toContain(secret);
 });
+
+test("a program's git sees the harness's commit, though the branch was packed when it started", async () => {
+  const look = { sh: 'git log -1 --format="newest: %(trailers:key=Regulator-Checkpoint,valueonly)"' };
+  const world = await repository({ run: agent(FIX, runTests, look, report()) });
+  await world.exits(0, "unit", "start", world.contract("u1", { objective: "Double correctly." }));
+  await world.exits(0, "unit", "stop", "u1");
+  world.git("pack-refs", "--all");
+  await world.exits(0, "unit", "steer", "u1", "Go on.");
+  await world.exits(0, "run", "--host", "other");
+  expect(world.read(".regulator/units/u1/transcript.a2.ndjson")).toContain("newest: u1");
+});

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { builtByPoetry, kindOf, partsOf } from "../src/kernel/runs/fetch-kinds.ts";
 import { testUnder } from "./support/runner.ts";
 import { lands } from "./support/verdicts.ts";
-import { doubler, finishing, installed, write } from "./support/world.ts";
+import { bash, doubler, finishing, installed, runTests, write } from "./support/world.ts";
 
 /** Runs the build file and the sources, as Maven's plugins can. Each download holds the login that was in reach. */
 const MAVEN = `#!/bin/sh
@@ -80,4 +80,21 @@ test("Poetry also builds what the fetch names, though it has a wheel", () => {
   const lockfile = '[[package]]\nname = "my-lib"\nfiles = [{ file = "my_lib-1.whl" }]\n';
   const built = (names) => builtByPoetry(lockfile, `POETRY_INSTALLER_NO_BINARY='${names}' poetry install`).length;
   expect([built("other,My_Lib"), built("other")]).toEqual([1, 0]);
+});
+
+testUnder("bubblewrap")("a lockfile that git ignores cannot have Poetry build with the logins", async () => {
+  const world = await installed({ ...doubler(), ".gitignore": "poetry.lock\nsaw\n", "inputs.txt": "" });
+  world.put({ "bin/poetry": "#!/bin/sh\ncat ~/.netrc > saw; true\n", ".netrc": "machine made-up\n" }, world.home);
+  chmodSync(join(world.home, "bin/poetry"), 0o755);
+  world.env.PATH = `${world.home}/bin:${world.env.PATH}`;
+  world.configure({ setup: { fetch: "POETRY_INSTALLER_ONLY_BINARY=:all: poetry install", inputs: ["inputs.txt"] } });
+  const look = bash("echo saw: $(cat saw).");
+  const lockfile = write("poetry.lock", '[[package]]\nname = "own"\nsource = { type = "directory" }\n');
+  await lands(world, "u1", finishing(look, lockfile, write("inputs.txt", "own\n"), runTests, look));
+  expect(
+    world
+      .results("u1")
+      .join()
+      .match(/saw:[^.]*\./g),
+  ).toEqual(["saw: machine made-up.", "saw: ."]);
 });

@@ -3,7 +3,7 @@ import { onlyNamedTestsFail, passesAsBase } from "../gates/old-failures.ts";
 import { failuresOf } from "../gates/verdict.ts";
 import { Evidence } from "../protocol/audit.ts";
 import type { Config } from "../protocol/config.ts";
-import type { Run } from "../protocol/runs.ts";
+import type { Run, TestResult } from "../protocol/runs.ts";
 import type { Home } from "../stores/files.ts";
 
 /** Few, since each holds every test's result. */
@@ -12,7 +12,12 @@ const REMEMBERED_FAILURES = 32;
 /** At these stages a failure is an answer, and not a fault to be mended. */
 const expectsFailure = (stage: Evidence["stage"]): boolean => ["base", "proof", "mutant"].includes(stage);
 
+/** Some suites give their tests new names on every run. */
+const MOST_SHARED_RESULTS = 500_000;
+
 export class RunMemory {
+  /** The latest result of each test, by its name. */
+  private readonly results = new Map<string, TestResult>();
   /** This process's runs that were expected to fail and did not pass, by key. A later process makes them again. */
   private readonly failures = new Map<string, Evidence>();
   /** The tests that have been seen to fail on a sound base. */
@@ -24,7 +29,20 @@ export class RunMemory {
 
   /** The last run under a key. An inconclusive run is stored only to replace another. */
   last(key: string): Evidence | undefined {
-    return this.home.read(Evidence, `passes/${key}.json`, "emptied");
+    const run = this.home.read(Evidence, `passes/${key}.json`, "emptied");
+    return run && this.withSharedResults(run);
+  }
+
+  /** A verdict holds several runs of one suite, which differ in few tests. Equal results are made one object. */
+  withSharedResults<Ran extends Run>(run: Ran): Ran {
+    if (this.results.size > MOST_SHARED_RESULTS) this.results.clear();
+    const tests = run.tests?.map((test) => {
+      const earlier = this.results.get(test.name);
+      if (earlier && Bun.deepEquals(earlier, test)) return earlier;
+      this.results.set(test.name, test);
+      return test;
+    });
+    return { ...run, tests };
   }
 
   private noteBase(run: Evidence, known: Config["knownFailures"]): void {

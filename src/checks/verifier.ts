@@ -112,7 +112,8 @@ export class Verifier {
       );
       return results.map((run, index) => {
         const runKey = keys[index] as string;
-        const evidence = this.record(group[index] as Job, { ...run, ...this.memory.flakiness(runKey, run) }, occasion);
+        const judged = { ...this.memory.withSharedResults(run), ...this.memory.flakiness(runKey, run) };
+        const evidence = this.record(group[index] as Job, judged, occasion);
         this.memory.remember(runKey, evidence, knownFailures);
         return evidence;
       });

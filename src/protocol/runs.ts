@@ -34,11 +34,15 @@ export const jobsOf = (config: Config, suites: readonly Suite[] = SUITES): Job[]
   );
 
 const TestResult = s.object({
+  /** The same in every checkout, and whether the whole suite or only its file is run. Two tests may share one. */
   name: s.string,
   result: s.oneOf("passed", "failed", "skipped"),
+  /** Its file, from the checkout's root, if the runner says. */
   file: s.optional(s.string),
+  /** The start of what a failed test said. */
   message: s.optional(s.string),
 });
+export type TestResult = s.Infer<typeof TestResult>;
 
 export const runFields = {
   result: s.oneOf("pass", "fail", "inconclusive"),

@@ -16,6 +16,7 @@ import { removeTree } from "../system/files.ts";
 import type { Runner } from "../system/runner.ts";
 import { homeOf } from "../system/sandbox/home.ts";
 import { BUILD_CACHES } from "../system/sandbox/packages.ts";
+import { isInUse } from "../system/sandbox/sharing.ts";
 import { isNew } from "../system/status.ts";
 import { filesAt, installedFolders, restore, setAside } from "./aside.ts";
 import { forkOf } from "./fork.ts";
@@ -39,7 +40,9 @@ export async function setUp(
   // What setup makes may hold the worktree's path, as a Python environment does.
   const key = workspace.dir + (await setupKey(workspace.repo, config, setup, head));
   const { setupKey: lastKey, setupWrote = {}, hasBeenSetUp } = notesOf(workspace);
-  if (key === lastKey) return undefined;
+  // While an agent program runs here, setup cannot fill the worktree's home. So the next attempt runs it again.
+  const keyOfThisRun = isInUse(workspace.gitDir) ? `${key} without its home` : key;
+  if (lastKey === key || lastKey === keyOfThisRun) return undefined;
   const inSubmodules = pathsOf(hasBeenSetUp ? [] : await editsInSubmodules(workspace));
   const unitsEdits = inSubmodules.filter((path) => !isAsSetupLeftIt(workspace.dir, setupWrote, path));
   const run = (): Promise<Run | undefined> => runSetup(config, runner, setup, { checkout: workspace, signal });
@@ -53,7 +56,7 @@ export async function setUp(
     noteAsSetups(workspace, [...written.filter((file) => !isWork(file)), ...patched]);
     // During a merge, git has no one version to put back.
     if (!hasWorked && !mergingIn(workspace)) await restore(workspace, written.filter(isWork));
-    note(workspace, { setupKey: hasWorked ? key : undefined, hasBeenSetUp: hasBeenSetUp || hasWorked });
+    note(workspace, { setupKey: hasWorked ? keyOfThisRun : undefined, hasBeenSetUp: hasBeenSetUp || hasWorked });
   });
   return { failure };
 }

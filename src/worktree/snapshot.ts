@@ -1,10 +1,12 @@
 // Commits a worktree as it stands. The harness makes the commits, so a unit needs no write access to git.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Problem } from "../protocol/errors.ts";
 import { listed, pathsOf } from "../protocol/text.ts";
 import { statOf } from "../system/files.ts";
 import { branchOf } from "../system/repo.ts";
+import { moveShownBranch } from "../system/sandbox/git-view.ts";
 import { onPaths, stage, treeWith } from "../system/staging.ts";
 import type { StatusEntry } from "../system/status.ts";
 import { mergingIn, note, notesOf } from "./notes.ts";
@@ -88,6 +90,7 @@ export async function snapshot(
   const text = `${workspace.stores.home.secrets.redact(message)}\n\n${CHECKPOINT}: ${workspace.unitId}`;
   const commit = await repo.commit(tree, merging ? [head, merging] : [head], text, false);
   await git.run(["update-ref", ref, commit, head]);
+  moveShownBranch(workspace, ref, commit);
   if (merging) await git.run(["merge", "--quit"]);
   return { head: commit, paths: pathsOf(taken), leftOut };
 }

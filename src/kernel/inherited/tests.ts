@@ -70,8 +70,8 @@ export function mendsBase({ facts, base, own }: Pick<Comparison, "facts" | "base
   });
 }
 
-export const namesEveryPass = (run: JobRun): boolean =>
-  run.counts !== undefined && !talliesOf([run]).get(UNNAMED)?.passed;
+export const namesEveryPass = ({ counts, tests = [] }: JobRun): boolean =>
+  counts !== undefined && counts.passed <= tests.filter(({ result }) => result === "passed").length;
 
 /** Whether the tests' results explain how a run ended. If they do not, the run has failed in some other way. */
 function isExplained(run: JobRun, base: JobRun, way: Way): boolean {

@@ -1,16 +1,8 @@
 // Reads one test runner's lines. The files in runners/ give it rules: a pattern, and what a line that matches it means.
-import type { Counts } from "../../protocol/runs.ts";
+import type { Counts, TestResult } from "../../protocol/runs.ts";
 import { printable } from "../../protocol/text.ts";
 
-export interface TestResult {
-  /** The same in every checkout, and whether the whole suite or only its file is run. Two tests may share one. */
-  name: string;
-  result: "passed" | "failed" | "skipped";
-  /** Its file, from the checkout's root, if the runner says. */
-  file?: string;
-  /** The start of what a failed test said. */
-  message?: string;
-}
+export type { TestResult };
 export type Outcome = TestResult["result"];
 
 type Read = (...groups: string[]) => unknown;

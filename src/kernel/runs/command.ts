@@ -66,13 +66,12 @@ async function runAndRead(config: Config, runner: Runner, job: Job, place: Comma
 /** A run is judged here by its exit code alone. */
 export async function runOnce(config: Config, runner: Runner, job: Job, place: CommandPlace): Promise<Run> {
   const reading = await runAndRead(config, runner, job, place);
-  const { exitCode, durationMs, output, counts, broken, unreadable, skippedLastStep } = reading;
+  const { exitCode, durationMs, output, counts, tests, broken, unreadable, skippedLastStep } = reading;
   // A report file has not been through the redaction that output has.
-  const tests = reading.tests.map((test) => ({
-    ...test,
-    name: runner.redact(test.name),
-    message: test.message && runner.redact(test.message),
-  }));
+  for (const test of tests) {
+    test.name = runner.redact(test.name);
+    if (test.message) test.message = runner.redact(test.message);
+  }
   const failing = tests.filter(({ result }) => result === "failed").map(({ name }) => name);
   const inconclusive = whyInconclusive(job, reading);
   const byExitCode = exitCode === 0 ? "pass" : "fail";

@@ -1,6 +1,6 @@
 // Runs `setup.fetch` or `setup.lock`, with the most rights that are safe for what the command would run.
 
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { matchesAny } from "../../gates/judge.ts";
 import { type Config, providedBy, setupOf } from "../../protocol/config.ts";
 import type { Run } from "../../protocol/runs.ts";
@@ -41,9 +41,19 @@ export async function runStep(config: Config, runner: Runner, script: string, pl
 const withRemark = (failure: Failure, remark: string): Failure =>
   failure && { ...failure, output: `${failure.output}\n${remark}` };
 
-function download(config: Config, runner: Runner, script: string, place: CommandPlace, fork: string): Promise<Failure> {
+/** One part of a fetch, and where it runs. `fork` is the landed commit from which the checkout's change starts. */
+interface Fetch {
+  config: Config;
+  runner: Runner;
+  script: string;
+  place: CommandPlace;
+  fork: string;
+}
+
+/** With the logins, and the right to write the person's caches. */
+function download({ config, runner, script, place, fork }: Fetch, env = place.env): Promise<Failure> {
   return withBaseFetchSettings(place.checkout, config, runner.root, fork, async (hidden) => {
-    const failure = await runStep(config, runner, script, { ...place, step: "fetch" });
+    const failure = await runStep(config, runner, script, { ...place, env, step: "fetch" });
     if (hidden.length === 0) return failure;
     return withRemark(
       failure,
@@ -60,13 +70,7 @@ async function repoOf(checkout: Checkout, root: string): Promise<Repo> {
 }
 
 /** Fills the person's caches, with their logins, from a checkout that holds only what has landed. */
-async function fetchForBase(
-  config: Config,
-  runner: Runner,
-  script: string,
-  place: CommandPlace,
-  fork: string,
-): Promise<Failure> {
+async function fetchForBase({ config, runner, script, place, fork }: Fetch): Promise<Failure> {
   const key = JSON.stringify([runner.root, config.sandbox, config.carry, script, fork]);
   if (Date.now() - (fetchedAt.get(key) ?? 0) < FETCH_LASTS_MS) return undefined;
   const failure = await withNewCheckout(await repoOf(place.checkout, runner.root), config, fork, (checkout) =>
@@ -76,81 +80,78 @@ async function fetchForBase(
   return failure;
 }
 
+/** With neither the logins nor that right, so it may run a unit's code. */
+async function fetchPrivately({ config, runner, script, place }: Fetch): Promise<Failure> {
+  return withRemark(await runStep(config, runner, script, { ...place, step: "private-fetch" }), WITHOUT_LOGINS);
+}
+
+async function fetchPrivatelyAfterBase(fetch: Fetch): Promise<Failure> {
+  const { config, runner, place, fork } = fetch;
+  // What the base needs a login for is then in the cache. If this fetch fails, the next says what it lacks.
+  await fetchForBase(fetch);
+  // The unit's own settings for the package manager count only once they have landed, here too.
+  return withBaseFetchSettings(place.checkout, config, runner.root, fork, () => fetchPrivately(fetch));
+}
+
+/** The files that are not as the base has them. A package manager also obeys one that is ignored, or not yet committed. */
+async function changedFiles({ config, place, fork }: Fetch): Promise<string[]> {
+  const git = gitIn(place.checkout);
+  const installed = ["node_modules/", ...providedBy(config).map((path) => `/${path}`)];
+  const [edited, untracked] = await Promise.all([
+    git.fields(["diff", "--name-only", "--no-renames", "-z", fork, "--"]),
+    git.fields(["ls-files", "-z", "--others", ...installed.map((path) => `--exclude=${path}`)]),
+  ]);
+  return [...edited, ...untracked];
+}
+
 /** Whether the checkout may need packages that the base does not. */
-async function needsMoreThanBase(config: Config, checkout: Checkout, fork: string): Promise<boolean> {
-  const git = gitIn(checkout);
-  const changed = await git.fields(["diff", "--name-only", "--no-renames", "-z", fork, "--"]);
-  // A package manager also obeys a manifest that is not committed, such as that of a new workspace.
-  const installed = ["node_modules/", ...providedBy(config).map((path) => `/${path}`)].map(
-    (path) => `--exclude=${path}`,
-  );
-  const uncommitted = await git.fields(["ls-files", "-z", "--others", ...installed]);
+async function needsMoreThanBase(fetch: Fetch): Promise<boolean> {
+  const { config, place, fork } = fetch;
+  const changed = await changedFiles(fetch);
   const manifests = [...MANIFESTS, ...(setupOf(config)?.inputs ?? [])];
-  if ([...changed, ...uncommitted].some((path) => matchesAny(manifests, path))) return true;
+  if (changed.some((path) => matchesAny(manifests, path))) return true;
   // Maven fetches what runs a module's tests only once it has some.
   const testFolders = new Set(changed.flatMap((path) => /^(.*\/)?src\/test(?=\/)/.exec(path)?.[0] ?? []));
-  for (const folder of testFolders) if (!(await git.succeeds(["cat-file", "-e", `${fork}:${folder}`]))) return true;
+  for (const folder of testFolders)
+    if (!(await gitIn(place.checkout).succeeds(["cat-file", "-e", `${fork}:${folder}`]))) return true;
   return false;
 }
 
 /** Whether Poetry would build a package that it does not build for the base. */
-async function addsPoetryBuild(checkout: Checkout, fork: string, script: string): Promise<boolean> {
-  const git = gitIn(checkout);
-  const changed = await git.fields(["diff", "--name-only", "--no-renames", "-z", fork, "--", ":(glob)**/poetry.lock"]);
-  for (const path of changed) {
-    const lockfile = readIfThere(pathInside(checkout, path));
+async function addsPoetryBuild(fetch: Fetch): Promise<boolean> {
+  const { script, place, fork } = fetch;
+  for (const path of (await changedFiles(fetch)).filter((changed) => basename(changed) === "poetry.lock")) {
+    const lockfile = readIfThere(pathInside(place.checkout, path));
     // With no lockfile, Poetry locks as it installs.
     if (lockfile === undefined) return true;
-    const landed = builtByPoetry(
-      (await git.attempt(["cat-file", "blob", `${fork}:${path}`])).stdout.toString(),
-      script,
-    );
+    const { stdout } = await gitIn(place.checkout).attempt(["cat-file", "blob", `${fork}:${path}`]);
+    const landed = builtByPoetry(stdout.toString(), script);
     if (builtByPoetry(lockfile, script).some((entry) => !landed.includes(entry))) return true;
   }
   return false;
 }
 
 /** Code that a unit wrote or added never runs with the logins, or with the right to write the person's caches. */
-async function fetchPart(
-  config: Config,
-  runner: Runner,
-  script: string,
-  place: CommandPlace,
-  fork: string,
-): Promise<Failure> {
-  const fetchPrivately = async (): Promise<Failure> =>
-    withRemark(await runStep(config, runner, script, { ...place, step: "private-fetch" }), WITHOUT_LOGINS);
-  const fetchPrivatelyAfterBase = async (): Promise<Failure> => {
-    // What the base needs a login for is then in the cache. If this fetch fails, the next says what it lacks.
-    await fetchForBase(config, runner, script, place, fork);
-    // The unit's own settings for the package manager count only once they have landed, here too.
-    return withBaseFetchSettings(place.checkout, config, runner.root, fork, fetchPrivately);
-  };
-  switch (kindOf(script)) {
+async function fetchPart(fetch: Fetch): Promise<Failure> {
+  switch (kindOf(fetch.script)) {
     case "download":
-      return download(config, runner, script, place, fork);
+      return download(fetch);
     case "download-or-build": {
-      const env = (await needsMoreThanBase(config, place.checkout, fork)) ? NO_BUILDS : noScriptsIn(script);
-      const failure = await download(config, runner, script, { ...place, env }, fork);
+      const failure = await download(fetch, (await needsMoreThanBase(fetch)) ? NO_BUILDS : noScriptsIn(fetch.script));
       if (!failure || failure.exitCode === KILLED) return failure;
-      const again = await fetchPrivatelyAfterBase();
-      return (
-        again && withRemark(failure, `It was tried again, free to clone dependencies and run scripts.\n${again.output}`)
-      );
+      const again = await fetchPrivatelyAfterBase(fetch);
+      if (!again) return undefined;
+      return withRemark(failure, `It was tried again, free to clone dependencies and run scripts.\n${again.output}`);
     }
     case "yarn-install":
-      return (await needsMoreThanBase(config, place.checkout, fork))
-        ? fetchPrivatelyAfterBase()
-        : download(config, runner, script, place, fork);
+      return (await needsMoreThanBase(fetch)) ? fetchPrivatelyAfterBase(fetch) : download(fetch);
     case "poetry-install":
-      return (await addsPoetryBuild(place.checkout, fork, script))
-        ? fetchPrivately()
-        : download(config, runner, script, place, fork);
+      return (await addsPoetryBuild(fetch)) ? fetchPrivately(fetch) : download(fetch);
     case "build":
-      return fetchPrivately();
+      return fetchPrivately(fetch);
     case "build-into-caches": {
-      const failure = await fetchForBase(config, runner, script, place, fork);
-      return (await needsMoreThanBase(config, place.checkout, fork)) ? fetchPrivately() : failure;
+      const failure = await fetchForBase(fetch);
+      return (await needsMoreThanBase(fetch)) ? fetchPrivately(fetch) : failure;
     }
   }
 }
@@ -163,7 +164,7 @@ export async function runFetch(
 ): Promise<Failure> {
   const fork = await forkIn(place.checkout, config, onto);
   for (const part of partsOf(script)) {
-    const failure = await fetchPart(config, runner, part, place, fork);
+    const failure = await fetchPart({ config, runner, script: part, place, fork });
     if (failure) return failure;
   }
   return undefined;

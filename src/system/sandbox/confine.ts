@@ -200,8 +200,7 @@ export async function withSandbox<T>(
   if (isConfined) createWritable(around, command);
   const grants = grantsFor(around, command);
   const { rules, links, cleanCopies } = grants;
-  for (const [path, access] of repositories.flatMap((each) => gitPaths(each.checkout, each.refs)))
-    grants.grant(path, access);
+  for (const [path, access] of repositories.flatMap((each) => gitPaths(each.checkout))) grants.grant(path, access);
   for (const path of above) rules.set(path, "read");
   if (step !== "fetch") for (const [link, target] of linksInto(checkout.dir, machine.root)) links.set(link, target);
 

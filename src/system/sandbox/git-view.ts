@@ -1,9 +1,9 @@
 // While commands run in a checkout, its `.git` leads to a stand-in: the project's branches and tags, the configuration
 // without its logins, and a folder for hooks that nothing runs. The harness names the real git directory itself.
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { type Checkout, gitIn, submodulesOf } from "../checkout.ts";
-import { readIfThere, removeTree } from "../files.ts";
+import { readIfThere, removeTree, writeDurably } from "../files.ts";
 import { type Access, realPath } from "./access.ts";
 
 const PROJECTS_REFS = ["refs/heads", "refs/tags", "refs/remotes"];
@@ -16,8 +16,6 @@ const COPIED_FILES = ["shallow", "info/exclude", "info/attributes"];
 
 /** The refs that a command sees. The stash, the notes and the harness's own refs are not among them. */
 export interface ShownRefs {
-  /** The ref that is checked out, if one is. */
-  branch?: string;
   /** The texts of the files `HEAD` and `packed-refs`. */
   head: string;
   packed: string;
@@ -43,7 +41,7 @@ export async function refsShownIn(checkout: Checkout): Promise<ShownRefs> {
   const listing = await gitIn(checkout).run(["for-each-ref", "--format=%(objectname) %(refname)", ...PROJECTS_REFS]);
   const isShown = (ref: string): boolean => ref === branch || !UNITS_REF.test(ref);
   const lines = [...listing.matchAll(/^\w+ (.+)$/gm)].filter(([, ref = ""]) => isShown(ref));
-  return { branch, head, packed: lines.map(([line]) => `${line}\n`).join("") };
+  return { head, packed: lines.map(([line]) => `${line}\n`).join("") };
 }
 
 /** A folder of objects, and those that it borrows from, as after `git clone --reference`. */
@@ -53,10 +51,8 @@ function withAlternates(objects: string, depth = 5): string[] {
 }
 
 /** What a command needs of a checkout's repository. */
-export function gitPaths(checkout: Checkout, { branch }: ShownRefs): [string, Access][] {
-  const common = commonDirOf(checkout);
-  const readable = withAlternates(join(common, "objects"));
-  if (branch) readable.push(dirname(join(common, branch)));
+export function gitPaths(checkout: Checkout): [string, Access][] {
+  const readable = withAlternates(join(commonDirOf(checkout), "objects"));
   return [...readable.map((path): [string, Access] => [path, "read"]), [viewOf(checkout), "write"]];
 }
 
@@ -68,19 +64,10 @@ export async function withSubmodules(checkout: Checkout): Promise<Checkout[]> {
   return [checkout, ...(await Promise.all(filled.map(withSubmodules))).flat()];
 }
 
-function linkIfThere(target: string, link: string): void {
-  if (!existsSync(target)) return;
-  mkdirSync(dirname(link), { recursive: true });
-  symlinkSync(target, link);
-}
-
-/** The harness commits while an agent program runs, so the checkout's own branch is a link to the real one. */
-function makeRefsFolder(checkout: Checkout, { branch }: ShownRefs): string {
+/** The harness commits while an agent program runs, and that program's git must then find the branch moved. */
+export function moveShownBranch(checkout: Checkout, ref: string, commit: string): void {
   const folder = refsFolderOf(checkout);
-  removeTree(folder);
-  mkdirSync(folder);
-  if (branch) linkIfThere(join(commonDirOf(checkout), branch), join(folder, branch.replace(/^refs\//, "")));
-  return folder;
+  if (existsSync(folder)) writeDurably(join(folder, ref.replace(/^refs\//, "")), `${commit}\n`, "emptied");
 }
 
 /** With no sandbox, nothing can be hidden, and a command may commit to its branch. */
@@ -96,10 +83,12 @@ export function showView(checkout: Checkout, refs: ShownRefs, settings: string, 
   // Not `copyFileSync`, which truncates the new file, so that ext4 writes it to disk at once.
   for (const name of COPIED_FILES.filter((name) => existsSync(join(common, name))))
     writeFileSync(join(view, name), readFileSync(join(common, name)), { flag: "wx" });
-  for (const name of OWN_FILES) linkIfThere(join(gitDir, name), join(view, name));
+  for (const name of OWN_FILES) if (existsSync(join(gitDir, name))) symlinkSync(join(gitDir, name), join(view, name));
   symlinkSync(join(common, "objects"), join(view, "objects"));
   const hasRealRefs = !isConfined && !usesReftable(checkout);
-  symlinkSync(hasRealRefs ? join(common, "refs") : makeRefsFolder(checkout, refs), join(view, "refs"));
+  removeTree(refsFolderOf(checkout));
+  mkdirSync(refsFolderOf(checkout));
+  symlinkSync(hasRealRefs ? join(common, "refs") : refsFolderOf(checkout), join(view, "refs"));
   removeTree(join(dir, ".git"));
   symlinkSync(view, join(dir, ".git"));
 }
