@@ -52,6 +52,16 @@ describe.skipIf(!Bun.which("git-crypt") && !process.env.CI)("git-crypt", () => {
     expect([world.results("v")[0][0], (await world.show("v")).unit.tests.stillFailing]).toEqual(["0", []]);
   });
 
+  test("a file that leaves an encrypted folder lands only once it is encrypted again", async () => {
+    const world = await encrypted();
+    await world.init("--test", SUITE);
+    const steps = [bash("mv vault safe"), bash("echo 'safe/** filter=git-crypt' >> .gitattributes")];
+    world.scripts.u = ({ attempt }) => finishing(steps[attempt - 1]);
+    await world.exits(0, "run", world.contract("u"));
+    expect(world.asked("u", 2)[0].body).toContain("would land as plain text: safe/list.txt");
+    expect(isEncrypted(world, "safe/list.txt")).toBe(true);
+  });
+
   test("a reviewer is shown the change to an encrypted file as plain text", async () => {
     const world = await encrypted();
     await world.init("--test", SUITE);

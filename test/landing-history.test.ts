@@ -3,7 +3,7 @@
 import { expect, test } from "bun:test";
 import { History } from "../src/landing/history.ts";
 import { Repo } from "../src/system/repo.ts";
-import { bash, call, finishing, installed, ownFile, report, runTests, write } from "./support/world.ts";
+import { bash, call, doubler, finishing, installed, ownFile, report, runTests, write } from "./support/world.ts";
 
 const subjects = (world, range) => world.git("log", "--topo-order", "--format=%s", range).split("\n");
 
@@ -69,7 +69,7 @@ test("a person's own commits land with their authors and words, and none of the 
     ...["pair: Add two", "src/two.txt"],
     ...["pair: Add one", "src/agent.txt", "src/one.txt"],
   ]);
-  expect(world.git("log", "-1", "--format=%B", "HEAD^2^")).toBe("Add two\n\nFixes #1");
+  expect(world.git("log", "-1", "--format=%B", "HEAD^2^")).toBe("Add two\n\nFixes #1\n\nRegulator-Part-Of: u");
 });
 
 test("undo takes back each commit of a landing that came in rounds", async () => {
@@ -99,4 +99,63 @@ test("a new clone finds the landings above and behind a person's merge, and none
   const history = new History(await Repo.find(world.dir), { tip: async () => world.head() }, home);
   await history.catchUp();
   expect([...history.units()]).toEqual(["last", "pulled", "first"]);
+});
+
+/** Starts a unit by hand. Gives its worktree, and the call that commits there. */
+async function byHand(world, id) {
+  const dir = (await world.exits(0, "unit", "start", id)).stdout.trim();
+  const commit = (files, ...flags) => {
+    world.put(files, dir);
+    world.git("-C", dir, "add", ".");
+    world.git("-C", dir, "commit", ...flags);
+  };
+  return { dir, commit };
+}
+
+test("a person's commits that conflict with the base land as one, with their words and authors", async () => {
+  const world = await installed();
+  const { commit } = await byHand(world, "u");
+  commit({ "list.txt": "mine\n" }, "--message=Start a list");
+  commit({ "more.txt": "" }, "--message=Add more", "--author=pair <pair@example.com>");
+  world.commit({ "list.txt": "theirs\n" });
+  await world.exits(1, "unit", "finish", "u");
+  commit({ "list.txt": "both\n" }, "--no-edit");
+  await world.exits(0, "unit", "finish", "u");
+  expect(world.git("log", "--format=%an: %B", "HEAD^..HEAD^2")).toStartWith(
+    "operator: Start a list\n\nAdd more\n\nCo-authored-by: pair <pair@example.com>\nRegulator-Unit: u\n",
+  );
+});
+
+test("work by hand is not taken in the middle of a rebase, and after one of the base all of it is undone", async () => {
+  const world = await installed();
+  world.git("branch", "upstream");
+  const { dir, commit } = await byHand(world, "u");
+  for (const name of ["one", "two"]) commit({ [name]: "" }, `--message=Add ${name}`);
+  expect(() => world.git("-C", dir, "rebase", "--exec=false", "main")).toThrow();
+  expect((await world.exits(1, "unit", "finish", "u")).stderr).toContain("A rebase or a cherry-pick is under way");
+  world.git("-C", dir, "rebase", "--abort");
+  await world.exits(0, "unit", "finish", "u");
+  world.git("switch", "upstream");
+  world.commit({ theirs: "" });
+  world.git("rebase", "upstream", "main");
+  await world.exits(0, "unit", "undo", "u");
+  expect(["one", "two", "theirs"].map(world.has)).toEqual([false, false, true]);
+});
+
+test("undo brings back the very bytes, though git would now convert their line endings", async () => {
+  const world = await installed({ ...doubler(), "list.txt": "a\r\nb\r\n" });
+  world.commit({ ".gitattributes": "*.txt text\n" });
+  const before = world.head("HEAD^{tree}");
+  world.scripts.u = () => finishing(bash("echo c >> list.txt"));
+  await world.exits(0, "run", world.contract("u"));
+  await world.exits(0, "unit", "undo", "u");
+  expect(world.head("HEAD^{tree}")).toBe(before);
+});
+
+test("a submodule that is added by hand is refused with the way out, and its unit can be aborted", async () => {
+  const world = await installed();
+  const { dir } = await byHand(world, "u");
+  world.git("-C", dir, "-c", "protocol.file.allow=always", "submodule", "add", world.dir, "lib");
+  expect((await world.exits(1, "unit", "finish", "u")).all).toContain("a person's to add, on the base");
+  await world.exits(0, "unit", "abort", "u");
 });

@@ -402,3 +402,61 @@ test("a deleted file has not moved to where a build or an install has put one li
   await lands(world, finishing(bash(`${builds}; rm -r src/app src/assets`)));
   expect(world.git("ls-files", "node_modules", "public", "src/app", "src/assets")).toBe("");
 });
+
+test("a file that a checkpoint took is judged again when the tree changes, unless it was asked for", async () => {
+  const world = await installed();
+  world.scripts.u = () =>
+    finishing(
+      bash("mkdir dist; echo built > dist/a.js; echo wanted > dist/b.js; touch app.db; echo work > src/new.txt"),
+      runTests,
+      call("commit", { paths: ["dist/b.js"] }),
+      bash("echo dist/ > .gitignore; printf '\\0' > app.db"),
+    );
+  await world.exits(0, "run", world.contract("u"));
+  expect(changed(world)).toEqual([".gitignore", "dist/b.js", "src/new.txt"]);
+  expect(Object.keys(world.setAside()).sort()).toEqual(["app.db", "dist/a.js"]);
+});
+
+test("neither one file that is asked for, nor a backup of a file that has gone, brings litter in", async () => {
+  const world = await installed({ ...doubler(), "src/old.sh": "echo old\n", "src/index.html": "old\n" });
+  world.scripts.u = () =>
+    finishing(
+      bash("mkdir site; for n in index $(seq 150); do echo $n > site/$n.html; done; echo name > site/CNAME"),
+      bash("rm src/index.html; mv src/old.sh src/new.sh; sed -i.bak s/old/new/ src/new.sh"),
+      call("commit", { paths: ["site/CNAME"] }),
+    );
+  await world.exits(0, "run", world.contract("u"));
+  expect(world.git("diff", "--name-only", "--diff-filter=A", "--no-renames", "HEAD^", "HEAD")).toBe(
+    "site/CNAME\nsrc/new.sh",
+  );
+});
+
+test("a person who takes a unit over does not land what its agent left out, or an editor's state", async () => {
+  const world = await installed();
+  const question = call("ask_human", { kind: "choice", subject: "A", question: "A?" });
+  world.scripts.u = () => [bash("printf '\\0' > main.o"), question];
+  await world.exits(3, "run", world.contract("u"));
+  const dir = (await world.exits(0, "unit", "start", "u", "--take-over")).stdout.trim();
+  world.put({ "logo.png": "\0", "src/.double.sh.swp": "\0" }, dir);
+  await world.exits(0, "unit", "finish", "u");
+  expect(changed(world)).toEqual(["logo.png"]);
+});
+
+test("an agent is told of conflicts that have no markers, and may leave no marker of any style", async () => {
+  const before = { "gone.txt": "a\n", "back.txt": "a\n", "logo.png": "\0a", "list.txt": "a\n" };
+  const world = await installed({ ...doubler(), ...before });
+  world.git("config", "merge.conflictStyle", "diff3");
+  world.intercept = ({ attempt, turn }) => {
+    if (attempt > 1 || turn > 0) return;
+    world.git("rm", "--quiet", "gone.txt");
+    world.commit({ "back.txt": "b\n", "logo.png": "\0b", "list.txt": "b\n" });
+  };
+  const work = [bash("rm back.txt; echo c | tee gone.txt list.txt >> logo.png")];
+  const repair = [bash("sed -i '/^[<=>]/d' list.txt"), runTests, write("list.txt", "b\nc\n")];
+  world.scripts.u = ({ attempt }) => finishing(...(attempt === 1 ? work : repair));
+  await world.exits(0, "run", world.contract("u"));
+  const { body } = world.asked("u", 2)[0];
+  for (const words of ["deleted or moved gone.txt", "changed back.txt", "logo.png is binary"])
+    expect(body).toContain(words);
+  expect(world.results("u", 2)[1]).toContain("Conflict markers remain in list.txt");
+});

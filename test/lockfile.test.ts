@@ -66,3 +66,12 @@ test("a new manifest that a glob among the inputs matches is locked too", async 
   await world.exits(0, "run", world.contract("u"));
   expect(world.read("all.lock")).toBe("left-pad\n");
 });
+
+test("a change to the lockfile alone is left to resolve, since locking again would lose it", async () => {
+  const world = await project();
+  const worktree = (await world.exits(0, "unit", "start", "mine")).stdout.trim();
+  world.put({ "deps.lock": "mine\n" }, worktree);
+  world.commit({ "deps.lock": "theirs\n" });
+  world.configure({ setup: { run: "true", lock: "true", inputs: ["deps.txt", "deps.lock"] } });
+  expect((await world.exits(1, "unit", "finish", "mine")).all).toMatch(/conflicts to resolve in: deps\.lock$/m);
+});

@@ -98,6 +98,8 @@ export function omissionOf(file: NewFile, { output, crowded, testPaths }: Surrou
   if (!isFixture && MARKERS.includes(path.slice(path.lastIndexOf("/") + 1))) return because("byproduct");
   if (file.isBinary && file.isExecutable) return because("program");
   if (!isFixture && BACKUP.test(path)) return because("byproduct");
+  // Editors and tools keep their state in such files: `.a.swp`, `.DS_Store`, `.coverage`.
+  if (!isFixture && file.isBinary && /(^|\/)\.[^/]+$/.test(path)) return because("byproduct");
   if (!isLarge && isSnapshot(path, testPaths)) return undefined;
   const inOutput = placeAmong(output);
   if (inOutput) return because("output", inOutput);

@@ -1,12 +1,13 @@
 // A unit that takes a landing back. Git does the work, and the result is verified like any other unit's.
 
+import { reasonsOf } from "../gates/decision.ts";
 import { commitBefore } from "../landing/commits.ts";
 import { type Revert, titleOf } from "../protocol/contract.ts";
-import { listed } from "../protocol/text.ts";
+import { listed, pathsOf } from "../protocol/text.ts";
+import { populateSubmodules } from "../system/checkout.ts";
 import { mergingIn } from "../worktree/notes.ts";
-import { snapshot } from "../worktree/snapshot.ts";
+import { checkpoint } from "../worktree/snapshot.ts";
 import type { Attempt } from "./attempt/parts.ts";
-import { describeLeftOut } from "./tools/commit.ts";
 
 export async function runRevert(attempt: Attempt, { commit, title }: Revert): Promise<void> {
   const { workshop, contract, workspace, recorder } = attempt;
@@ -19,11 +20,13 @@ export async function runRevert(attempt: Attempt, { commit, title }: Revert): Pr
   if (conflicts) {
     return recorder.fail("check-failure", `Later commits changed the same lines in: ${listed(conflicts, 50)}`);
   }
-  await workspace.git.run(["read-tree", "-u", "--reset", tree]);
-  const committed = await snapshot(workspace, titleOf(contract));
-  const isWhole = (await repo.treeOf(committed.head)) === tree;
-  if (!isWhole)
-    return recorder.fail("check-failure", `Only part of it can be taken back. ${describeLeftOut(committed)}`);
-  const author = title ? "person" : "program";
-  recorder.submit({ summary: `This reverts commit ${commit}.`, title }, committed.head, author);
+  const { ref, grant, git } = workspace;
+  const changed = pathsOf(await repo.changes(mergingIn(workspace) ?? ref, tree));
+  const refusals = reasonsOf(changed.map((path) => workshop.settings.gates.commit(path, grant)));
+  if (refusals.length > 0)
+    return recorder.fail("check-failure", `Only part of it can be taken back. ${listed(refusals)}`);
+  await git.run(["read-tree", "-u", "--reset", tree]);
+  const head = await checkpoint(workspace, await repo.idOf(ref), tree, titleOf(contract));
+  await populateSubmodules(workspace, repo.root);
+  recorder.submit({ summary: `This reverts commit ${commit}.`, title }, head, title ? "person" : "program");
 }

@@ -8,6 +8,8 @@ import type { Merge } from "./queue.ts";
 
 /** How many commits back the start of a landing is looked for. */
 const MOST_ROUNDS = 200;
+/** Marks a person's earlier commits. After `git pull --rebase`, nothing else shows that they are of one landing. */
+const PART_OF = "Regulator-Part-Of";
 
 export interface Work {
   /** The commit of the unit's branch that was verified. */
@@ -24,18 +26,25 @@ export interface Work {
 interface Commit {
   id: string;
   isCheckpoint: boolean;
+  isMerge: boolean;
   author: Record<string, string>;
   message: string;
 }
 
 /** The unit's commits, oldest first. */
 async function commitsOf({ git }: Repo, base: string, revision: string): Promise<Commit[]> {
-  const format = `--format=%H%n%an%n%ae%n%aI%n%(trailers:key=${CHECKPOINT},valueonly,separator=%x20)%n%B`;
+  const format = `--format=%H%n%P%n%an%n%ae%n%aI%n%(trailers:key=${CHECKPOINT},valueonly,separator=%x20)%n%B`;
   const entries = await git.fields(["log", "-z", "--first-parent", "--reverse", format, revision, `^${base}`, "--"]);
   return entries.map((entry) => {
-    const [id = "", name = "", email = "", date = "", mark, ...lines] = entry.split("\n");
+    const [id = "", parents = "", name = "", email = "", date = "", mark, ...lines] = entry.split("\n");
     const author = { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_AUTHOR_DATE: date };
-    return { id, isCheckpoint: mark !== "", author, message: lines.join("\n").trimEnd() };
+    return {
+      id,
+      isCheckpoint: mark !== "",
+      isMerge: parents.includes(" "),
+      author,
+      message: lines.join("\n").trimEnd(),
+    };
   });
 }
 
@@ -45,26 +54,45 @@ interface Target {
   base: string;
   tree: string;
   message: string;
+  unitId: string;
 }
 
-function withTrailersOf({ git }: Repo, landingMessage: string, message: string): Promise<string> {
-  const trailers = landingMessage.slice(landingMessage.lastIndexOf("\n\n") + 2).split("\n");
-  const args = ["interpret-trailers", "--no-divider", ...trailers.map((line) => `--trailer=${line}`)];
-  return git.run(args, { input: `${message}\n` });
+/** One commit for all of `commits`, with their words, the first one's author, and these trailers. */
+async function commitAs(
+  repo: Repo,
+  commits: Commit[],
+  tree: string,
+  parent: string,
+  trailers: string[],
+): Promise<string> {
+  const [first] = commits;
+  const names = commits.map(({ author }) => `${author.GIT_AUTHOR_NAME} <${author.GIT_AUTHOR_EMAIL}>`);
+  const coauthors = [...new Set(names)].slice(1).map((name) => `Co-authored-by: ${name}`);
+  const args = [
+    "interpret-trailers",
+    "--no-divider",
+    ...[...coauthors, ...trailers].map((line) => `--trailer=${line}`),
+  ];
+  const message = await repo.git.run(args, { input: `${commits.map((commit) => commit.message).join("\n\n")}\n` });
+  return repo.commit(tree, [parent], message, true, first?.author);
 }
 
 /** Puts a person's own commits on top of `onto`, and then the rest of `tree`. The last commit has the unit's trailers. */
-async function replay(repo: Repo, commits: Commit[], { onto, base, tree, message }: Target): Promise<string> {
+async function replay(repo: Repo, commits: Commit[], { onto, base, tree, message, unitId }: Target): Promise<string> {
+  const trailers = message.slice(message.lastIndexOf("\n\n") + 2).split("\n");
   let top = onto;
+  // A commit that conflicts with the base becomes part of the later one that resolved the conflict.
+  let waiting: Commit[] = [];
   for (const commit of commits.filter(({ isCheckpoint }) => !isCheckpoint)) {
     const step = await repo.merge(base, commit.id);
-    // A commit that conflicts with the base becomes part of the later one that resolved the conflict.
-    if (step.conflicts || step.tree === (await repo.treeOf(top))) continue;
-    if (step.tree === tree)
-      return repo.commit(tree, [top], await withTrailersOf(repo, message, commit.message), true, commit.author);
-    top = await repo.commit(step.tree, [top], commit.message, true, commit.author);
+    if (!step.conflicts && step.tree === (await repo.treeOf(top))) continue;
+    if (!commit.isMerge || waiting.length === 0) waiting.push(commit);
+    if (step.conflicts) continue;
+    if (step.tree === tree) break;
+    top = await commitAs(repo, waiting, step.tree, top, [`${PART_OF}: ${unitId}`]);
+    waiting = [];
   }
-  return repo.commit(tree, [top], message);
+  return waiting.length > 0 ? commitAs(repo, waiting, tree, top, trailers) : repo.commit(tree, [top], message);
 }
 
 /** The commits to merge, in order, to take in a pull request. What was pushed is first tied to the work that it holds. */
@@ -109,7 +137,9 @@ export async function landingOf(workspace: Workspace, work: Work, onto: string):
   // A branch that was made elsewhere may be in use there, so its commits keep their ids.
   const isFromElsewhere =
     work.isByHand && !workspace.exists && base === onto && !commits.some((commit) => commit.isCheckpoint);
-  const top = isFromElsewhere ? revision : await replay(repo, commits, { onto, base, tree, message });
+  const top = isFromElsewhere
+    ? revision
+    : await replay(repo, commits, { onto, base, tree, message, unitId: workspace.unitId });
   return { is: "merged", commit: await repo.commit(tree, [onto, top], message) };
 }
 
@@ -119,5 +149,9 @@ export async function commitBefore(repo: Repo, landed: string): Promise<string> 
   const [last] = line;
   if (!last?.unit) return repo.idOf(`${landed}^`);
   const before = line.find(({ unit, objective }) => unit !== last.unit || objective !== last.objective);
-  return before?.commit ?? repo.idOf(`${landed}^`);
+  if (!before) return repo.idOf(`${landed}^`);
+  const format = `--format=%H %(trailers:key=${PART_OF},valueonly,separator=%x20)`;
+  const earlier = await repo.git.run(["log", "--first-parent", `-${MOST_ROUNDS}`, format, before.commit, "--"]);
+  const notPart = earlier.split("\n").find((entry) => !entry.endsWith(` ${last.unit}`));
+  return notPart?.split(" ")[0] ?? before.commit;
 }

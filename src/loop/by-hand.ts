@@ -1,5 +1,6 @@
 // Work by hand. It is an attempt like any other, whose lease stays with a person between commands.
 
+import { join } from "node:path";
 import { steerText } from "../gates/told.ts";
 import { EXIT, Problem } from "../protocol/errors.ts";
 import { note } from "../protocol/events.ts";
@@ -8,6 +9,7 @@ import { type Claims, reportOf } from "../protocol/report.ts";
 import { joined, listed } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import type { LeasedUnit } from "../stores/units.ts";
+import { statOf } from "../system/files.ts";
 import { mergingIn } from "../worktree/notes.ts";
 import { open, relocate } from "../worktree/open.ts";
 import { save } from "../worktree/save.ts";
@@ -44,6 +46,12 @@ function assertFreeToWork(stores: Stores, records: LeasedUnit): void {
     throw new Problem(`Unit ${id} is ${status}.`, "Let it finish: regulator run");
 }
 
+/** In the middle of these, the worktree holds only a part of the person's work. */
+function assertNotRebasing({ gitDir, dir }: Workspace): void {
+  if (!["rebase-merge", "rebase-apply", "sequencer"].some((name) => statOf(join(gitDir, name)))) return;
+  throw new Problem(`A rebase or a cherry-pick is under way in ${dir}.`, "Finish it, or abort it: see git status");
+}
+
 /** `lacked` names the session-side regulators that work by hand goes without. */
 async function beginAttemptByHand(
   parts: Using<"stores" | "workspaceOf">,
@@ -75,6 +83,7 @@ export async function takeInHand(
   const workspace = workspaceOf(contract);
   relocate(workspace, inside);
   await open(workspace);
+  if (mergeBase) assertNotRebasing(workspace);
   // The merge commits first, and must not leave out what the person's own hand-in would take.
   if (mergeBase && !mergingIn(workspace)) await snapshot(workspace, undefined, HAND_WISHES);
   const mergeNotice = await openWorktree(workspace, { mergeBase });
@@ -95,6 +104,7 @@ export async function recallIfEdited(
   const workspace = parts.workspaceOf(records.contract());
   const report = records.lastReport();
   if (!report || !workspace.exists) return;
+  assertNotRebasing(workspace);
   await open(workspace);
   const { head } = await snapshot(workspace, title, HAND_WISHES);
   const handedIn = next.step === "land" ? records.unit().revision : report.revision;
@@ -112,6 +122,7 @@ export async function handIn(
   claims: Claims,
 ): Promise<string> {
   const { attempts: attempt, title } = records.unit();
+  assertNotRebasing(workspace);
   await noteOutput(workspace, verifier, signal);
   const saved = await save(workspace, runner, signal, title, HAND_WISHES);
   // Words that came while the person held the unit are for them, and must not send it to a model.

@@ -1,5 +1,6 @@
 // The dispatch step: prepares a worktree and a briefing, and runs one attempt's session.
 
+import { SNIFFED_BYTES } from "../gates/left-out.ts";
 import { Interrupted } from "../protocol/errors.ts";
 import { note, step } from "../protocol/events.ts";
 import type { Briefing, Unit } from "../protocol/execution.ts";
@@ -8,6 +9,7 @@ import type { LeasedUnit } from "../stores/units.ts";
 import { writeDurably } from "../system/files.ts";
 import { changeSoFar, PATCH } from "../worktree/change.ts";
 import { mergeIn } from "../worktree/merge.ts";
+import { mergingIn } from "../worktree/notes.ts";
 import { open } from "../worktree/open.ts";
 import { dropInstalled } from "../worktree/setup.ts";
 import type { Workspace } from "../worktree/workspace.ts";
@@ -18,6 +20,7 @@ import { endCutOffSession } from "./recall.ts";
 import { standingOf } from "./standing.ts";
 
 const LONGEST_PATCH = 5_000_000;
+const MOST_CONFLICTS = 50;
 const HAS_PULL_REQUEST =
   "This unit has a pull request. Your summary replaces its description, so describe the whole change.";
 const RESUMED = "This attempt was interrupted. Its files are as it left them: see what is done, then go on.";
@@ -100,11 +103,27 @@ export async function openWorktree(
   await open(workspace);
   for (const commit of pushedCommits) await mergeIn(workspace, commit);
   if (!mergeBase && pushedCommits.length === 0) return "";
-  const { conflicted = [], putBack = [] } = await mergeIn(workspace);
+  const { conflicted, putBack } = await mergeIn(workspace);
   return joined(
     "\n",
-    conflicted.length > 0 && `The base was merged in, with conflicts to resolve in: ${listed(conflicted, 50)}`,
+    conflicted.length > 0 &&
+      `The base was merged in, with conflicts to resolve in: ${listed(conflicted, MOST_CONFLICTS)}`,
+    ...(await describeUnmarkedConflicts(workspace, conflicted)),
     putBack.length > 0 &&
       `This unit may not change these, so they are now as the base has them: ${listed(putBack, 50)}`,
   );
+}
+
+/** Git marks no line where one side deleted the file, or where it is binary. Left alone, the file stays as it now is. */
+async function describeUnmarkedConflicts(workspace: Workspace, conflicted: string[]): Promise<string[]> {
+  const { repo, ref } = workspace;
+  const lines: string[] = [];
+  for (const path of conflicted.slice(0, MOST_CONFLICTS)) {
+    const [own, bases] = await repo.blobs([`${ref}:${path}`, `${mergingIn(workspace)}:${path}`]);
+    if (own && !bases) lines.push(`The base has deleted or moved ${path}. Delete it too, unless it must come back.`);
+    if (bases && !own) lines.push(`The base has changed ${path}, so it is back. Delete it again if it must go.`);
+    if (own && bases && (await own.slice(0, SNIFFED_BYTES).bytes()).includes(0))
+      lines.push(`${path} is binary, so git could not merge it. Check which version it now holds.`);
+  }
+  return lines;
 }

@@ -1,12 +1,17 @@
 // git-crypt is a filter that `.gitattributes` names, and that `git-crypt unlock` defines.
 
 import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { foldersOf } from "../gates/left-out.ts";
+import type { Change } from "../protocol/change.ts";
+import { pathsOf } from "../protocol/text.ts";
 import { startOf } from "./contents.ts";
 import { removeTree, statOf } from "./files.ts";
 import type { Git, GitResult } from "./git.ts";
 import type { Repo } from "./repo.ts";
+
+/** How git-crypt starts each file that it encrypts. */
+const HEADER = "\0GITCRYPT\0";
 
 /** A tree that was checked out before a lock or an unlock has the wrong text, so such a repository keeps no spares. */
 export const usesCrypt = ({ commonDir }: Repo): boolean => statOf(join(commonDir, "git-crypt")) !== undefined;
@@ -25,6 +30,22 @@ export async function cryptFilters(git: Git, paths: string[]): Promise<Map<strin
   for (const [, path = "", filter = ""] of answer.matchAll(/([^\0]+)\0filter\0([^\0]*)\0/g))
     if (filter.startsWith("git-crypt")) filters.set(path, filter);
   return filters;
+}
+
+/** The added files that are stored as plain text, and have the name of an encrypted file that was deleted. */
+export async function movedOutOfEncryption(repo: Repo, changes: Change[]): Promise<string[]> {
+  if (!usesCrypt(repo)) return [];
+  const isEncrypted = async (entry: string): Promise<boolean> => {
+    const [blob] = await repo.blobs([entry.split(" ")[1] ?? ""]);
+    return (await blob?.slice(0, HEADER.length).text()) === HEADER;
+  };
+  const { added = [], deleted = [] } = Object.groupBy(changes, ({ status }) => status);
+  const wasEncrypted = new Set<string>();
+  for (const path of (await cryptFilters(repo.git, pathsOf(deleted))).keys()) wasEncrypted.add(basename(path));
+  const moved: string[] = [];
+  for (const { path, after } of added)
+    if (wasEncrypted.has(basename(path)) && !(await isEncrypted(after))) moved.push(path);
+  return moved;
 }
 
 /** Git can only keep its own side of an encrypted file that both sides changed. This merges their plain texts instead. */

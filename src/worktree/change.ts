@@ -1,8 +1,10 @@
 // A unit's change so far, read without disturbing whoever works in its worktree.
 
 import { join } from "node:path";
+import type { Change } from "../protocol/change.ts";
 import { joined, listed, pathsOf } from "../protocol/text.ts";
 import { statOf } from "../system/files.ts";
+import { movedOutOfEncryption } from "../system/git-crypt.ts";
 import { treeWith } from "../system/staging.ts";
 import { disposableIn, filesAt } from "./aside.ts";
 import { forkOf } from "./fork.ts";
@@ -32,12 +34,10 @@ export async function changeSoFar(workspace: Workspace): Promise<[from: string, 
 export const changedSoFar = async (workspace: Workspace): Promise<string[]> =>
   pathsOf(await workspace.repo.changes(...(await changeSoFar(workspace))));
 
-/** The repositories that were given to `git add` and are no submodules. Of each, only the name would land. */
-async function emptyLinksIn({ repo }: Workspace, parent: string, commit: string): Promise<string[]> {
-  const changes = await repo.changes(parent, commit);
+/** The repositories that the commit adds, and that no check could fill, since the person's checkout has no copy. */
+function unfilledLinksIn({ repo }: Workspace, changes: Change[]): string[] {
   const links = pathsOf(changes.filter(({ status, after }) => status === "added" && after.startsWith("160000")));
-  const modules = links.length > 0 ? await repo.read(commit, ".gitmodules") : "";
-  return links.filter((path) => !modules?.includes(path)).map((path) => `${path}/`);
+  return links.filter((path) => !statOf(join(repo.root, path, ".git"))).map((path) => `${path}/`);
 }
 
 /** What the unit made that is not in `commit`. With a `refusal`, some of that is work, so the unit is not done. */
@@ -48,14 +48,18 @@ export async function leftOutOf(
 ): Promise<{ stranded: string[]; refusal: string }> {
   const notes = notesOf(workspace);
   const isDisposable = disposableIn(workspace);
-  const links = await emptyLinksIn(workspace, parent, commit);
+  const changes = await workspace.repo.changes(parent, commit);
+  const links = unfilledLinksIn(workspace, changes);
+  const decrypted = await movedOutOfEncryption(workspace.repo, changes);
   const edits = pathsOf(await editsInSubmodules(workspace)).filter((path) => !isDisposable(path));
   const toSetAside = notes.stranded.filter((path) => !filesAt(workspace, path).every(isDisposable));
   const nested = [...notes.nested.filter((path) => statOf(join(workspace.dir, path, ".git"))), ...links];
   const refusal = joined(
     "\n",
     nested.length > 0 &&
-      `A nested repository cannot land: ${listed(nested)}\nRemove its .git to keep its files, or else all of it. If it was given to git add, git rm --cached it first.`,
+      `A nested repository cannot land: ${listed(nested)}\nRemove its .git to keep its files, or else all of it. If it was given to git add, git rm --cached it first. A new submodule is a person's to add, on the base.`,
+    decrypted.length > 0 &&
+      `These were encrypted, and would land as plain text: ${listed(decrypted)}\nGive their new paths git-crypt's filter in .gitattributes.`,
     edits.length > 0 &&
       `A change inside a submodule cannot land: ${listed(edits)}\nUndo it there, with: git diff | git apply -R. If the task needs it, a person must make it in that repository.`,
   );

@@ -15,7 +15,7 @@ import { MARK } from "../system/places.ts";
 import { onPaths, withoutFiles } from "../system/staging.ts";
 import { isNew, statusIn } from "../system/status.ts";
 import { filesAt, putBack, setAside } from "./aside.ts";
-import { graft } from "./fork.ts";
+import { forkOf, graft } from "./fork.ts";
 import { mergingIn, note, notesOf } from "./notes.ts";
 import { keep, snapshot } from "./snapshot.ts";
 import { changesInSubmodules } from "./submodules.ts";
@@ -79,6 +79,19 @@ function inTheWayOf(workspace: Workspace, changes: Change[], leftOut: LeftOut[])
   return files.filter(clashes).map((path) => ({ path }));
 }
 
+/**
+ * A lockfile with a conflict is taken from the base, and is locked again at the next commit. That brings the unit's part
+ * back only if the unit has changed a manifest too.
+ */
+async function lockfilesToMakeAgain(workspace: Workspace, head: string, conflicted: string[]): Promise<string[]> {
+  const setup = setupOf(workspace.settings.config);
+  if (!setup?.lock) return [];
+  const isInput = (path: string): boolean => matchesAny(setup.inputs, path);
+  const own = pathsOf(await workspace.repo.changes(await forkOf(workspace, head), head));
+  const changesManifest = own.some((path) => isInput(path) && !LOCKFILE.test(path));
+  return changesManifest ? conflicted.filter((path) => isInput(path) && LOCKFILE.test(path)) : [];
+}
+
 /** Merges `other`, or else the base. Gives the paths left with conflicts, and those put back as the base has them. */
 export async function mergeIn(
   workspace: Workspace,
@@ -107,9 +120,7 @@ export async function mergeIn(
   if (forbidden.length > 0) await keep(workspace, head, []);
   await takeFrom(workspace, commit, forbidden);
   const unmerged = await unmergedIn(git);
-  // A lockfile with a conflict is taken from the base, and is locked again at the next commit.
-  const setup = setupOf(settings.config);
-  const locks = unmerged.filter((path) => setup?.lock && matchesAny(setup.inputs, path) && LOCKFILE.test(path));
+  const locks = await lockfilesToMakeAgain(workspace, head, unmerged);
   await takeFrom(workspace, commit, locks);
   const conflicted = unmerged.filter((path) => !locks.includes(path));
   note(workspace, { conflicted });

@@ -1,6 +1,6 @@
 // A file of the base's that was only moved is not new, so no rule for new files may leave it out.
 
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, extname, join } from "node:path";
 import type { Reason } from "../gates/left-out.ts";
 import { isUnderAny } from "../gates/paths.ts";
 import { providedBy } from "../protocol/config.ts";
@@ -15,7 +15,8 @@ type Candidate = { path: string; shown: string; reason: Reason; state: StatusEnt
 
 /** Under these, a file with the name of a deleted one is that file, edited. */
 const KNOWN_BY_NAME: Reason[] = ["binary", "large", "many", "link"];
-/** A log or a program of the same name was only made again, so under these the content must be the same. */
+const isKnownByName = ({ reason }: Candidate): boolean => KNOWN_BY_NAME.includes(reason);
+/** A log of the same name was only made again, and a backup only copied. So the content and the ending must both fit. */
 const KNOWN_BY_CONTENT: Reason[] = [...KNOWN_BY_NAME, "output", "log", "byproduct", "program"];
 
 /** The paths of those that hold what a deleted file did. */
@@ -77,9 +78,17 @@ export async function movedAmong(
   const byKind = leftOut.filter(({ reason }) => KNOWN_BY_CONTENT.includes(reason));
   const gone = byKind.length > 0 ? [...deleted, ...(await deletedInCommits(workspace, head))] : deleted;
   const names = new Set(gone.map(({ path }) => basename(path)));
-  const named = byKind.filter(({ path, reason }) => KNOWN_BY_NAME.includes(reason) && names.has(basename(path)));
+  const hasGoneName = ({ path }: Candidate): boolean => names.has(basename(path));
+  // A report's folder often holds an `index.html`, so a folder has moved only if most of its names fit.
+  const groups = Map.groupBy(byKind.filter(isKnownByName), ({ shown }) => shown).values();
+  const named = groups
+    .filter((files) => files.filter(hasGoneName).length > files.length / 2)
+    .toArray()
+    .flat();
+  const endings = new Set(gone.map(({ path }) => extname(path)));
+  const mayBeAlike = byKind.filter((file) => isKnownByName(file) || endings.has(extname(file.path)));
   // All empty files have the same content.
-  const filled = pathsOf(byKind).filter((path) => statOf(join(workspace.dir, path))?.size !== 0);
+  const filled = pathsOf(mayBeAlike).filter((path) => statOf(join(workspace.dir, path))?.size !== 0);
   const alike = await withContentOf(workspace, gone, filled);
   return [...(await movedIntoPlaces(workspace, deleted, leftOut)), ...pathsOf(named), ...alike];
 }

@@ -32,6 +32,8 @@ const Notes = s.object({
   stranded: s.list(s.string),
   /** The repositories among that. */
   nested: s.list(s.string),
+  /** The new files that snapshots have taken though nobody asked for them. A later snapshot judges them again. */
+  unasked: s.list(s.string),
 });
 type Notes = s.Infer<typeof Notes>;
 

@@ -9,7 +9,7 @@ import { isNew, type StatusEntry, statusIn } from "../system/status.ts";
 export async function changesInSubmodules(worktree: Checkout): Promise<StatusEntry[]> {
   const changes: StatusEntry[] = [];
   for (const { path, commit, module } of await submodulesOf(worktree)) {
-    const isRepository = existsSync(join(module.dir, ".git"));
+    const isRepository = existsSync(join(module.dir, ".git")) && existsSync(module.gitDir);
     const status = isRepository ? await statusIn(gitIn(module), ["--branch", "--ignored"]) : undefined;
     if (status?.headers[0] === commit) {
       const inside = [...status.pending, ...(await changesInSubmodules(module))];

@@ -1,6 +1,7 @@
 // The one function that says what becomes of each changed file in a worktree. A file is `taken` into the next commit,
 // or `left out` of it for a reason. When the worktree goes, a file that was left out is deleted if it is `disposable`,
 // which means setup's or a tool's. Any other is `set aside`: moved to where a person can find it, and named.
+
 import { readlinkSync } from "node:fs";
 import { join } from "node:path";
 import {
@@ -22,6 +23,7 @@ import { isReadable, startOf } from "../system/contents.ts";
 import { statOf } from "../system/files.ts";
 import { cryptFilters } from "../system/git-crypt.ts";
 import { type GitStatus, isNew, type StatusEntry, statusIn } from "../system/status.ts";
+import { forkOf } from "./fork.ts";
 import { movedAmong } from "./moves.ts";
 import { isAsSetupLeftIt, mergingIn, notesOf } from "./notes.ts";
 import type { Workspace } from "./workspace.ts";
@@ -32,12 +34,14 @@ export interface Survey {
   head: string;
   branch: string;
   taken: StatusEntry[];
+  /** The paths of those among `taken` that are new, and that no wish has brought in. */
+  unasked: string[];
   leftOut: LeftOut[];
   /** What is in the index already, during a merge. It is the base's work or a person's resolution, and is not judged. */
   merged: StatusEntry[];
 }
 
-/** Paths that were asked for by name, and reasons that do not apply. Neither lifts the grant. */
+/** Paths that were asked for by name, and reasons that do not apply to a file when it is first seen. Neither lifts the grant. */
 export interface Wishes {
   paths?: string[];
   despite?: readonly Reason[];
@@ -78,30 +82,36 @@ function toolsAmong(dir: string, paths: string[]): Map<string, string> {
   return tools;
 }
 
-function crowdedAmong(paths: string[]): string[] {
-  const byFolder = Map.groupBy(paths.flatMap(foldersOf), (folder) => folder);
-  return [...byFolder].filter(([, files]) => files.length > MOST_IN_A_NEW_FOLDER).map(([folder]) => folder);
+/** The folders that hold too many of these files, and that the base does not have. */
+async function crowdedAmong(workspace: Workspace, head: string, paths: string[]): Promise<string[]> {
+  const crowded: string[] = [];
+  for (const [folder, files] of Map.groupBy(paths.flatMap(foldersOf), (above) => above)) {
+    if (files.length <= MOST_IN_A_NEW_FOLDER) continue;
+    if (!(await workspace.repo.resolve(`${await forkOf(workspace, head)}:${folder}`))) crowded.push(folder);
+  }
+  return crowded;
 }
 
-/** Gives the function that says why one of `pending` is left out, if it is. The first rule that fits decides. */
+/** Gives the function that says whether one of `pending` is taken, or why it is left out. The first rule that fits decides. */
 async function rulesFor(
   workspace: Workspace,
   head: string,
   pending: StatusEntry[],
   { paths = [], despite = [] }: Wishes,
-): Promise<(entry: StatusEntry) => LeftOut | undefined> {
+): Promise<(entry: StatusEntry) => "taken" | "taken-unasked" | LeftOut> {
   const { repo, git, dir, grant } = workspace;
   const { config, gates } = workspace.settings;
-  const { setupWrote, output } = notesOf(workspace);
+  const { setupWrote, output, stranded } = notesOf(workspace);
   const present = pending.filter(({ state }) => state !== "deleted" && state !== "ignored");
   const filters = await cryptFilters(git, pathsOf(present));
   const tools = toolsAmong(dir, pathsOf(pending.filter(isNew)));
-  const crowded = crowdedAmong(pathsOf(present.filter(isNew)).filter((path) => !tools.has(path)));
   const tracked = new Set<string>();
-  for (const folder of new Set([...tools.values(), ...crowded]))
-    if (await repo.resolve(`${head}:${folder}`)) tracked.add(folder);
-  const around = { output, crowded: crowded.filter((folder) => !tracked.has(folder)), testPaths: config.testPaths };
+  for (const folder of new Set(tools.values())) if (await repo.resolve(`${head}:${folder}`)) tracked.add(folder);
   const asked = new Set(paths.map((path) => join(path, "/")));
+  const namesAsking = (path: string): string[] =>
+    ["./", ...foldersOf(join(path, "/"))].filter((name) => asked.has(name));
+  const crowd = pathsOf(present.filter(isNew)).filter((path) => !tools.has(path) && namesAsking(path).length === 0);
+  const around = { output, crowded: await crowdedAmong(workspace, head, crowd), testPaths: config.testPaths };
 
   return (entry) => {
     const { path, state } = entry;
@@ -111,7 +121,7 @@ async function rulesFor(
       isDisposable,
       shown,
     });
-    const askedAs = ["./", ...foldersOf(join(path, "/"))].filter((name) => asked.has(name));
+    const askedAs = namesAsking(path);
     // Naming a folder does not bring in the packages and caches inside it.
     const isAskedWithin = (place: string): boolean => askedAs.some((name) => isUnder(name, place));
     const tool = tools.get(path);
@@ -126,13 +136,15 @@ async function rulesFor(
     if (path.endsWith("/")) return because("nested");
     if (state !== "conflicted" && !gates.commit(path, grant).allowed)
       return because(checkUnprotected(path, grant).allowed ? "ungranted" : "protected");
+    if (state === "deleted") return "taken";
     if (isNew(entry) && path.includes("\uFFFD") && !statOf(join(dir, path))) return because("unnamable");
     if (!isReadable(join(dir, path))) return because("unreadable");
     const filter = filters.get(path);
     if (filter && !repo.settings.has(`filter.${filter}.clean`)) return because("locked");
-    if (!isNew(entry) || askedAs.length > 0) return undefined;
+    if (!isNew(entry) || askedAs.length > 0) return "taken";
     const omission = omissionOf(factsOf(dir, path), around);
-    if (!omission || despite.includes(omission.reason)) return undefined;
+    if (!omission) return "taken-unasked";
+    if (despite.includes(omission.reason) && !stranded.includes(omission.shown)) return "taken";
     return because(omission.reason, false, omission.shown);
   };
 }
@@ -143,15 +155,17 @@ async function sortFiles(workspace: Workspace, wishes: Wishes): Promise<Survey> 
   const isMerging = mergingIn(workspace) !== undefined;
   const merged = status.pending.filter(({ dirty }) => isMerging && !dirty);
   const pending = status.pending.filter(({ dirty }) => !isMerging || dirty);
-  const verdicts = pending.map(await rulesFor(workspace, head, pending, wishes));
-  const taken = pending.filter((_, index) => verdicts[index] === undefined);
-  return { head, branch, merged, taken, leftOut: verdicts.filter((verdict) => verdict !== undefined) };
+  const fates = pending.map(await rulesFor(workspace, head, pending, wishes));
+  const taken = pending.filter((_, index) => typeof fates[index] === "string");
+  const unasked = pathsOf(pending.filter((_, index) => fates[index] === "taken-unasked"));
+  return { head, branch, merged, taken, unasked, leftOut: fates.filter((fate) => typeof fate !== "string") };
 }
 
 /** It changes nothing, so it needs no lease. A file that has only moved counts as asked for. */
 export async function survey(workspace: Workspace, wishes: Wishes = {}): Promise<Survey> {
   const found = await sortFiles(workspace, wishes);
-  const deleted = found.taken.filter(({ state }) => state === "deleted");
+  const unasked = new Set(notesOf(workspace).unasked);
+  const deleted = found.taken.filter(({ path, state }) => state === "deleted" && !unasked.has(path));
   const moved = await movedAmong(workspace, found.head, deleted, found.leftOut.filter(isNew));
   return moved.length === 0 ? found : sortFiles(workspace, { ...wishes, paths: [...(wishes.paths ?? []), ...moved] });
 }
