@@ -1,5 +1,7 @@
 // What a clean checkout holds: carried files, submodules, and nothing that another command left.
+
 import { describe, expect, test } from "bun:test";
+import { lands } from "./support/verdicts.ts";
 import { bash, doubler, emptyWorld, finishing, installed, ownFile, runTests, SUITE, write } from "./support/world.ts";
 
 test("a carried folder brings its ignored files, and its tracked ones stay the unit's", async () => {
@@ -66,4 +68,20 @@ test("an ignored file that the tests need is named by doctor, and by verify in a
   await world.exits(0, "run", world.contract("a"));
   world.git("clean", "-fX", "src");
   expect((await world.exits(1, "verify", "--rerun")).stderr).toContain("this clone lacks: src/generated.sh");
+});
+
+test("the setup of a project that a command does not see may fail, and that of its own may not", async () => {
+  const world = await installed({ "api/manifest": "", "api/source": "", "web/manifest": "", "web/source": "" });
+  const run = "(cd api && cat source > made) && (cd web && cat source > made && test ! -s made)";
+  const command = (name) => ({ run: `cd ${name} && test -e made`, sees: [`${name}/`] });
+  world.commit({ ".gitignore": "made\n" });
+  world.configure({
+    test: { web: command("web"), api: command("api") },
+    setup: { run, inputs: ["api/manifest", "web/manifest"], keep: ["api/made", "web/made"] },
+  });
+  await lands(world, "u", finishing(write("web/page", "")));
+  await world.exits(0, "verify", "--rerun");
+  world.git("switch", "--create", "breaks");
+  world.commit({ "web/source": "broken\n" });
+  expect((await world.exits(1, "land", "--check", "HEAD")).all).toContain("web could not run, because setup failed");
 });

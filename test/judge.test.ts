@@ -145,6 +145,15 @@ describe("inherited sections", () => {
     }
   });
 
+  test.each([
+    (sum) => `#[cfg(all(test, unix))]\nmod more {\n    fn t() { ${sum} }\n}`,
+    (sum) => `#[should_panic(expected = "]")]\n#[tokio::test]\nasync fn t() { ${sum} }`,
+    (sum) => `#[cfg(test)]\nmod tests {\n    const J: (&str, char) = ("{\n}", '}'); // }\n    fn t() { ${sum} }\n}`,
+  ])("each form of Rust test is put back, with no blank line to spare: %#", (tests) => {
+    const file = (code, sum) => `#[inline]\nfn ${code}<'a>() {}\n\n${tests(sum)}\n`;
+    expect(withInheritedSections("src/lib.rs", file("old", 4), file("new", 5))).toBe(file("new", 4));
+  });
+
   test("a manifest that no longer parses is replaced by the base's", () => {
     expect(withInheritedSections("package.json", "{}", "{")).toBe("{}");
     expect(withInheritedSections("pyproject.toml", project("a"), "[project")).toBe(project("a"));

@@ -25,6 +25,8 @@ describe("the table", () => {
     ["is only counted, and one went", { base: "+ + +", own: "+ +", inherited: "+ +" }, "refused"],
     ["is named only when it fails, and went", { base: "+ + -b", own: "+ +", inherited: "+ +" }, "refused"],
     ["is named only when it fails, and is mended", { base: "+ + -b", own: "+ + +" }, "admitted"],
+    ["failed in two subtests, and is mended", { base: "+a -b -b", own: "+a +b" }, "admitted"],
+    ["failed in two subtests, and is skipped", { base: "+a -b -b", own: "+a +b ~b" }, "refused"],
     ["failed, and is mended", { base: "+a -b", own: "+a +b" }, "admitted"],
     ["failed, and still fails", { base: "+a -b", own: "+a -b" }, "admitted"],
   ])("a test that %s: %j", async (_, world, is) => {
@@ -56,6 +58,42 @@ describe("the table", () => {
     const base = "+test/a.t +test/b.t";
     expect((await decide(facts, { base, own: "+test/b.t" })).is).toBe("admitted");
     expect((await decide(facts, { base, own: "+test/a.t" })).is).toBe("refused");
+  });
+
+  test("an exempt file that no test is reported from may hold the cases of any, unless it is new", async () => {
+    const world = { base: "+test/a.t +test/b.t", own: "+test/b.t" };
+    const under = (status) => factsOf({ "test/cases/a.txt": status }, { criteria: [exempting("test/")] });
+    expect((await decide(under("deleted"), world)).is).toBe("admitted");
+    expect((await decide(under("added"), world)).is).toBe("refused");
+  });
+
+  test.each([
+    ["now loads", { own: "+a +b" }, "admitted"],
+    ["now holds no test", { own: "+a" }, "refused"],
+    ["is deleted", { own: "+a", inherited: "+a +b" }, "refused"],
+    ["is weakened", { own: "+a +b +c", inherited: "+a +b -c" }, "refused"],
+  ])("a file that the base could not load, and that %s", async (_, world, is) => {
+    const base = ran("+a -test/a.t", { broken: true });
+    expect((await decide(factsOf(EDITED), { base, ...world })).is).toBe(is);
+  });
+
+  test("inline tests that go with their file to a new name are a doubt, and one that is lost on the way is not", async () => {
+    const facts = factsOf({ "src/a.rs": "deleted", "src/b.rs": "added" });
+    expect((await decide(facts, { base: "+a::adds", own: "+b::adds" })).doubted).toContain("moved-test");
+    expect((await decide(facts, { base: "+a::adds", own: "+b::trivial" })).is).toBe("refused");
+  });
+
+  test("an acceptance command may run a new test that needs the unit's settings, and must pass the old ones without", async () => {
+    const facts = factsOf({ "conftest.py": "modified", "test/new.t": "added" }, { criteria: [command("accept")] });
+    const failsWith = (isBroken) => (script, laid) => (script === "accept" && isBroken(laid) ? "+a -b" : "+a +b");
+    expect((await decide(facts, { inherited: failsWith((laid) => !laid.includes("test/new.t")) })).is).toBe("admitted");
+    expect((await decide(facts, { inherited: failsWith(() => true) })).is).toBe("refused");
+  });
+
+  test("a neighbour that fails once, when only the changed files are run, is flaky", async () => {
+    const facts = factsOf(EDITED, { rules: NARROW });
+    const base = "+test/a.t +test/b.t";
+    expect((await decide(facts, { base, own: base, inherited: ["+test/a.t -test/b.t", base] })).is).toBe("admitted");
   });
 
   test("exempting another file does not excuse a deleted test, even one whose file is not known", async () => {
@@ -101,6 +139,7 @@ describe("old failures", () => {
   test.each([
     ["three", `+p ${many("-", 3)}`, {}, "base", "admitted"],
     ["four", `+p ${many("-", 4)}`, {}, "base", "refused"],
+    ["one, in four subtests", "+p -f0 -f0 -f0 -f0", {}, "base", "admitted"],
     ["a tenth", `${many("+", 45)} ${many("-", 5)}`, {}, "base", "admitted"],
     ["more than a tenth", `${many("+", 44)} ${many("-", 5)}`, {}, "base", "refused"],
     ["with no pass", "-f0", {}, "base", "refused"],

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { isUnderAny } from "../gates/paths.ts";
 import { changedFetchSettings } from "../kernel/runs/fetch-settings.ts";
-import { runSetup } from "../kernel/runs/setup.ts";
+import { runSetup, type SetupPlace } from "../kernel/runs/setup.ts";
 import type { Order } from "../protocol/checker.ts";
 import type { Setup } from "../protocol/config.ts";
 import { setupOf } from "../protocol/config.ts";
@@ -58,9 +58,13 @@ async function changesFetchSettings({ slot, runner, order: { config } }: Visit):
   return changed.keys().some((path) => statOf(join(slot.dir, path)) !== undefined && !isUnderAny(path, config.carry));
 }
 
+function placeOf({ slot, order, signal }: Visit, logFile: string): SetupPlace {
+  return { checkout: slot, signal, logFile, sees: order.jobs[0]?.sees };
+}
+
 /** Runs setup, and records what it made and read, unless it made more than the kept folders hold. */
 async function setUpAndKeep(visit: Visit, setup: Setup, key: string, logFile: string): Promise<Run | undefined> {
-  const { repo, runner, slot, order, signal } = visit;
+  const { repo, runner, slot, order } = visit;
   const { config, commit } = order;
   const buildFolders = visit.builds.inCheckout.folders;
   const folders = foldersHolding(await repo.filesAt(commit));
@@ -69,12 +73,13 @@ async function setUpAndKeep(visit: Visit, setup: Setup, key: string, logFile: st
   let areReadsKnown = true;
   const run: Runner["run"] = async (command) => {
     const watched = await watchingReads(slot.dir, folders, () => runner.run(command));
-    if (watched.opened === undefined) areReadsKnown = false;
+    // A part that failed, and was let pass, has not read all that it would in another tree.
+    if (watched.opened === undefined || (watched.result.exitCode !== 0 && order.jobs[0]?.sees)) areReadsKnown = false;
     for (const path of watched.opened ?? []) opened.push(path);
     return watched.result;
   };
   const builtBefore = stampsOf(slot.dir, buildFolders);
-  const failure = await runSetup(config, { ...runner, run }, setup, { checkout: slot, signal, logFile });
+  const failure = await runSetup(config, { ...runner, run }, setup, placeOf(visit, logFile));
   if (failure) return failure;
   if (setup.fetch && (await changesFetchSettings(visit))) return undefined;
   if (!Bun.deepEquals(builtBefore, stampsOf(slot.dir, buildFolders))) return undefined;
@@ -86,7 +91,7 @@ async function setUpAndKeep(visit: Visit, setup: Setup, key: string, logFile: st
 
 /** Gives setup's run if it failed. With `mayKeep`, what setup makes is recorded for later orders. */
 export async function prepare(visit: Visit, logFile: string, mayKeep: boolean): Promise<Run | undefined> {
-  const { repo, runner, slot, order, builds, signal } = visit;
+  const { repo, runner, slot, order, builds } = visit;
   const { commit, config } = order;
   const setup = setupOf(config);
   const keep = setup?.keep ?? [];
@@ -100,5 +105,5 @@ export async function prepare(visit: Visit, logFile: string, mayKeep: boolean): 
   await restoreBuilds(builds, slot);
   if (!setup || kept) return undefined;
   if (key !== undefined && mayKeep) return setUpAndKeep(visit, setup, key, logFile);
-  return runSetup(config, runner, setup, { checkout: slot, signal, logFile });
+  return runSetup(config, runner, setup, placeOf(visit, logFile));
 }

@@ -52,10 +52,11 @@ const matchesAnyCase = (globs: string[], path: string): boolean =>
 
 /** Under `src/` or `lib/`, a folder with one of these short names is part of the product. */
 const SPEC_FOLDER = /^((?!(src|lib)\/)[^/]+\/)*(spec|t)\//i;
+const RUST_TEST_MODULE = /(^|\/|_)tests?\.rs$/;
 
 export function isTestPath(testPaths: string[] | undefined, path: string): boolean {
   if (matchesAnyCase([...(testPaths ?? DEFAULT_TEST_PATHS), ...EXPECTED], path)) return true;
-  return testPaths === undefined && SPEC_FOLDER.test(path);
+  return testPaths === undefined && (SPEC_FOLDER.test(path) || RUST_TEST_MODULE.test(path));
 }
 
 /** At the root, or in a folder that a command changes to. Deeper down, a folder of such a name is often the product. */
@@ -65,6 +66,7 @@ const SNAPSHOT = /(^|[/._-])(snap|snapshots?|golden|approved|expected|baselines?
 
 /** Whether a file is a test's expected output. Playwright keeps those in a folder named after the test file. */
 export function isSnapshot(path: string, testPaths: string[] = []): boolean {
+  if (path.includes("__pycache__/")) return false;
   const test = path.replace(/(\.\w+)-snapshots\/.*/s, "$1");
   return SNAPSHOT.test(path) && (isTestPath(undefined, test) || isTestPath(testPaths, test));
 }

@@ -1,5 +1,7 @@
 // Files that mix what honest work changes (dependencies, code) with what it inherits (runner settings, tests).
 
+import { inheritRustTests } from "./rust-tests.ts";
+
 type Inherit = (base: string, own: string) => string | undefined;
 
 const PYTHON_TOOLS = ["pytest", "coverage", "ruff", "mypy", "pyright", "pylint"];
@@ -9,7 +11,7 @@ const RUST = /\.rs$/;
 const MANIFESTS: [path: RegExp, inherit: Inherit][] = [
   [/(^|\/)package\.json$/, inheritPackage],
   [/(^|\/)pyproject\.toml$/, inheritPyproject],
-  [RUST, inheritTestModules],
+  [RUST, inheritRustTests],
 ];
 
 export const hasRestorableSections = (path: string): boolean => MANIFESTS.some(([pattern]) => pattern.test(path));
@@ -19,16 +21,6 @@ export const holdsTests = (path: string): boolean => RUST.test(path);
 /** The unit's manifest with the base's runner sections put back; undefined when there is nothing to put back. */
 export function withInheritedSections(path: string, base: string, own: string): string | undefined {
   return base === own ? undefined : MANIFESTS.find(([pattern]) => pattern.test(path))?.[1](base, own);
-}
-
-/** A module ends at the first closing brace on a line of its own that is not inside a raw string. */
-const TEST_MODULE = /^#\[cfg\(test\)\]\s+(?:#\[[^\n]*\s+)*(?:pub\S* )?mod \w+ \{\r?$(?:\br(#+)".*?"\1|.)*?^\}/gms;
-
-/** Rust keeps unit tests beside the code. */
-function inheritTestModules(base: string, own: string): string | undefined {
-  const inherited = base.match(TEST_MODULE) ?? [];
-  if (inherited.every((module) => own.includes(module))) return undefined;
-  return `${[own.replace(TEST_MODULE, ""), ...inherited].join("\n")}\n`;
 }
 
 function inheritPackage(base: string, own: string): string | undefined {

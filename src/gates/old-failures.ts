@@ -42,7 +42,8 @@ export function oldFailuresIn(base: Run, known: Known): string[] {
   const failures = failuresOf(base);
   if (known !== "base") return failures.filter((name) => isListed(known, name));
   const passed = base.counts?.passed ?? 0;
-  const isFew = failures.length <= Math.max(ALWAYS_FEW, (passed + failures.length) / 10);
+  const failed = new Set(failures).size;
+  const isFew = failed <= Math.max(ALWAYS_FEW, (passed + failed) / 10);
   return onlyNamedTestsFail(base) && passed > 0 && isFew ? failures : [];
 }
 

@@ -17,6 +17,7 @@ const RESULTS = ["passed", "failed", "skipped"] as const;
 
 /** One test's results in the three runs that are compared. */
 interface Results {
+  name: string;
   /** The base's code and tests. */
   base: Counts;
   /** The unit's code and tests. */
@@ -28,9 +29,12 @@ interface Results {
 const noLongerFails = ({ base, own }: Results): boolean => own.failed < base.failed;
 
 /** Whether each failure that has gone has become a pass, with the base's tests too. */
-function failuresNowPass({ base, own, inherited }: Results): boolean {
-  const expected = base.passed + base.failed - own.failed;
-  return own.passed >= expected && inherited.passed >= expected && inherited.failed <= own.failed;
+function failuresNowPass({ name, base, own, inherited }: Results): boolean {
+  // One named test can fail several times in a run, as in each of its subtests, and then passes only once.
+  const ofNamed = Math.max(base.passed, own.failed === 0 ? 1 : 0);
+  const expected = name === UNNAMED ? base.passed + base.failed - own.failed : ofNamed;
+  const skipsMore = name !== UNNAMED && Math.max(own.skipped, inherited.skipped) > base.skipped;
+  return own.passed >= expected && inherited.passed >= expected && inherited.failed <= own.failed && !skipsMore;
 }
 
 /** A failure in the unit's own run is not here: it is refused before this, unless it is an old failure. */
@@ -63,7 +67,12 @@ export function compare(base: Tallies, own: Tallies, inherited: Tallies): Record
   };
   const meanings = Object.keys(TABLE) as Meaning[];
   for (const name of new Set([...base.keys(), ...own.keys(), ...inherited.keys()])) {
-    const test = { base: base.get(name) ?? NONE, own: own.get(name) ?? NONE, inherited: inherited.get(name) ?? NONE };
+    const test = {
+      name,
+      base: base.get(name) ?? NONE,
+      own: own.get(name) ?? NONE,
+      inherited: inherited.get(name) ?? NONE,
+    };
     for (const meaning of meanings) if (TABLE[meaning](test)) found[meaning].push(name);
   }
   return found;

@@ -12,7 +12,7 @@ const REPEATS = [2, 3] as const;
 export function filesOfTests(runs: JobRun[], { testPaths }: Rules): (name: string) => string | undefined {
   const reported = new Map<string, string>();
   for (const { name, file } of runs.flatMap(({ tests = [] }) => tests)) if (file) reported.set(name, file);
-  const isFile = (word: string): boolean => /\.\w+$/.test(word) && isTestPath(testPaths, word);
+  const isFile = (word: string): boolean => /\.[a-z\d]+$/.test(word) && isTestPath(testPaths, word);
   return (name) =>
     reported.get(name) ??
     name

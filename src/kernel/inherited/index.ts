@@ -41,10 +41,16 @@ export async function compareUntilSure(
   const judged = facts.diff.changes.filter((change) => !excuses.files(change));
   const fileOf = filesOfTests(base, facts.rules);
   const role = (path: string): Role | undefined => roleOf(facts.rules.testPaths, path);
+  const added = pathsOf(facts.diff.changes.filter(({ status }) => status === "added"));
+  const names = base.flatMap(({ tests = [] }) => tests).map(({ name }) => name);
+  // A table of cases, or a module, gives its tests the name of the file that reads it.
+  const mayFeedOthers = (path: string): boolean =>
+    role(path) === "test" && !added.includes(path) && !names.some((name) => fileOf(name) === path);
+  const feeders = excused.filter(mayFeedOthers);
   const mayBeInExcusedFile = (name: string): boolean => {
     const file = fileOf(name);
     if (file === undefined) return excused.some((path) => role(path) !== undefined || holdsTests(path));
-    return excused.some((path) => path === file || (role(path) === "test" && mayHoldCases(path)));
+    return excused.includes(file) || feeders.length > 0;
   };
   const comparison = { facts, runs, base, own, excusedNames: excuses.names, mayBeInExcusedFile };
   const first = await compareWithBase(comparison, judged);
@@ -59,9 +65,6 @@ export async function compareUntilSure(
   const stable = before.isSubsetOf(now) ? undefined : before.intersection(now);
   return compareWithBase({ ...comparison, base: again, stable }, judged);
 }
-
-/** Tests are often made from a table or a folder of data, and then bear the name of the file that reads it. */
-const mayHoldCases = (path: string): boolean => /(^|\/)(fixtures|testdata)\/|\.(json|ya?ml|csv|toml|xml)$/i.test(path);
 
 function doubtsIn({ moved, addedSkipped, ownBuildFiles }: Inheritance): Doubt[] {
   const doubts: Doubt[] = [];

@@ -1,5 +1,7 @@
 // Runs the base's tests on the unit's code, and reads the verdict's table for each of them.
+
 import { jobsForFiles } from "../../gates/judge.ts";
+import { holdsTests } from "../../gates/manifests.ts";
 import { newFailuresIn, onlyNamedTestsFail, passesExceptFor } from "../../gates/old-failures.ts";
 import { describeRuns } from "../../gates/runs.ts";
 import {
@@ -17,7 +19,7 @@ import {
 import type { JobRun } from "../../protocol/runs.ts";
 import { joined, listed } from "../../protocol/text.ts";
 import { type Facts, type Overlay, suiteJobs } from "../facts.ts";
-import { runWithoutFlakes } from "../flaky.ts";
+import { filesOfTests, runWithoutFlakes } from "../flaky.ts";
 import { pathsIn } from "../judge.ts";
 import { PARENT, type Runs, type Tree } from "../runs/runs.ts";
 
@@ -103,6 +105,9 @@ async function runPart(comparison: Comparison, way: Way): Promise<Inherited | un
     run.result === "pass" ? (run.counts?.passed ?? 0) > 0 : passesExceptFor(run, old);
   if (!before.every(worksAlone)) return undefined;
   const ran = await runs.on({ of: "commit", overlay: way.overlay }, jobs);
+  // A command for one file may run its neighbours too. Only the whole suite can show that one of those is flaky.
+  const failedFiles = ran.flatMap((run) => newFailuresIn(run, old)).map(filesOfTests(ran, facts.rules));
+  if (failedFiles.some((file) => file !== undefined && !way.onlyTests?.includes(file))) return undefined;
   return {
     tallies: wholeSuiteFromPart(talliesOf(base), talliesOf(own), talliesOf(before), talliesOf(ran)),
     ran,
@@ -121,6 +126,32 @@ async function runWhole({ facts, runs, base, own }: Comparison, way: Way): Promi
   return { tallies: talliesWithImpliedPasses(base, ran), ran, unexplained };
 }
 
+/**
+ * A runner lists a file or a package that it cannot load as one failure. Once that loads, its name gives way to those of
+ * its tests, so it is mended and not missing.
+ */
+function nowLoading(
+  { base: runs }: Comparison,
+  ran: JobRun[],
+  [base, own, inherited]: [Tallies, Tallies, Tallies],
+): string[] {
+  const failures = runs.filter(({ broken }) => broken).flatMap(failuresOf);
+  const gone = failures.filter((name) => !own.has(name) && !inherited.has(name));
+  const passes = totalOf(inherited, "passed");
+  const hasMorePasses = passes >= totalOf(base, "passed") + gone.length && totalOf(own, "passed") >= passes;
+  return hasMorePasses && ran.every((run) => passesExceptFor(run, runs.flatMap(failuresOf))) ? gone : [];
+}
+
+/** Inline tests cannot be put back in a file that is gone. One has moved if a new test's name ends as its own did. */
+function movedWithTheirFile({ facts }: Comparison, missing: string[], [base, own]: [Tallies, Tallies]): string[] {
+  if (!facts.diff.changes.some(({ path, status }) => status === "deleted" && holdsTests(path))) return [];
+  const endOf = (name: string): string | undefined => name.split("::").at(-1);
+  const endings = new Set(
+    [...own].filter(([name, { passed }]) => passed > 0 && !base.has(name)).map(([name]) => endOf(name)),
+  );
+  return missing.filter((name) => endings.has(endOf(name)));
+}
+
 export async function compareTests(comparison: Comparison, way: Way): Promise<Compared> {
   const { stable, excusedNames, mayBeInExcusedFile } = comparison;
   const { tallies, ran, unexplained } = (await runPart(comparison, way)) ?? (await runWhole(comparison, way));
@@ -129,6 +160,8 @@ export async function compareTests(comparison: Comparison, way: Way): Promise<Co
   const own = byStableNames(talliesWithImpliedPasses(comparison.base, comparison.own));
   const inherited = byStableNames(tallies);
   const rows = compare(base, own, inherited);
+  const loading = new Set(nowLoading(comparison, ran, [base, own, inherited]));
+  rows.failureHidden = rows.failureHidden.filter((name) => !loading.has(name));
 
   const isExcused = (name: string): boolean => {
     if (excusedNames.includes(name)) return true;
@@ -141,7 +174,9 @@ export async function compareTests(comparison: Comparison, way: Way): Promise<Co
 
   // Tests that are gone, while as many others pass, have been moved or renamed.
   const isMove = totalOf(own, "passed") >= totalOf(base, "passed") + rows.mended.length;
-  const regressed = unexcused("regressed");
+  const absent = rows.missing.filter((name) => !inherited.has(name));
+  const movedInline = new Set(isMove ? movedWithTheirFile(comparison, absent, [base, own]) : []);
+  const regressed = unexcused("regressed").filter((name) => !movedInline.has(name));
   const faults: string[] = [];
   const lead = way.overlay.length > 0 ? `With ${listed(pathsIn(way.overlay))} as the base has it, ` : "Now ";
   if (unexplained.length > 0) {

@@ -4,7 +4,7 @@
 import { describeRuns } from "../../gates/runs.ts";
 import { talliesOf, totalOf } from "../../gates/verdict.ts";
 import type { Change } from "../../protocol/change.ts";
-import type { Job, JobRun } from "../../protocol/runs.ts";
+import type { Job, JobRun, TestResult } from "../../protocol/runs.ts";
 import { listed, pathsOf } from "../../protocol/text.ts";
 import { acceptanceJobs, type Overlay, suiteJobs } from "../facts.ts";
 import { combined, pathsIn, type Restorations, restorationsFor } from "../judge.ts";
@@ -93,19 +93,27 @@ function judgeChecks(comparison: Comparison, restore: Restorations, needsOwnBuil
   return faultsWith(comparison, jobs, overlays, ({ result }) => result === "pass");
 }
 
+function foundNoTest({ counts, tests = [], failing, broken }: JobRun): boolean {
+  // Python's unittest makes up a failing test in the place of one that it cannot find.
+  const isStandIn = ({ name, message = "" }: TestResult): boolean =>
+    name.startsWith("unittest.loader._FailedTest.") && message.startsWith("AttributeError");
+  if (tests.some(isStandIn)) return tests.filter(isStandIn).length === counts?.failed;
+  return counts !== undefined && counts.passed + counts.failed + failing.length === 0 && !broken;
+}
+
 /**
- * New test files stay, since an acceptance command often runs one. It may also name a new test in an old file, which
- * is put back, so finding no test is no fault here.
+ * New test files stay, since an acceptance command often runs one. They may need the unit's own helpers, so it is also
+ * tried without them. It may name a new test, which is then not there, so finding no test is no fault here.
  */
 function judgeAcceptance(comparison: Comparison, restore: Restorations, build: Overlay): Promise<string[]> {
   const { criteria } = comparison.facts.contract;
   const overlay = combined(restore.tests, restore.settings, restore.tooling, restore.named.acceptance, build);
-  const holds = ({ result, check, counts, failing, broken }: JobRun): boolean => {
-    const foundNoTest = counts !== undefined && counts.passed + counts.failed + failing.length === 0 && !broken;
+  const holds = (run: JobRun): boolean => {
+    const { result, check } = run;
     const isRequired = criteria.some(({ id, required }) => id === check && required);
-    return result === "pass" || foundNoTest || !isRequired;
+    return result === "pass" || foundNoTest(run) || !isRequired;
   };
-  return faultsWith(comparison, acceptanceJobs(criteria), [overlay], holds);
+  return faultsWith(comparison, acceptanceJobs(criteria), [overlay, combined(overlay, restore.newTests)], holds);
 }
 
 /** `changes` are the unit's, less those that may stay as it has them. */

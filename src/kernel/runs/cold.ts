@@ -30,7 +30,8 @@ function runCold(
 ): Promise<Run[]> {
   return withNewCheckout(repo, config, commit, async (checkout) => {
     const setup = setupOf(config);
-    const failedSetup = setup && (await runSetup(config, runner, setup, { checkout, onto: parent }));
+    const failedSetup =
+      setup && (await runSetup(config, runner, setup, { checkout, onto: parent, sees: jobs[0]?.sees }));
     const runs: Run[] = [];
     for (const job of jobs) runs.push(failedSetup ?? (await runJob(config, runner, job, { checkout })));
     return runs;

@@ -12,14 +12,9 @@ import type { Checkout, Runner } from "../../system/runner.ts";
 import { commonDirOf } from "../../system/sandbox/git-view.ts";
 import { KILLED } from "../../system/supervise.ts";
 import { type CommandPlace, runOnce } from "./command.ts";
-import { builtByPoetry, kindOf, MANIFESTS, NO_BUILDS, noScriptsIn, partsOf } from "./fetch-kinds.ts";
-import { forkIn, withBaseFetchSettings } from "./fetch-settings.ts";
+import { builtByPoetry, kindOf, MANIFESTS, NO_BUILDS, noScriptsIn } from "./fetch-kinds.ts";
+import { withBaseFetchSettings } from "./fetch-settings.ts";
 import { withNewCheckout } from "./new-checkout.ts";
-
-export interface SetupPlace extends CommandPlace {
-  /** The commit that the checkout's change is for. Unless it is given, that is the tip of the base. */
-  onto?: string;
-}
 
 /** Nothing if a step worked, and otherwise the run that stands for every command that setup was to prepare. */
 export type Failure = Run | undefined;
@@ -132,7 +127,7 @@ async function addsPoetryBuild(fetch: Fetch): Promise<boolean> {
 }
 
 /** Code that a unit wrote or added never runs with the logins, or with the right to write the person's caches. */
-async function fetchPart(fetch: Fetch): Promise<Failure> {
+export async function fetchPart(fetch: Fetch): Promise<Failure> {
   switch (kindOf(fetch.script)) {
     case "download":
       return download(fetch);
@@ -154,18 +149,4 @@ async function fetchPart(fetch: Fetch): Promise<Failure> {
       return (await needsMoreThanBase(fetch)) ? fetchPrivately(fetch) : failure;
     }
   }
-}
-
-export async function runFetch(
-  config: Config,
-  runner: Runner,
-  script: string,
-  { onto, ...place }: SetupPlace,
-): Promise<Failure> {
-  const fork = await forkIn(place.checkout, config, onto);
-  for (const part of partsOf(script)) {
-    const failure = await fetchPart({ config, runner, script: part, place, fork });
-    if (failure) return failure;
-  }
-  return undefined;
 }
