@@ -46,6 +46,27 @@ describe.each([
     expect(fates(list("a.md", "## Spring", "y", "z"), sprint)).toEqual(["landed", "landed"]);
   });
 
+  test.each([
+    ["moved down", ["1. Model", "2. Check", "3. Export"], ["landed", "new", "landed"]],
+    ["moved up", ["1. Export", "2. Check"], ["landed", "new"]],
+    ["made a subtask", ["1.1 Model", "1.2 Check"], ["landed", "new"]],
+    ["moved and edited", ["3. Export\n  as CSV"], ["asked"]],
+    ["moved and repeated", ["3. Export", "4. Export"], ["asked", "asked"]],
+    ["repeated under a new number", ["2. Export", "3. Export"], ["landed", "new"]],
+  ])("a numbered task that was %s", (_, lines, expected) => {
+    const plan = (...all) => list("a.md", "# Plan", ...all);
+    const before = lines[0].startsWith("1.1") ? plan("2.3 Model") : plan("1. Model", "2. Export");
+    expect(fates(plan(...lines), landed(before))).toEqual(expected);
+  });
+
+  test("a renumbered heading keeps its unit, but not in another file, and a version is no place in a plan", () => {
+    const plan = (name, ...titles) => markdown(titles.map((title) => `## ${title}\n- [ ] a\n`).join(""), { name });
+    const known = landed(plan("a.md", "Task 9: Parse", "Task 10: Store"));
+    expect(ids(plan("a.md", "Task 1: Store", "Task 2: Parse"), known)).toEqual([known[1].id, known[0].id]);
+    expect(fates(plan("b.md", "Task 1: Store", "Task 2: Show"), known, { files: ["a.md"] })).toEqual(["new", "new"]);
+    expect(fates(list("a.md", "", "Node 22 support"), landed(list("a.md", "", "Node 20 support")))).toEqual(["asked"]);
+  });
+
   test("ticking a landed task's steps does not change it", () => {
     const plan = (mark) => markdown(`# P\n## Task 1\n- [${mark}] a\n- [ ] b\n## Task 2\n- [ ] c`);
     expect(fates(plan("x"), landed(plan(" ")))).toEqual(["landed", "landed"]);

@@ -4,6 +4,7 @@ import { objectiveHash } from "../../../protocol/contract.ts";
 import { hasIdFromText, type Item, isMost, type SourcedBacklog } from "../backlog.ts";
 import { type PossibleIds, possibleIdsIn, withoutSuffix } from "./ids.ts";
 import type { KnownUnit, KnownUnits } from "./known-units.ts";
+import { asNumberedFor, hasWordsAfterNumber, isNumbered, isNumberOnlyAPlace, withoutNumber } from "./renumbering.ts";
 
 /** Whether the unit and the item are the same task. Its text may have changed either way. */
 type Relation = "same" | "other" | "unsure";
@@ -51,6 +52,7 @@ export class Comparison {
   private readonly headingDigests: Set<string>;
   private readonly overlaps = new Map<string, Overlap>();
   private unitsByList?: Map<string, KnownUnit[]>;
+  private itemsByWords?: Map<string, Item[]>;
 
   constructor(
     readonly backlog: SourcedBacklog,
@@ -68,8 +70,40 @@ export class Comparison {
     return ids[qualifiers.length] ?? item.id;
   }
 
-  /** The units that have one of the item's ids and may be the same task, the most qualified id first. */
+  /** The units that may be the same task: those with one of the item's ids, then those that had another number. */
   candidatesFor(item: Item): Candidate[] {
+    const byId = this.candidatesById(item);
+    if (!isNumbered(item)) return byId;
+    if (byId.some((each) => each.unit.state !== "aborted" && this.isUnchanged(item, each))) return byId;
+    const renumbered = this.facts.known.numberedLike(item.id, (id) => asNumberedFor(id, item) !== undefined);
+    return [...byId, ...renumbered.flatMap((unit) => this.asRenumberedCandidate(item, unit, byId.length > 0) ?? [])];
+  }
+
+  /** An unfinished unit is never one: its task counts as gone, so a person is asked about it. */
+  private asRenumberedCandidate(item: Item, unit: KnownUnit, hasOwnUnit: boolean): Candidate | undefined {
+    if (unit.state === "unfinished" || this.isListedUnderItsNumber(unit)) return undefined;
+    if (!hasWordsAfterNumber(item) && !this.hasSameText(item, unit)) return undefined;
+    const relation = this.relationByList(item, unit, false);
+    if (relation === "other") return undefined;
+    const isOnlyReading = !hasOwnUnit && isNumberOnlyAPlace(item) && !this.isRepeatedUnderOtherNumber(item);
+    if (relation === "same" && unit.origin !== undefined && isOnlyReading) return { unit, relation };
+    return unit.state === "landed" ? { unit, relation: "unsure" } : undefined;
+  }
+
+  private isListedUnderItsNumber(unit: KnownUnit): boolean {
+    const item = this.itemsById.get(unit.id) ?? this.itemsById.get(withoutSuffix(unit.id));
+    return item !== undefined && (hasWordsAfterNumber(item) || this.hasSameText(item, unit));
+  }
+
+  /** A plan may say "Run the tests" at many steps. */
+  private isRepeatedUnderOtherNumber(item: Item): boolean {
+    const wordsOf = ({ objective }: Item): string => withoutNumber(unticked(objective));
+    this.itemsByWords ??= Map.groupBy(this.backlog.items, wordsOf);
+    return (this.itemsByWords.get(wordsOf(item))?.length ?? 0) > 1;
+  }
+
+  /** The most qualified id first. */
+  private candidatesById(item: Item): Candidate[] {
     const { ids = [], qualifiers = [] } = this.possibleIds.get(item) ?? {};
     const candidates: Candidate[] = [];
     for (const [at, id] of ids.entries()) {
@@ -84,9 +118,9 @@ export class Comparison {
     return candidates.reverse();
   }
 
-  /** Ticking a task's own steps does not change its text. */
-  hasSameText(item: Item, { hashes, contract }: KnownUnit): boolean {
-    const objective = this.facts.redact(item.objective);
+  /** Neither a new number nor a tick in one of its own steps changes a task's text. */
+  hasSameText(item: Item, { id, hashes, contract }: KnownUnit): boolean {
+    const objective = this.facts.redact((asNumberedFor(id, item) ?? item).objective);
     if (contract) return unticked(contract.objective) === unticked(objective);
     const itemsHashes = [objective, unticked(objective)].map((text) => objectiveHash({ objective: text }));
     return hashes.some((hash) => hash === "" || itemsHashes.includes(hash));

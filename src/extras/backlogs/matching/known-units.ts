@@ -7,6 +7,7 @@ import * as s from "../../../protocol/schema.ts";
 import type { Stores } from "../../../stores/index.ts";
 import { namesIn } from "../../../system/files.ts";
 import { stemFor, withoutSuffix } from "./ids.ts";
+import { slugWithoutNumber } from "./renumbering.ts";
 
 export interface KnownUnit {
   id: string;
@@ -24,6 +25,7 @@ export interface KnownUnit {
 export class KnownUnits {
   private readonly cache = new Map<string, KnownUnit | undefined>();
   private readonly suffixedByStem: Map<string, string[]>;
+  private idsBySlug?: Map<string, string[]>;
 
   constructor(
     private readonly ids: Set<string>,
@@ -53,6 +55,12 @@ export class KnownUnits {
   /** The unit with this id, and those that were given the id with a suffix because it was taken. */
   namedAfter(id: string): KnownUnit[] {
     return this.getAll([id, ...(this.suffixedByStem.get(stemFor(id)) ?? [])]);
+  }
+
+  /** The units whose ids start like this one but for their number, and pass the test. No other unit is read. */
+  numberedLike(id: string, test: (id: string) => boolean): KnownUnit[] {
+    this.idsBySlug ??= Map.groupBy(this.ids, slugWithoutNumber);
+    return this.getAll(this.idsBySlug.get(slugWithoutNumber(id))?.filter(test) ?? []);
   }
 
   all(): KnownUnit[] {
