@@ -202,3 +202,16 @@ test("a folder gives a spec's tasks.md, and names what it does not read", async 
   expect(contracts.map(({ source }) => source.file)).toEqual(["changes/x/tasks.md"]);
   expect(skipped.map(({ why }) => why)).toEqual(["archived", "read only when it is named", "a document for tasks.md"]);
 });
+
+test("a bare run replans a unit whose item was edited, keeps its order, and starts no new item", async () => {
+  const world = await installed();
+  world.scripts["*"] = () => [QUESTION];
+  const list = (text) => outside(world, { "TODO.md": text });
+  await world.exits(3, "run", "--in-order", list("- [ ] A {#a}\n- [ ] B {#b}\n  In dollars.\n"));
+  list("- [ ] A {#a}\n- [ ] New {#new}\n- [ ] B {#b}\n  In cents.\n");
+  world.scripts["*"] = ownFile;
+  await world.exits(0, "answer", (await world.open())[0].id, "Down.");
+  await world.exits(0, "run");
+  expect(world.landed()).toEqual(["a", "b"]);
+  expect((await world.show("b")).contract).toMatchObject({ version: 2, objective: "B\nIn cents.", dependsOn: ["a"] });
+});

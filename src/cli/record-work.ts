@@ -73,7 +73,9 @@ async function resumeAll(call: Call, installation: Installation): Promise<string
   const { repo, stores } = installation;
   const leftBehind = await workLeftBehind(repo, stores.units);
   const ids = await recordWork(call, installation, leftBehind, stores.units.openContracts());
-  await holdUnitsNoLongerListed(installation, await rereadSources(installation));
+  const { edited, ...listing } = await rereadSources(installation);
+  if (edited.length > 0) await recordContracts(installation, await checkWork(installation, edited));
+  await holdUnitsNoLongerListed(installation, listing);
   return ids;
 }
 

@@ -129,12 +129,25 @@ async function wasDeleted({ repo, base }: Installation, file: string): Promise<b
   return lastCommit.trim() !== "";
 }
 
+/**
+ * Undefined if the unit has this text and context already. It keeps its dependencies, since the flags that ordered it are
+ * not recorded, and a new item that it follows has no unit.
+ */
+function asEditOfUnit({ stores }: Installation, work: Work): Work | undefined {
+  const { objective, context, dependsOn } = stores.units.of(idOf(work)).contract();
+  if (work.contract.objective === objective && work.contract.context === context) return undefined;
+  return { ...work, contract: { ...work.contract, dependsOn } };
+}
+
+/** `edited` is the work of the units whose items have other text or context now. */
+type Rereading = Listing & { edited: Work[] };
+
 /** For a run that names no source: reads again the files that its unfinished units came from. */
-export async function rereadSources(parts: Installation): Promise<Listing> {
+export async function rereadSources(parts: Installation): Promise<Rereading> {
   const fromFiles = parts.stores.units.openContracts().flatMap(({ unitId, source }) => {
     return source?.file ? { unitId, file: source.file, per: source.per } : [];
   });
-  const listing: Listing = { listed: [], gone: new Map() };
+  const listing: Rereading = { listed: [], gone: new Map(), edited: [] };
   if (fromFiles.length === 0) return listing;
   const known = await loadKnownUnits(parts);
   // The files of one folder are read together, since task files depend on each other.
@@ -150,7 +163,9 @@ export async function rereadSources(parts: Installation): Promise<Listing> {
       const { work, gone } = await readAll(parts, { paths, per: units[0]?.per, order: "any" }, known);
       const ids = new Set(units.map(({ unitId }) => unitId));
       for (const [id, why] of gone) if (ids.has(id)) listing.gone.set(id, why);
-      listing.listed.push(...work.map(idOf).filter((id) => ids.has(id)));
+      const ofUnits = work.filter((each) => ids.has(idOf(each)));
+      listing.listed.push(...ofUnits.map(idOf));
+      listing.edited.push(...ofUnits.flatMap((each) => asEditOfUnit(parts, each) ?? []));
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
       parts.stores.home.warn(`${error.message} Its units go on as they were recorded.`);
