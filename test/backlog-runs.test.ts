@@ -215,3 +215,11 @@ test("a bare run replans a unit whose item was edited, keeps its order, and star
   expect(world.landed()).toEqual(["a", "b"]);
   expect((await world.show("b")).contract).toMatchObject({ version: 2, objective: "B\nIn cents.", dependsOn: ["a"] });
 });
+
+test("a setting that is given twice is refused, though not by verify", async () => {
+  const world = await installed();
+  const twice = '{"base": "main",\n"base": "main",';
+  world.commit({ "regulator/config.json": world.read("regulator/config.json").replace("{", twice) });
+  expect((await world.exits(2, "run", "--task", "Work.")).stderr).toContain('config.json:2: "base" is given twice');
+  await world.exits(0, "verify");
+});

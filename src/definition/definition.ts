@@ -4,6 +4,7 @@ import { badInput } from "../protocol/errors.ts";
 import { BudgetPolicy, InteractionPolicy, RecoveryPolicy, RoutingPolicy } from "../protocol/policies.ts";
 import { RegistryRecord } from "../protocol/registry.ts";
 import { loadStandards, pathsIn, readLayered, type Source, type Standards } from "./load.ts";
+import { refuseRepeatedSettings } from "./repeated-keys.ts";
 
 export interface Definition extends Standards {
   /** `embedded`, or the folder that replaced it. */
@@ -21,6 +22,8 @@ export function loadDefinition(seeds: Source, overrides: Source): Definition {
   const stray = pathsIn("policies", overrides.files).find((path) => !policies.includes(path));
   if (stray) throw badInput(`${overrides.name}/${stray} is no policy.`, `Name it one of: ${policies.join(", ")}`);
   const layers = [seeds, overrides];
+  if (seeds.name !== "embedded") refuseRepeatedSettings(seeds);
+  refuseRepeatedSettings(overrides);
   return {
     source: seeds.name,
     recovery: readLayered(RecoveryPolicy, "policies/recovery.json", layers),

@@ -1,4 +1,5 @@
 // Tells JSON and JSON Lines from other text, and parses them.
+import { refuseRepeatedKeys } from "../../definition/repeated-keys.ts";
 import { parseJson } from "../../system/input.ts";
 import type { Input } from "./backlog.ts";
 import { refuseTooManyEntries } from "./limits.ts";
@@ -18,8 +19,14 @@ export function jsonIn(input: Input): unknown {
   if (!isJson(input)) return undefined;
   const { text, name } = input;
   const isJsonLines = (/\.jsonl$/i.test(name) && !text.startsWith("[")) || ONE_OBJECT_PER_LINE.test(text);
-  if (!isJsonLines) return parseJson(text, name);
+  if (!isJsonLines) {
+    const json = parseJson(text, name);
+    refuseRepeatedKeys(text, name);
+    return json;
+  }
   const lines = [...text.split("\n").entries()].filter(([, line]) => line.trim() !== "");
   refuseTooManyEntries(lines.length, name);
-  return lines.map(([at, line]) => parseJson(line, `${name}:${at + 1}`));
+  const records = lines.map(([at, line]) => parseJson(line, `${name}:${at + 1}`));
+  refuseRepeatedKeys(text, name);
+  return records;
 }

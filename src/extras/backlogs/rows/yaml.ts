@@ -2,6 +2,7 @@
 import { badInput, messageOf } from "../../../protocol/errors.ts";
 import { oneLine } from "../../../protocol/text.ts";
 import { MAX_DEPTH, placeOfFault, refuseLarge } from "../../../system/input.ts";
+import { refuseRepeatedYamlKeys } from "./yaml-lines.ts";
 
 /** Aliases let a small file stand for a huge value, or an endless one, so it is measured as if they were written out. */
 function refuseLargeExpansion(value: unknown, name: string): void {
@@ -30,5 +31,6 @@ export function parseYaml(text: string, name: string): unknown {
     throw badInput(`${name} is not valid YAML${placeOfFault(text, "yaml")}: ${why}`, remedy);
   }
   refuseLargeExpansion(value, name);
+  refuseRepeatedYamlKeys(text, name);
   return value;
 }
