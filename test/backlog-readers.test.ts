@@ -343,7 +343,7 @@ describe("any input gives tasks or a refusal", () => {
       const { pick, several, below } = seeded("ticks", seed);
       const lines = [
         "- [ ] z",
-        ...several(12, () => pick(["- [ ] a", "- [ ] b", "- [x] a", "# A", "## B", "## C", "Text"])),
+        ...several(12, () => pick(["- [ ] a", "- [ ] b", "- [x] a", "# A", "## B", "## C", "> Text"])),
       ];
       const before = units(markdown(lines.join("\n")));
       expect(before).toHaveLength(lines.filter((line) => line.startsWith("- [ ]")).length);

@@ -1,7 +1,7 @@
 // Slips in a backlog that would lose a task, or run a finished one, in silence.
 import { describe, expect, test } from "bun:test";
 import { jsonIn } from "../src/extras/backlogs/json.ts";
-import { text, units } from "./support/backlogs.ts";
+import { markdown, remembered, text, units } from "./support/backlogs.ts";
 
 const objectives = (backlog) => units(backlog).map(({ objective }) => objective);
 const yaml = (content: string) => text("t.yaml", content);
@@ -26,5 +26,28 @@ describe("a repeated key", () => {
     const read = (text: string) => jsonIn({ text, name: "t.json", from: "file" });
     expect(() => read('{"a": {"b": 1},\n"a" /* again */ : 2}')).toThrow('t.json:2: "a"');
     expect(read('{"a": "\\"a\\": }", // "a": 1\n"b": [{"a": 1}, {"a": "http://x"}]}')).toHaveProperty("b");
+  });
+});
+
+describe("a line that is not indented", () => {
+  test("stays with the item that it goes on with, and is told to no other", () => {
+    const all = units(markdown("- [ ] a, but only\nthe old\n  rows\n- [x] b\nand c\n> - [ ] d\n> and e\n\nProse."));
+    expect(all.map(({ objective }) => objective)).toEqual(["a, but only\nthe old\nrows", "d\nand e"]);
+    expect(all.map(({ context }) => context)).toEqual(["Prose.", "Prose."]);
+  });
+
+  test("may lead to the item's own bullets", () =>
+    expect(objectives(markdown("- [ ] a, but\nonly these:\n  - b"))).toEqual(["a, but\nonly these:\n- b"]));
+
+  test.each(["Done:\n- [ ] b", "**Done**\n\n- [ ] b", "Acceptance criteria\n- [ ] b", "---", "> aside", "- note"])(
+    "is no part of the item if it is %j",
+    (line) => expect(objectives(markdown(`- [ ] a\n${line}`))).toEqual(["a"]),
+  );
+
+  test("has a person asked about a task that landed without it, however the file was cut", () => {
+    const plan = (more, per = undefined) => markdown(`## Task 1\n- [ ] a\n${more}## Task 2\n- [ ] b\n${more}`, { per });
+    const known = remembered(units(plan("", "item")), { records: false });
+    const asked = expect.stringContaining("its text has changed");
+    expect(units(plan("wrapped\n"), known).map(({ question }) => question)).toEqual([asked, asked]);
   });
 });

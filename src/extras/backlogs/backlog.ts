@@ -17,6 +17,8 @@ export interface Item {
   /** The id of the item's unit, unless another task has taken that id. */
   id: string;
   objective: string;
+  /** The objective up to its first unindented line, if it has one. A unit on record may have been given only this. */
+  indentedPart?: string;
   /** The file and the line or entry, for messages. */
   place: string;
   context?: string;

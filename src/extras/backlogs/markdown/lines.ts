@@ -25,6 +25,7 @@ export const BULLET = /^([ >]*)(?:[-*+•]|\d{1,9}[.)]) +(?![-* ]*$)()(.*)$/s;
 const OPENING_FENCE = /^[ >]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})/;
 const CLOSING_FENCE = /^[ >]*(`+|~+)$/;
 
+export const opensFence = (text: string): boolean => OPENING_FENCE.test(text);
 export const indentOf = (text: string): number => text.length - text.trimStart().length;
 
 /** A code fence or a comment that has not ended yet. */

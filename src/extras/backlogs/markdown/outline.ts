@@ -2,6 +2,7 @@
 // numbers, and takes a carelessly spaced box for prose.
 import { oneLine } from "../../../protocol/text.ts";
 import { CRITERIA } from "../words.ts";
+import { continuesParagraph, withoutMargin } from "./continuation.ts";
 import { BOX, BULLET, indentOf, type Line } from "./lines.ts";
 import { type Entry, type Heading, hasKirosMark, type Section } from "./section.ts";
 
@@ -55,12 +56,35 @@ class SectionReader {
     private readonly isUnderCriteriaHeading: boolean,
   ) {}
 
-  read(line: Line): void {
+  /** Whether the last line was part of a task, open or not. */
+  private get isInTask(): boolean {
+    return this.task !== undefined || this.parents.at(-1)?.isInTask === true;
+  }
+
+  /** `isWrapped`: the line goes on with the paragraph above it. */
+  read(line: Line, isWrapped: boolean): void {
+    this.section.text += `${line.text}\n`;
+    if (isWrapped && this.isInTask && !namesCriteria(line.text)) this.addWrappedLine(line);
+    else this.addLine(line);
+  }
+
+  /** Only an open task keeps its lines. */
+  private addWrappedLine(line: Line): void {
+    if (!this.task) return;
+    const { margin, entry } = this.task;
+    if (this.isNested(margin, line, undefined)) {
+      entry.lines.push(line.text.slice(margin.length));
+      return;
+    }
+    entry.firstUnindented ??= entry.lines.length;
+    entry.lines.push(`  ${withoutMargin(line.text)}`);
+  }
+
+  private addLine(line: Line): void {
     const entryLine = this.asEntryLine(line.text);
     this.continueOrEndTask(line, entryLine);
     if (!this.task && line.text !== "" && !line.isFenced) this.addOutsideTask(line, entryLine);
-    this.section.text += `${line.text}\n`;
-    if (!this.task && !this.parents.at(-1)?.isInTask) this.section.prose += `${line.text}\n`;
+    if (!this.isInTask) this.section.prose += `${line.text}\n`;
     this.followsBlankLine = line.text === "";
   }
 
@@ -197,7 +221,8 @@ export function outline(lines: Line[], options: Options): Section[] {
     const start = areCriteria ? line - 1 : line;
     const end = (headings[index + 1]?.line ?? Infinity) - 1;
     const reader = new SectionReader(section, options, areCriteria);
-    for (const each of lines.slice(start, end)) reader.read(each);
+    const own = lines.slice(start, end);
+    for (const [at, each] of own.entries()) reader.read(each, continuesParagraph(own, at));
   }
   return sections;
 }

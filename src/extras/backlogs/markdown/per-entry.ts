@@ -77,11 +77,13 @@ export function perEntry(sections: Section[], name: string): Cut & { isNumbered:
     const path = pathTo(section);
     const sectionContext = contextOf(path);
     for (const entry of section.entries.filter(hasText)) {
-      const { line, lines, parents } = entry;
+      const { line, lines, parents, firstUnindented } = entry;
       const item = itemOf(lines, `${name}:${line}`, path, parents);
       const columnSkip = isTask(entry) ? columns.skipUnder(section, parents) : undefined;
       const context = joined("\n\n", sectionContext, parents.length > 0 && `Under:\n${parents.join("\n")}`);
-      found.push({ ...item, context, skip: columnSkip ?? skipForEntry(entry, isKiroPlan) });
+      const indentedPart =
+        firstUnindented === undefined ? undefined : itemOf(lines.slice(0, firstUnindented), item.place, path).objective;
+      found.push({ ...item, context, indentedPart, skip: columnSkip ?? skipForEntry(entry, isKiroPlan) });
       sectionByPlace.set(item.place, section);
     }
   }

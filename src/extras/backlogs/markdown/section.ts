@@ -3,8 +3,10 @@
 /** A box or a bullet. */
 export interface Entry {
   line: number;
-  /** Its title, and then the lines that are indented under it. */
+  /** Its title, and then the lines that are indented under it or go on with it. */
   lines: string[];
+  /** The index in `lines` of the first that goes on with it and was not indented. */
+  firstUnindented?: number;
   /** The titles of the nearest bullets and labels that it is under, the outermost first. */
   parents: string[];
   isBox: boolean;

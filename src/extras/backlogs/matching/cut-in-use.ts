@@ -10,8 +10,10 @@ export interface Cuts {
   others: Comparison[];
 }
 
-const hasUnit = (cut: Comparison, item: Item): boolean =>
-  cut.candidatesFor(item).some((candidate) => cut.isUnchanged(item, candidate));
+function hasUnit(cut: Comparison, item: Item): boolean {
+  const readings = item.indentedPart === undefined ? [item] : [item, { ...item, objective: item.indentedPart }];
+  return cut.candidatesFor(item).some((candidate) => readings.some((each) => cut.isUnchanged(each, candidate)));
+}
 
 /** The open items of one cut that the other does not have. */
 function itemsOnlyIn(cut: Comparison, other: Comparison): Item[] {
