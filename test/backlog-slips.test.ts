@@ -51,3 +51,21 @@ describe("a line that is not indented", () => {
     expect(units(plan("wrapped\n"), known).map(({ question }) => question)).toEqual([asked, asked]);
   });
 });
+
+describe("a heading", () => {
+  test("with a box is a task, side by side with the others, unless it is ticked", () => {
+    const all = units(markdown("# T\n## [ ] Export\nText\n## [x] Old\nText\n## [-] Later\n## [ ] Import\n"));
+    expect(all.map(({ objective, after }) => [objective, after])).toEqual([
+      ["[ ] Export\nText", []],
+      ["[ ] Import", []],
+    ]);
+  });
+
+  test.each([" ## Done", "##Done", "#Done", "Prose.\n\n   ## Done"])("may be written %j", (heading) =>
+    expect(objectives(markdown(`# T\n- [ ] a\n\n${heading}\n- [ ] b`))).toEqual(["a"]),
+  );
+
+  test.each(["  ## Done", "#done", "#12 is related"])("is not %j", (line) =>
+    expect(objectives(markdown(`# T\n- [ ] a\n\n${line}\n- [ ] b`))).toHaveLength(2),
+  );
+});

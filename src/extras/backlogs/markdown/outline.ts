@@ -3,6 +3,7 @@
 import { oneLine } from "../../../protocol/text.ts";
 import { CRITERIA } from "../words.ts";
 import { continuesParagraph, withoutMargin } from "./continuation.ts";
+import { headingsIn } from "./headings.ts";
 import { BOX, BULLET, indentOf, type Line } from "./lines.ts";
 import { type Entry, type Heading, hasKirosMark, type Section } from "./section.ts";
 
@@ -158,24 +159,6 @@ class SectionReader {
       holdsCriteria: isCriterion || (!this.options.ignoresCriteria && namesCriteria(text)),
     });
   }
-}
-
-/** The line without any closing `#`s. A title that is underlined is given its `#` or `##`. */
-function withHashes(text: string, previous = "", next = ""): string {
-  const mayBeUnderlined = previous === "" && /^\p{L}/u.test(text);
-  if (mayBeUnderlined && /^=+$/.test(next)) return `# ${text}`;
-  if (mayBeUnderlined && /^--+$/.test(next)) return `## ${text}`;
-  return text.replace(/ #+$/, "");
-}
-
-function headingsIn(lines: Line[]): Heading[] {
-  const headings: Heading[] = [{ heading: "", level: 0, line: 0 }];
-  for (const [at, { text, line, isFenced }] of lines.entries()) {
-    if (isFenced) continue;
-    const heading = withHashes(text, lines[at - 1]?.text, lines[at + 1]?.text);
-    if (/^#{1,6} /.test(heading)) headings.push({ heading: oneLine(heading, 500), level: heading.indexOf(" "), line });
-  }
-  return headings;
 }
 
 /** The headings that occur twice or more under one parent. */

@@ -8,7 +8,7 @@ import { Columns } from "./columns.ts";
 import { contextOf, itemOf } from "./item.ts";
 import { areNumbered, numberingOf } from "./numbering.ts";
 import { passOverThoseLeftBehind } from "./plans.ts";
-import { type Entry, isTask, isTicked, type Section, tasksIn, titleOf, titleOfEntry } from "./section.ts";
+import { type Entry, isTask, isTicked, markOf, type Section, tasksIn, titleOf, titleOfEntry } from "./section.ts";
 import { skipForHeading } from "./states.ts";
 import { anyHeadingIn, nearestOf, topLevelOf } from "./task-headings.ts";
 
@@ -76,7 +76,10 @@ export function perHeading(sections: Section[], name: string, taskHeadings?: Set
   }
 
   const taskTitles = [...partsByTask.keys()].flatMap((task) => (task ? titleOf(task) : []));
-  if (!taskHeadings && !areNumbered(taskTitles)) return { items };
+  const areStepsOfPlan = taskHeadings
+    ?.values()
+    .some((task) => markOf(task) === undefined || numberingOf(titleOf(task)));
+  if (!areStepsOfPlan && !areNumbered(taskTitles)) return { items };
   const note = `${name}: each numbered heading is one task. For each box, add --per item.`;
   return {
     items: inTurn(passOverThoseLeftBehind(items)),

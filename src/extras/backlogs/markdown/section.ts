@@ -32,10 +32,13 @@ export interface Section extends Heading {
 }
 
 export const titleOf = ({ heading, level }: Heading): string => heading.slice(level + 1);
+/** What is in the box that starts a title, as in `## [x] Export`. Undefined if there is no box. */
+export const markOf = (heading: Heading): string | undefined =>
+  /^\[([ xX✓✔~/-]?)\] /.exec(titleOf(heading))?.[1]?.trim();
 export const pathTo = (section: Section): Section[] => [...section.above, section];
 
 export const titleOfEntry = ({ lines }: Entry): string => lines[0] ?? "";
-export const isTicked = ({ mark }: Entry): boolean => /^[xX✓✔✅☑]/u.test(mark);
+export const isTicked = ({ mark }: Pick<Entry, "mark">): boolean => /^[xX✓✔✅☑]/u.test(mark);
 export const hasText = ({ lines }: Entry): boolean => lines.some((text) => text !== "");
 
 /** Whether the entry is a task, open or done. */

@@ -1,7 +1,7 @@
 // What a task's own entry or heading says about its state.
 import { passedOver, type Skip, setAside, TICKED, unwanted } from "../skip.ts";
 import { meansFinished, skipForStatus, TICK } from "../words.ts";
-import { type Entry, hasKirosMark, isTicked, type Section, titleOf, titleOfEntry } from "./section.ts";
+import { type Entry, hasKirosMark, isTicked, markOf, type Section, titleOf, titleOfEntry } from "./section.ts";
 
 /** Such as `**Status:** Done`. */
 const STATUS_LINE = /^[^\w\n]{0,8}status[*_ ]{0,4}:[* ]*(.*)/im;
@@ -48,10 +48,12 @@ function hasTick(title: string): boolean {
   return !/\p{L}/u.test(afterLastTick) || skipForStatus(afterLastTick) !== undefined;
 }
 
-/** A heading may have a tick, a line through it, a status at its end, or a status line soon after it. */
+/** A heading may have a box, a tick, a line through it, a status at its end, or a status line soon after it. */
 export function skipForHeading(section: Section): Skip | undefined {
   const title = titleOf(section);
-  if (hasTick(title)) return TICKED;
+  const mark = markOf(section) ?? "";
+  if (isTicked({ mark }) || hasTick(title)) return TICKED;
+  if (mark !== "") return setAside(`marked [${mark}]`);
   if (/^~~.*~~/.test(title)) return unwanted("struck out");
   const [, inBrackets, afterDash] = SUFFIX.exec(title) ?? [];
   const suffix = inBrackets ?? afterDash ?? "";

@@ -2,7 +2,7 @@
 import { isMost } from "../backlog.ts";
 import { meansStep, meansTask } from "../words.ts";
 import { areSpecKitTasks, numberingOf } from "./numbering.ts";
-import { hasTasks, isTask, pathTo, type Section, tasksIn, titleOf, titleOfEntry } from "./section.ts";
+import { hasTasks, isTask, markOf, pathTo, type Section, tasksIn, titleOf, titleOfEntry } from "./section.ts";
 
 /** Beside tasks that have boxes, this many other lists are checklists. More than that are tasks with no number. */
 const MOST_CHECKLISTS = 2;
@@ -58,6 +58,8 @@ export function taskHeadingsOf(sections: Section[]): Set<Section> | undefined {
   if (calledStep.size > 1 && holdMostBoxes(calledStep)) return calledStep;
   const withSteps = outermost(sections, hasSteps);
   if (withSteps.size > 1 && holdMostBoxes(withSteps)) return withSteps;
+  const withOwnBox = outermost(sections, (section) => markOf(section) !== undefined);
+  if (withOwnBox.size > 0 && boxes.length === 0) return withOwnBox;
   return undefined;
 }
 
