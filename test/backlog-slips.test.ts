@@ -69,3 +69,28 @@ describe("a heading", () => {
     expect(objectives(markdown(`# T\n- [ ] a\n\n${line}\n- [ ] b`))).toHaveLength(2),
   );
 });
+
+describe("beside boxes", () => {
+  const table = (title) => `\n| ID | Task | Status |\n|--|--|--|\n| 1 | ${title} | todo |\n| 2 | Old | done |`;
+
+  test.each([
+    [table("Import"), "TODO.md:5."],
+    ["- Fix the crash", "TODO.md:2."],
+    ["## Features\n- Import\n- Print", "TODO.md:3, TODO.md:4."],
+    ["\nLater on.\n\n- ☐ Import", "TODO.md:5."],
+    ["## [ ] Import", "TODO.md:2."],
+  ])("%j is warned of", (more, places) =>
+    expect(markdown(`- [ ] Export\n${more}`).warnings).toEqual([expect.stringContaining(`a task at ${places}`)]),
+  );
+
+  test.each([
+    table("Export"),
+    "  - as CSV",
+    "- Note: be brief",
+    "- Backend\n  - [ ] Import",
+    "\n- Keep it small",
+    "## Notes\n- Keep it small",
+    "## Done\n- [x] a\n- b",
+    "\n| Name | Type |\n|--|--|\n| id | text |",
+  ])("%j is not", (more) => expect(markdown(`- [ ] Export\n${more}`).warnings).toEqual([]));
+});

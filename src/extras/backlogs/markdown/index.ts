@@ -14,6 +14,7 @@ import { perHeading } from "./per-heading.ts";
 import { perRow } from "./per-row.ts";
 import { type Entry, hasTasks, isTask, isTicked, pathTo, type Section, titleOf } from "./section.ts";
 import { taskHeadingsOf } from "./task-headings.ts";
+import { warningsOfUnboxedTasks } from "./unboxed.ts";
 
 /** The input, outlined by its boxes. */
 type Document = Input & { lines: Line[]; sections: Section[]; boxes: Entry[] };
@@ -114,14 +115,14 @@ function checklistIn(sections: Section[]): Section | undefined {
 
 /** For a file with boxes that are tasks, when nobody has said how to cut it. */
 function cutWithBoxes(document: Document): Cut {
-  const { name, from, sections } = document;
+  const { name, from, lines, sections } = document;
   const hasBoxesInColumns = sections.some((section) => section.entries.length > 0 && isInColumn(section));
   if (from !== "folder" && !hasBoxesInColumns && isBoard(sections)) {
     const byRows = perRow(sections, name);
     const warning = `${name}: its boxes are in no column of the board, and are not run. To run them instead, add --per item.`;
     if (byRows) return withWarning(byRows, warning);
   }
-  const cut = perBox(document);
+  const cut = { ...perBox(document), warnings: warningsOfUnboxedTasks(lines, sections, name) };
   // A tool that keeps a tasks.md keeps tasks in it, whatever stands above them.
   if (cut.isNumbered && parsePath(name).name === "tasks") return cut;
   const checklist = checklistIn(sections);

@@ -4,7 +4,7 @@ import { type Cut, isMost, isOpen } from "../backlog.ts";
 import { keysByField } from "../field-names.ts";
 import { asText } from "../fields.ts";
 import { readRows } from "../rows/index.ts";
-import type { Row } from "../rows/task.ts";
+import { type Row, Task } from "../rows/task.ts";
 import { isKnownStatus } from "../words.ts";
 import { Columns, isInColumn } from "./columns.ts";
 import { pathTo, type Section } from "./section.ts";
@@ -77,6 +77,19 @@ function kindOf({ header, rows }: Table, section: Section, columns: Columns): "t
   const stateKeys = [...status, ...done];
   if (doMostHaveStates(rows, stateKeys)) return "tasks";
   return stateKeys.length > 0 ? "unknown-states" : "other";
+}
+
+/** The unfinished rows of the tables that give each task a state. */
+export function openRowsIn(sections: Section[], name: string): Task[] {
+  const columns = new Columns(sections);
+  const tables = sections
+    .filter((section) => !columns.skipUnder(section))
+    .flatMap((section) => tablesIn(section, name));
+  return tables.flatMap(({ header, rows }) => {
+    const keys = keysByField(header);
+    if (!doMostHaveStates(rows, [...keys.status, ...keys.done])) return [];
+    return rows.map((row) => new Task(row, keys)).filter((task) => task.title !== "" && !task.skip);
+  });
 }
 
 /** Undefined if no table holds tasks. */

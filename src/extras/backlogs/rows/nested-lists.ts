@@ -12,7 +12,7 @@ const LISTS_OF_TASKS = wordSet(
 );
 const LISTS_OF_GROUPS = wordSet("epics, phases, milestones, sprints");
 
-const namesTasks = (key: string): boolean => LISTS_OF_TASKS.has(folded(key));
+export const namesTasks = (key: string): boolean => LISTS_OF_TASKS.has(folded(key));
 const namesGroups = (key: string): boolean => LISTS_OF_GROUPS.has(folded(key));
 /** Such as `todo` or `done`. */
 const namesColumn = (key: string): boolean => meansUnfinished(key) || skipForStatus(key) !== undefined;
