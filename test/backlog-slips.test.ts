@@ -94,3 +94,19 @@ describe("beside boxes", () => {
     "\n| Name | Type |\n|--|--|\n| id | text |",
   ])("%j is not", (more) => expect(markdown(`- [ ] Export\n${more}`).warnings).toEqual([]));
 });
+
+describe("a list under an unknown key", () => {
+  test.each([
+    ["tasks:\n  - title: a\nchores:\n  - title: b\n", "chores"],
+    ["tasks:\n  - Add export\nchores:\n  - Update deps\n", "chores"],
+    ["tasks:\n  bugs:\n    - title: a\n  refactoring:\n    - title: b\n", "tasks.refactoring"],
+    ["phases:\n  - name: One\n    tasks:\n      - title: a\n    chores:\n      - title: b\n", "phases.chores"],
+  ])("is warned of in %j", (content, key) =>
+    expect(yaml(content).warnings).toEqual([expect.stringContaining(`under ${key} are not run`)]),
+  );
+
+  test("is not warned of if it holds no tasks", () => {
+    const others = "owners: [ann]\nnotes:\n  - Be brief\nmilestones:\n  - title: May\nteam:\n  - name: Ann\n";
+    expect(yaml(`tasks:\n  - title: a\n${others}`).warnings).toEqual([]);
+  });
+});

@@ -9,7 +9,7 @@ import { readMarkdown, wholeFile } from "./markdown/index.ts";
 import { BOX } from "./markdown/lines.ts";
 import { findHeader, rowsInCsv } from "./rows/csv.ts";
 import { readRows } from "./rows/index.ts";
-import { rowsInValue, unknownColumnsIn } from "./rows/nested-lists.ts";
+import { rowsInValue, unknownColumnsIn, unreadListsIn } from "./rows/nested-lists.ts";
 import { parseYaml } from "./rows/yaml.ts";
 import { isBead, readBeads } from "./tools/beads.ts";
 import { readIssues } from "./tools/issues.ts";
@@ -61,9 +61,11 @@ function readOwnList(value: unknown, name: string): Backlog | undefined {
   const rows = rowsInValue(value, name);
   if (!rows) return undefined;
   const backlog = readRows(rows, name);
-  const unread = unknownColumnsIn(value).map((key) => oneLine(key, 40));
+  const columns = unknownColumnsIn(value);
+  const unread = [...new Set([...columns, ...unreadListsIn(value, name, rows)])].map((key) => oneLine(key, 60));
   if (unread.length === 0) return backlog;
-  const warning = `${name}: the lists under ${listed(unread)} are not run. Move their tasks under "todo".`;
+  const known = columns.length > 0 ? "todo" : "tasks";
+  const warning = `${name}: the lists under ${listed(unread)} are not run. Move their tasks under "${known}".`;
   return { ...backlog, warnings: [...(backlog.warnings ?? []), warning] };
 }
 

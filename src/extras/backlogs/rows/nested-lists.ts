@@ -11,6 +11,7 @@ const LISTS_OF_TASKS = wordSet(
   milestones, sprints, work items, backlog items, children, tareas, tarefas, tâches, aufgaben`,
 );
 const LISTS_OF_GROUPS = wordSet("epics, phases, milestones, sprints");
+const LISTS_OF_NOTES = wordSet("notes, context, rules, constraints, conventions, goals, links, references");
 
 export const namesTasks = (key: string): boolean => LISTS_OF_TASKS.has(folded(key));
 const namesGroups = (key: string): boolean => LISTS_OF_GROUPS.has(folded(key));
@@ -82,4 +83,39 @@ export function unknownColumnsIn(value: unknown): string[] {
   const keys = lists.map(([key]) => key);
   if (!keys.some(namesColumn)) return [];
   return keys.filter((key) => !namesColumn(key) && !namesTasks(key));
+}
+
+/** Whether a list under this name, which is not known, is likely to hold tasks. */
+function looksLikeTasks(key: string, list: unknown, areLinesTasks: boolean): boolean {
+  const isField = Object.values(keysByField([key])).some((keys) => keys.length > 0);
+  if (isField || namesGroups(key) || LISTS_OF_NOTES.has(folded(key)) || skipForStatus(key)) return false;
+  const holdsLines = Array.isArray(list) && !list.some(isObject);
+  if (holdsLines) return areLinesTasks && list.some((line) => typeof line === "string" && line.includes(" "));
+  return recordsOf(list).some((fields) => looksLikeTask({ fields, place: "" }));
+}
+
+/** The keys that lead to each list that looks like tasks and gave none of the rows. */
+export function unreadListsIn(value: unknown, name: string, rows: Row[]): string[] {
+  const readLists = new Set(rows.map(({ place }) => place.slice(0, place.lastIndexOf(", entry "))));
+  const groups = new Set(rows.flatMap(({ parent }) => parent?.place ?? []));
+  const areAllLines = rows.every(({ fields }) => Object.keys(fields).join() === "title");
+  const unread: string[] = [];
+
+  function search(held: unknown, place: string, path: string[]): void {
+    if (readLists.has(place)) {
+      // A task is told its own lists. A record that groups tasks is no unit, so nobody is told of its lists.
+      for (const [at, record] of recordsOf(held).entries())
+        if (groups.has(`${place}, entry ${at + 1}`)) search(record, `${place}, entry ${at + 1}`, path);
+      return;
+    }
+    for (const [key, inner] of Object.entries(asFields(held))) {
+      const innerPlace = `${place}, ${key}`;
+      const areLinesTasks = areAllLines || namesTasks(path.at(-1) ?? "");
+      if (!readLists.has(innerPlace) && looksLikeTasks(key, inner, areLinesTasks))
+        unread.push([...path, key].join("."));
+      else search(inner, innerPlace, [...path, key]);
+    }
+  }
+  search(value, name, []);
+  return unread;
 }
