@@ -1,7 +1,7 @@
 // Slips in a backlog that would lose a task, or run a finished one, in silence.
 import { describe, expect, test } from "bun:test";
 import { jsonIn } from "../src/extras/backlogs/json.ts";
-import { markdown, remembered, text, units } from "./support/backlogs.ts";
+import { markdown, needs, remembered, text, units } from "./support/backlogs.ts";
 
 const objectives = (backlog) => units(backlog).map(({ objective }) => objective);
 const yaml = (content: string) => text("t.yaml", content);
@@ -109,4 +109,22 @@ describe("a list under an unknown key", () => {
     const others = "owners: [ann]\nnotes:\n  - Be brief\nmilestones:\n  - title: May\nteam:\n  - name: Ann\n";
     expect(yaml(`tasks:\n  - title: a\n${others}`).warnings).toEqual([]);
   });
+});
+
+describe("a finished row", () => {
+  test("is skipped in any section of Asana's export, whose dependencies count", () => {
+    const header = "Task ID,Completed At,Name,Section/Column,Blocked By (Dependencies)\n";
+    expect(needs(text("t.csv", `${header}1,2026-11-20,a,To do,\n2,,b,To do,\n3,,c,To do,b`))).toEqual(["2", "3 2"]);
+  });
+
+  test.each([
+    ["Task,Progress\na,Not started\nb,Completed", '"Progress" says'],
+    ["Task,Share\na,0%\nb,100%", '"Share" says'],
+    ["Task,Status,Resolved\na,Open,2026-11-20", "so they are run: t.csv:2"],
+  ])("is warned of in %j", (content, warning) =>
+    expect(text("t.csv", content).warnings).toEqual([expect.stringContaining(warning)]),
+  );
+
+  test("is not seen in a column of other words", () =>
+    expect(text("t.csv", "Task,Area\na,Archive\nb,Billing\nc,Search\nd,Login").warnings).toEqual([]));
 });

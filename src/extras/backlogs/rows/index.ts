@@ -9,6 +9,7 @@ import { inTurn } from "../order.ts";
 import { isOver, passedOver, type Skip } from "../skip.ts";
 import { folded } from "../words.ts";
 import { type Relations, relationsAmong } from "./relations.ts";
+import { warningsOfFinishedRows } from "./seems-finished.ts";
 import { type Row, Task } from "./task.ts";
 
 const TICKET_ID = /^[a-z]\w*-\d+$/i;
@@ -157,6 +158,6 @@ export function readRows(rows: Row[], name: string): Backlog {
     format: "records",
     idScope: list.isTracker ? "global" : "local",
     items: isTakenInTurn(keys) ? inTurnByGroup(items, tasks) : items,
-    warnings: warningsFor(list, open, name),
+    warnings: [...warningsFor(list, open, name), ...warningsOfFinishedRows(open, keys, name)],
   };
 }

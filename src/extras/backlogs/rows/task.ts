@@ -20,6 +20,8 @@ export interface Row extends PlacedFields {
 const MOST_FIELDS_SHOWN = 20;
 const LONGEST_FIELD = 4000;
 const EPIC = wordSet("epic, épica, épico, initiative, эпик, エピック, 에픽");
+/** These say where a card is on a board, and a card need not be moved when it is finished. */
+const PLACE_ON_BOARD = wordSet("column, section/column, list");
 const YES = /^(true|y(es)?|x|1|100 ?%|ja|oui|s[ií]m?|да|是)$/i;
 /** Such as `2027-01-05`, `5/Jan/27`, `Tue Jan 5`, `January 5, 2027` or `2027`. */
 const DATE = /^\d+[-/.]\w+[-/.]\d|^\w{3} \w{3} \d|^\w{3,9} \d{1,2},? \d{4}|^\d{4}$/i;
@@ -82,6 +84,17 @@ export class Task {
     return isOpenStatus(this.status) || isOpenStatus(this.text("category"));
   }
 
+  /** False if the row has no status, or only a place on a board. */
+  get statesStatus(): boolean {
+    const key = this.filledKeyOf("status");
+    return key === undefined ? this.row.column !== undefined : !PLACE_ON_BOARD.has(folded(key));
+  }
+
+  /** The key of the field that says the task has ended, if one does. */
+  get endedKey(): string | undefined {
+    return this.keys.ended.find((key) => meansYes(this.row.fields[key]));
+  }
+
   get type(): string {
     return folded(this.text("type"));
   }
@@ -103,10 +116,10 @@ export class Task {
     const byOtherStatus = this.keys.status.map((key) => skipForStatus(asText(fields[key]))).find(isOver);
     if (byOtherStatus) return byOtherStatus;
     if (meansYes(this.value("done")) || isOver(skipForStatus(this.text("category")))) return TICKED;
-    const endedKey = this.keys.ended.find((key) => meansYes(fields[key]));
+    const { endedKey } = this;
     if (endedKey === undefined) return undefined;
     // An issue that was reopened may keep the date on which it was resolved. An archived one keeps its last status.
-    if (this.hasOpenStatus && folded(endedKey) !== "archived") return undefined;
+    if (this.statesStatus && this.hasOpenStatus && folded(endedKey) !== "archived") return undefined;
     return passedOver(endedKey.toLowerCase());
   }
 
