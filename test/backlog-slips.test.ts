@@ -128,3 +128,20 @@ describe("a finished row", () => {
   test("is not seen in a column of other words", () =>
     expect(text("t.csv", "Task,Area\na,Archive\nb,Billing\nc,Search\nd,Login").warnings).toEqual([]));
 });
+
+describe("YAML without quotes", () => {
+  test.each([
+    ["title: Fix the crash in #12 now", '"#12 now" is taken as a comment'],
+    ["id: 1.10\n    title: a", "1.10 is read as the number 1.1"],
+  ])("is warned of in %j", (task, warning) =>
+    expect(yaml(`tasks:\n  - ${task}\n`).warnings).toEqual([expect.stringContaining(`t.yaml:2: ${warning}`)]),
+  );
+
+  test("is not warned of for a comment, a version or quoted text", () =>
+    expect(yaml('version: 1.0\ntasks:\n  - title: C# a # see #12\n  - title: "b #12"\n').warnings).toEqual([]));
+
+  test("is named as the cause of a missing title", () => {
+    const remedy = expect.stringContaining("put quotes around");
+    expect(() => yaml("tasks:\n  - a\n  - Parser: b\n")).toThrow(expect.objectContaining({ remedy }));
+  });
+});

@@ -8,9 +8,10 @@ import { type Fields, recordsIn } from "./fields.ts";
 import { readMarkdown, wholeFile } from "./markdown/index.ts";
 import { BOX } from "./markdown/lines.ts";
 import { findHeader, rowsInCsv } from "./rows/csv.ts";
-import { readRows } from "./rows/index.ts";
+import { QUOTE_TITLE, readRows } from "./rows/index.ts";
 import { rowsInValue, unknownColumnsIn, unreadListsIn } from "./rows/nested-lists.ts";
 import { parseYaml } from "./rows/yaml.ts";
+import { warningsOfMissingQuotes } from "./rows/yaml-quotes.ts";
 import { isBead, readBeads } from "./tools/beads.ts";
 import { readIssues } from "./tools/issues.ts";
 import { readRalph } from "./tools/ralph.ts";
@@ -97,8 +98,9 @@ export function readJson(json: unknown, name: string): Backlog {
 
 function readYaml({ text, name }: Input): Backlog {
   const list = readOwnList(parseYaml(text, name), name);
-  if (list) return list;
-  throw badInput(`${name} holds no list of tasks, such as "tasks:" with a "title:" for each.`, TAKE_WHOLE);
+  if (list) return { ...list, warnings: [...warningsOfMissingQuotes(text, name), ...(list.warnings ?? [])] };
+  const message = `${name} holds no list of tasks, such as "tasks:" with a "title:" for each.`;
+  throw badInput(message, `${QUOTE_TITLE} ${TAKE_WHOLE}`);
 }
 
 export function readText(input: Input): Backlog {

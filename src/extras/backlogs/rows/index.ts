@@ -12,6 +12,7 @@ import { type Relations, relationsAmong } from "./relations.ts";
 import { warningsOfFinishedRows } from "./seems-finished.ts";
 import { type Row, Task } from "./task.ts";
 
+export const QUOTE_TITLE = 'In YAML, put quotes around a title that holds ":" or "#".';
 const TICKET_ID = /^[a-z]\w*-\d+$/i;
 
 /** A row need not have an id, so its item's key is its place. */
@@ -91,7 +92,7 @@ class List {
     const { place } = task.row;
     const objective = this.objectiveOf(task);
     const skip = this.skipOf(task);
-    if (objective === "" && !skip) throw badInput(`${place} has no title.`, "Correct it and try again.");
+    if (objective === "" && !skip) throw badInput(`${place} has no title.`, `Give it one. ${QUOTE_TITLE}`);
     const parent = this.relations.parents.get(task);
     const parentTitle = asSharedText(parent?.title);
     const naming =

@@ -68,3 +68,5 @@ function refuseRepeatsIn(document: YamlLine[], name: string): void {
 export function refuseRepeatedYamlKeys(text: string, name: string): void {
   for (const document of documentsIn(text)) refuseRepeatsIn(document, name);
 }
+
+export const yamlLinesOf = (text: string): YamlLine[] => documentsIn(text).flat();
