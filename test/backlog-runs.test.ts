@@ -223,3 +223,25 @@ test("a setting that is given twice is refused, though not by verify", async () 
   expect((await world.exits(2, "run", "--task", "Work.")).stderr).toContain('config.json:2: "base" is given twice');
   await world.exits(0, "verify");
 });
+
+test("a run tells of a landing that was undone as status does, and holds the step that builds on it", async () => {
+  const world = await installed();
+  world.scripts["*"] = ownFile;
+  const plan = (more = "") => outside(world, { "plan.md": `1. [ ] A {#a}\n${more}` });
+  const before = world.git("rev-parse", "HEAD");
+  await world.exits(0, "run", plan());
+  world.git("revert", "--no-edit", "--mainline=1", "HEAD");
+  expect((await world.json("run", plan())).units).toMatchObject([{ id: "a", state: "reverted" }]);
+
+  const list = outside(world, { "plan.md": "- [ ] A {#a}\n- [ ] B {#b}\n" });
+  expect(order(await world.json("contract", "check", "--in-order", list))).toEqual(["a", "b a"]);
+
+  world.git("reset", "--hard", before);
+  const { stdout, stderr } = await world.exits(3, "run", plan("2. [ ] B {#b}\n"));
+  expect(stdout).toMatch(/a +dropped.*\nb +waiting +0 +Depends on a, whose landing is no longer on main/);
+  expect(stderr).toContain("{#a-again}");
+  expect(stderr).not.toContain("Landed already");
+  await world.exits(0, "obligation", "resolve", (await world.open())[0].id, "--disposition", "no-action");
+  await world.exits(0, "run");
+  expect(world.asked("b")[0].body).toContain("The work of unit a has left the base");
+});

@@ -8,11 +8,12 @@ import { type Contract, titleOf } from "../protocol/contract.ts";
 import { badInput, EXIT, type ExitCode, Problem } from "../protocol/errors.ts";
 import { joined, listed, plural, quoted } from "../protocol/text.ts";
 import { table } from "../views/terminal.ts";
+import { findUndoneAmong } from "../views/undone-landings.ts";
 import type { Call } from "./call.ts";
 import { recordWork } from "./record-work.ts";
 import { exitCodeFor, printSummary } from "./summary.ts";
 import { runUnits } from "./with-loop.ts";
-import { describeSkipped, idsLandedAlready, readNamedWork, taskFromFlags } from "./work-from-flags.ts";
+import { describeSkipped, idsLandedAlready, idsOf, readNamedWork, taskFromFlags } from "./work-from-flags.ts";
 import { writeNewFiles } from "./write-new-files.ts";
 
 const MOST_SKIPPED_IDS = 20;
@@ -70,11 +71,12 @@ export async function check(call: Call): Promise<void> {
   await checkWork(installation, reading.work);
   const contracts = reading.work.map(({ contract }) => contract);
   const held = unitsToHold(reading);
+  const undone = await findUndoneAmong(installation, idsOf(reading));
   call.printResult({ contracts, skipped: reading.skipped, landed: idsLandedAlready(reading), held }, () =>
     joined(
       "\n",
       contractsTable(contracts),
-      ...describeSkipped(reading, MOST_SKIPPED_IDS),
+      ...describeSkipped(reading, undone, MOST_SKIPPED_IDS),
       ...held.map(({ id, why }) => `Held for a person: ${id}. ${why}`),
       `${plural(contracts.length, "valid contract")}.`,
     ),

@@ -2,7 +2,7 @@
 import type { Work } from "../definition/contracts.ts";
 import { type Reading, rereadSources } from "../extras/backlogs/read.ts";
 import { hostKindOf } from "../host/dispatcher.ts";
-import { applyListing, type Listing } from "../loop/backlog-holds.ts";
+import { applyListing, holdIfDependencyUndone, type Listing } from "../loop/backlog-holds.ts";
 import { isHandedIn } from "../loop/by-hand.ts";
 import { closeIfLanded } from "../loop/close.ts";
 import type { Installation } from "../loop/context.ts";
@@ -10,11 +10,13 @@ import { checkWork, recordContracts } from "../loop/contract.ts";
 import { underLease } from "../loop/lease.ts";
 import { workLeftBehind } from "../loop/left-behind.ts";
 import type { Contract } from "../protocol/contract.ts";
+import { isFinished } from "../protocol/execution.ts";
 import { listed } from "../protocol/text.ts";
 import type { UnitRecords } from "../stores/units.ts";
+import { findUndoneAmong } from "../views/undone-landings.ts";
 import type { Call } from "./call.ts";
 import { assertReady, hostNameOf } from "./preflight.ts";
-import { describeSkipped, readNamedWork } from "./work-from-flags.ts";
+import { describeSkipped, idsOf, readNamedWork } from "./work-from-flags.ts";
 
 const MOST_SKIPPED_IDS = 3;
 
@@ -68,6 +70,16 @@ async function holdUnitsNoLongerListed(installation: Installation, listing: List
   }
 }
 
+async function holdDependentsOfUndone(installation: Installation, ids: string[]): Promise<void> {
+  const notStarted = ids
+    .map((id) => installation.stores.units.of(id))
+    .filter((records) => !isFinished(records.unit()) && records.unit().attempts === 0)
+    .map((records) => records.contract());
+  const dependencies = notStarted.flatMap(({ dependsOn }) => dependsOn);
+  const undone = await findUndoneAmong(installation, dependencies);
+  for (const contract of notStarted) await holdIfDependencyUndone(installation, contract, undone);
+}
+
 /** Every unfinished unit, including those of which only a branch is left. */
 async function resumeAll(call: Call, installation: Installation): Promise<string[]> {
   const { repo, stores } = installation;
@@ -76,6 +88,7 @@ async function resumeAll(call: Call, installation: Installation): Promise<string
   const { edited, ...listing } = await rereadSources(installation);
   if (edited.length > 0) await recordContracts(installation, await checkWork(installation, edited));
   await holdUnitsNoLongerListed(installation, listing);
+  await holdDependentsOfUndone(installation, ids);
   return ids;
 }
 
@@ -86,9 +99,11 @@ async function resumeAll(call: Call, installation: Installation): Promise<string
 export async function recordNamedWork(call: Call, installation: Installation): Promise<string[]> {
   const reading = await readNamedWork(call, installation);
   if (!reading) return resumeAll(call, installation);
-  for (const line of describeSkipped(reading, MOST_SKIPPED_IDS)) call.printNotice(line);
+  const undone = await findUndoneAmong(installation, idsOf(reading));
+  for (const line of describeSkipped(reading, undone, MOST_SKIPPED_IDS)) call.printNotice(line);
   const ids = await recordWork(call, installation, reading.work);
   await warnOfUnseenPictures(call, installation, reading);
   await holdUnitsNoLongerListed(installation, { listed: ids, gone: reading.gone });
+  await holdDependentsOfUndone(installation, ids);
   return ids;
 }

@@ -1,6 +1,7 @@
 // `run` and `unit drive`.
 import { badInput, type ExitCode } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
+import { findUndoneAmong } from "../views/undone-landings.ts";
 import { timerFlag } from "./arguments.ts";
 import type { Call } from "./call.ts";
 import { recordNamedWork } from "./record-work.ts";
@@ -19,6 +20,8 @@ export async function run(call: Call): Promise<ExitCode> {
   const installation = await call.open();
   if (intervalMs !== undefined) return runAsService(call, installation, { jobs, maxCost, deadlineMs }, intervalMs);
   const ids = await recordNamedWork(call, installation);
+  // Before the run, so that one in which nothing has landed earlier does not search history.
+  const undone = await findUndoneAmong(installation, ids);
   const usage = await runUnits(call, installation, ids, { jobs, maxCost, deadlineMs, alone: ids.length === 1 });
-  return printSummary(call, installation.stores, ids, usage);
+  return printSummary(call, installation.stores, ids, usage, undone);
 }

@@ -5,6 +5,7 @@ import { closeMergedAndListUnfinished, refreshBase, tryAgain } from "../loop/ser
 import { badInput, EXIT, type ExitCode, explanationOf, Problem } from "../protocol/errors.ts";
 import { StoreProblem } from "../system/files.ts";
 import { unlessAborted } from "../system/slots.ts";
+import { findUndoneAmong } from "../views/undone-landings.ts";
 import type { Call } from "./call.ts";
 import { assertReady } from "./preflight.ts";
 import { recordNamedWork } from "./record-work.ts";
@@ -130,5 +131,6 @@ export async function runAsService(
     { ...options, deadlineMs: timeLeftMs, alone: false, isService: true },
     (loop, stop) => scheduleUntilStopped(service, loop, stop),
   );
-  return printSummary(call, installation.stores, [...service.unitIds], usage);
+  const ids = [...service.unitIds];
+  return printSummary(call, installation.stores, ids, usage, await findUndoneAmong(installation, ids));
 }

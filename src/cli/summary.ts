@@ -7,7 +7,8 @@ import type { Stores } from "../stores/index.ts";
 import { isByHand } from "../stores/leases.ts";
 import { overviewOf, viewUnit } from "../views/model.ts";
 import { failuresText, overviewText } from "../views/overview-text.ts";
-import type { UnitView } from "../views/types.ts";
+import type { Undoing, UnitView } from "../views/types.ts";
+import { markIfUndone } from "../views/with-git.ts";
 import type { Call } from "./call.ts";
 
 /** 0 exactly when every unit is closed. 3 if one waits on a person, even through the units that it depends on. */
@@ -35,10 +36,17 @@ function leftOutFilesText(units: UnitView[]): string {
   return lines.join("\n");
 }
 
-/** Prints where the units stand, and returns the exit code for that. */
-export function printSummary(call: Call, stores: Stores, ids: string[], usage: Usage): ExitCode {
+/** Prints where the units stand, and returns the exit code for that. `undone` are their landings that no longer stand. */
+export function printSummary(
+  call: Call,
+  stores: Stores,
+  ids: string[],
+  usage: Usage,
+  undone = new Map<string, Undoing>(),
+): ExitCode {
   const units = ids.map((id) => stores.units.of(id).unit());
-  const overview = overviewOf(stores, units);
+  const recorded = overviewOf(stores, units);
+  const overview = { ...recorded, units: recorded.units.map((unit) => markIfUndone(unit, undone)) };
   call.printResult({ ...overview, usage }, () =>
     joined("\n\n", leftOutFilesText(overview.units), failuresText(overview.units), overviewText(overview, usage)),
   );

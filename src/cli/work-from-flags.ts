@@ -8,6 +8,7 @@ import { Per } from "../protocol/contract.ts";
 import { badInput } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
+import type { Undoing } from "../views/types.ts";
 import { checksFromFlags } from "./arguments.ts";
 import type { Call } from "./call.ts";
 
@@ -77,14 +78,27 @@ export async function readNamedWork(call: Call, installation: Installation): Pro
 export const idsLandedAlready = ({ work }: Reading): string[] =>
   work.filter(({ hasLanded }) => hasLanded).map(({ contract }) => contract.unitId);
 
+export const idsOf = ({ work }: Reading): string[] => work.map(({ contract }) => contract.unitId);
+
+/** A closed unit stays closed, so the way to have its work again is a new unit. */
+function describeUndone(undone: Map<string, Undoing>, mostIds: number): string[] {
+  const [first] = undone.keys();
+  if (first === undefined) return [];
+  const fates = [...undone].map(([id, { how }]) => `${id} ${how}`);
+  return [
+    `Landed once, and not run again: ${listed(fates, mostIds)}`,
+    `To redo one, give its task a new id, in Markdown by ending its first line with {#${first.slice(0, 40)}-again}. For an issue, edit its text.`,
+  ];
+}
+
 /** The tasks that a backlog lists and that will not run, with one line for each reason. */
-export function describeSkipped(reading: Reading, mostIds: number): string[] {
+export function describeSkipped(reading: Reading, undone: Map<string, Undoing>, mostIds: number): string[] {
   const lines: string[] = [];
   for (const [why, tasks] of Map.groupBy(reading.skipped, ({ why }) => why)) {
     const ids = tasks.map(({ id }) => id);
     lines.push(`Skipped (${why}): ${listed(ids, mostIds)}`);
   }
-  const landed = idsLandedAlready(reading);
+  const landed = idsLandedAlready(reading).filter((id) => !undone.has(id));
   if (landed.length > 0) lines.push(`Landed already: ${listed(landed, mostIds)}`);
-  return lines;
+  return [...lines, ...describeUndone(undone, mostIds)];
 }

@@ -123,13 +123,16 @@ function dependenciesFirst(work: Work[]): Work[] {
   return [...placed];
 }
 
-/** Makes each unit depend on the one before. Its own dependencies come first, so that no cycle is made. */
-export function chainInOrder(work: Work[]): Work[] {
-  let previous: string | undefined;
+/**
+ * Makes each unit depend on the one before. Its own dependencies come first, so that no cycle is made. A landed task
+ * is passed over, unless it is among the `undone`, whose work the next unit would miss.
+ */
+export function chainInOrder(work: Work[], undone = new Set<string>()): Work[] {
+  let previous: string[] = [];
   return dependenciesFirst(work).map(({ contract, ...item }) => {
-    const dependsOn = new Set(contract.dependsOn);
-    if (previous) dependsOn.add(previous);
-    if (!item.hasLanded) previous = contract.unitId;
+    const dependsOn = new Set([...contract.dependsOn, ...previous]);
+    if (!item.hasLanded) previous = [contract.unitId];
+    else if (undone.has(contract.unitId)) previous.push(contract.unitId);
     return { ...item, contract: { ...contract, dependsOn: [...dependsOn] } };
   });
 }

@@ -1,4 +1,5 @@
-// Holds a unit for a person when its task has left its backlog, or may be one that has landed before.
+// Holds a unit for a person when its task has left its backlog, may be one that has landed before, or builds on a
+// landing that no longer stands.
 import type { Contract } from "../protocol/contract.ts";
 import { isFinished } from "../protocol/execution.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
@@ -81,4 +82,32 @@ async function holdForAbsence(parts: Installation, unit: string, why: string): P
   regulatory.raise({ id, concern: "recovery-decision", about: "task-gone", unit, subject });
   await holdIfIdle(parts, unit, id);
   return true;
+}
+
+/** The id of the obligation that asks whether the unit goes on without a dependency whose landing was undone. */
+export const undoneDependencyId = ({ unitId, version }: Contract, dependency: string): string =>
+  stableId("ob", "undone", unitId, version, dependency);
+
+/**
+ * Has a person decide, once, whether a unit that has not started goes on without such a dependency. `undone` says what
+ * became of each landing. A unit whose dependency is back on the base is released.
+ */
+export async function holdIfDependencyUndone(
+  parts: Using<"settings" | "stores">,
+  contract: Contract,
+  undone: Map<string, { how: string }>,
+): Promise<void> {
+  const { regulatory } = parts.stores;
+  const unit = contract.unitId;
+  for (const dependency of contract.dependsOn) {
+    const id = undoneDependencyId(contract, dependency);
+    const how = undone.get(dependency)?.how;
+    if (how !== undefined) {
+      const subject = `Depends on ${dependency}, whose landing ${how}`;
+      regulatory.raise({ id, concern: "recovery-decision", unit, affectedUnits: [dependency], subject });
+      await holdIfIdle(parts, unit, id);
+    } else if (regulatory.latest(id)) {
+      regulatory.clear((obligation) => obligation.id === id, `The work of ${dependency} is on the base again.`);
+    }
+  }
 }

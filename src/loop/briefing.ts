@@ -8,6 +8,7 @@ import type { Obligation } from "../protocol/regulatory.ts";
 import { clip, joined, listed } from "../protocol/text.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 import type { LeasedUnit, Units } from "../stores/units.ts";
+import { undoneDependencyId } from "./backlog-holds.ts";
 
 /** A long chain of dependencies must not fill the first request. */
 const MOST_SUMMARIES = 8;
@@ -15,7 +16,8 @@ const LONGEST_SUMMARY = 1500;
 
 /** What people have said on whatever held the unit, and in steers. Each session starts afresh, so every attempt is told. */
 export function wordsFor(regulatory: Regulatory, records: LeasedUnit): string[] {
-  const { unitId: unit, dependsOn, version } = records.contract();
+  const contract = records.contract();
+  const { unitId: unit, dependsOn, version } = contract;
   const { createdAt, heard } = records.unit();
   const heldThisUnit = (obligation: Obligation): boolean =>
     vetoes({ ...obligation, closing: undefined }, { unit, dependsOn, to: "dispatch", now: Date.now() });
@@ -27,7 +29,10 @@ export function wordsFor(regulatory: Regulatory, records: LeasedUnit): string[] 
   const isInClosing = ({ text }: Steer): boolean =>
     closed.some(({ closing }) => (closing?.answer ?? closing?.rationale) === text);
   const steers = records.steers.all().slice(0, heard);
+  const isDoneWithout = (dependency: string): boolean =>
+    closed.some(({ id, closing }) => closing?.status === "resolved" && id === undoneDependencyId(contract, dependency));
   return [
+    ...dependsOn.filter(isDoneWithout).map((id) => `The work of unit ${id} has left the base, whatever it reported.`),
     ...closed.flatMap((obligation) => decisionText(obligation, version) ?? []),
     ...steers.filter((steer) => !isInClosing(steer)).map(steerText),
   ];

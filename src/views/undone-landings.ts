@@ -91,3 +91,13 @@ export async function findUndoneLandings(installation: Installation, units: Land
   for (const id of notFound) undone.set(id, { is: "dropped", how: `is no longer on ${base.name}` });
   return undone;
 }
+
+/** The same for those of these units that have landed, whether the records say so or only history does. */
+export async function findUndoneAmong(installation: Installation, ids: string[]): Promise<Map<string, Undoing>> {
+  const { stores, history } = installation;
+  const landings = [...new Set(ids)].map((id): Landing => {
+    const records = stores.units.of(id);
+    return { id, landed: records.exists ? records.unit().landed : history.landingsOf(id)[0]?.commit };
+  });
+  return findUndoneLandings(installation, landings);
+}

@@ -17,7 +17,7 @@ function stepForLeftBehind(repo: Repo, id: string): NextStep {
   return { says, ways: [contractLeftBy(repo, id) ? RUN : GIVE_CONTRACT_AGAIN] };
 }
 
-function markIfUndone(unit: UnitView, undone: Map<string, Undoing>): UnitView {
+export function markIfUndone(unit: UnitView, undone: Map<string, Undoing>): UnitView {
   const undoing = undone.get(unit.id);
   if (!undoing) return unit;
   return { ...unit, fate: undoing, state: undoing.is, reason: `its landing ${undoing.how}` };

@@ -8,6 +8,7 @@ import type { Per } from "../../protocol/contract.ts";
 import { Problem } from "../../protocol/errors.ts";
 import { isObject } from "../../protocol/schema.ts";
 import { statOf } from "../../system/files.ts";
+import { findUndoneAmong } from "../../views/undone-landings.ts";
 import type { SourcedBacklog } from "./backlog.ts";
 import { jsonIn } from "./json.ts";
 import { refuseTooManyUnits } from "./limits.ts";
@@ -70,10 +71,15 @@ function* unitsOfMissingFiles(root: string, folders: string[], known: KnownUnits
   }
 }
 
-function combine(outcomes: Outcome[], order: Sources["order"]): Outcome {
+async function inTurn(parts: Installation, work: Work[]): Promise<Work[]> {
+  const undone = await findUndoneAmong(parts, work.filter(({ hasLanded }) => hasLanded).map(idOf));
+  return chainInOrder(work, new Set(undone.keys()));
+}
+
+async function combine(parts: Installation, outcomes: Outcome[], order: Sources["order"]): Promise<Outcome> {
   const given = outcomes.flatMap(({ work }) => work);
   const aborted = new Set(outcomes.flatMap((outcome) => outcome.aborted));
-  const ordered = order === "in-turn" ? chainInOrder(given) : given;
+  const ordered = order === "in-turn" ? await inTurn(parts, given) : given;
   const work = ordered.filter((each) => !aborted.has(idOf(each)));
   refuseTooManyUnits(work.length);
   return {
@@ -111,7 +117,7 @@ export async function readAll(parts: Installation, sources: Sources, loaded?: Kn
     if (each.is === "contract") outcomes.push(await withLinksChecked(parts, each.work));
     else outcomes.push(ofBacklogs.shift() ?? NOTHING);
   }
-  return { ...combine(outcomes, order), gone };
+  return { ...(await combine(parts, outcomes, order)), gone };
 }
 
 export async function readWork(parts: Installation, paths: string[]): Promise<Work[]> {
