@@ -245,3 +245,16 @@ test("a run tells of a landing that was undone as status does, and holds the ste
   await world.exits(0, "run");
   expect(world.asked("b")[0].body).toContain("The work of unit a has left the base");
 });
+
+test("an issue that is open after its landing is warned of, but only once that has been pushed", async () => {
+  const world = await installed();
+  world.scripts["*"] = ownFile;
+  const from = ["--from", `cat ${outside(world, { out: [{ number: 7, title: "T", body: "" }] })}`];
+  world.git("init", "--bare", join(world.root, "forge.git"));
+  world.git("remote", "add", "origin", join(world.root, "forge.git"));
+  world.git("push", "--set-upstream", "origin", "main");
+  await world.exits(0, "run", ...from);
+  expect((await world.exits(0, "contract", "check", ...from)).stderr).not.toContain("issue-7");
+  world.git("push");
+  expect((await world.exits(0, "contract", "check", ...from)).stderr).toContain("not run again: issue-7");
+});

@@ -12,6 +12,7 @@ import { followLinks } from "./links.ts";
 import type { Facts } from "./matching/comparison.ts";
 import { type Match, matchItems } from "./matching/index.ts";
 import type { KnownUnits } from "./matching/known-units.ts";
+import { warningsOfOpenIssues } from "./open-issues.ts";
 import { passedOver, type Skip } from "./skip.ts";
 import type { Skipped } from "./sources.ts";
 import { readNeighbours } from "./tools/task-file.ts";
@@ -100,12 +101,17 @@ async function outcomeOf(
     return skip ? { id: idOf(item), source: item.place, why: skip.why } : [];
   });
   const matchWarnings = withUnits.flatMap((item) => matches.get(item)?.warning ?? []);
+  // A file is an export, which may be older than the landings. An issue that says it was reopened has its own warning.
+  const liveIssues = withUnits.filter(
+    (item) => backlog.file === undefined && item.closes !== undefined && !item.isReopened,
+  );
+  const issueWarnings = await warningsOfOpenIssues(parts, liveIssues.filter(hasLanded).map(idOf));
   return {
     work,
     aborted: withUnits.filter(isAborted).map(idOf),
     skipped,
     notes: notesOn(backlog, anyOrder),
-    warnings: [...(backlog.warnings ?? []), ...matchWarnings, ...firstLinkWarnings(linked.warnings)],
+    warnings: [...(backlog.warnings ?? []), ...matchWarnings, ...issueWarnings, ...firstLinkWarnings(linked.warnings)],
     pictures: linked.pictures,
   };
 }
