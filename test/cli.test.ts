@@ -26,6 +26,7 @@ describe("help", () => {
       ["-C . bogus", '"bogus" is not a command'],
       ["unit bogus", "After unit comes one of: show"],
       ["status --jsno", "Unknown option '--jsno'"],
+      ["answer ob-1 -down", "put -- before it"],
       ["unit show", "ID is missing"],
       ["status extra", "one argument too many"],
       ["run --task a --task b", "--task may be given only once"],

@@ -1,6 +1,7 @@
 // Parses one command's arguments, calls the command, and turns any error into a message and an exit code.
 import { type ParseArgsOptionsConfig, parseArgs } from "node:util";
 import { badInput, codeOf, EXIT, type ExitCode, messageOf, Problem } from "../protocol/errors.ts";
+import { oneLine } from "../protocol/text.ts";
 import { ignoresHangups } from "../system/libc.ts";
 import { withFullDiskNamed } from "../system/places.ts";
 import { Call } from "./call.ts";
@@ -19,12 +20,21 @@ function optionsOf({ flags = {} }: Subcommand): ParseArgsOptionsConfig {
   return options;
 }
 
+/** `given` is the whole argument, which may be a person's words that only start with a dash. */
+function unknownOption(name: string, { args }: Subcommand, given: string): Problem {
+  const message = `Unknown option '${oneLine(given, 60)}'.`;
+  if (args === undefined) return misused(name, message);
+  return badInput(message, `If it is no option, put -- before it, after any options. See: regulator ${name} --help`);
+}
+
 /** `parseArgs` would let the last of a repeated flag win, and words its own refusal of an unknown flag for programmers. */
-function checkFlagNames(name: string, options: ParseArgsOptionsConfig, argv: string[]): void {
+function checkFlagNames(name: string, command: Subcommand, options: ParseArgsOptionsConfig, argv: string[]): void {
   const seen = new Set<string>();
   for (const token of parseArgs({ args: argv, options, strict: false, tokens: true }).tokens) {
     if (token.kind !== "option") continue;
-    if (!Object.hasOwn(options, token.name)) throw misused(name, `Unknown option '${token.rawName}'.`);
+    // What follows `=` may be a secret.
+    if (!Object.hasOwn(options, token.name))
+      throw unknownOption(name, command, argv[token.index]?.split("=")[0] ?? token.rawName);
     if (seen.has(token.name) && !options[token.name]?.multiple)
       throw misused(name, `${token.rawName} may be given only once.`);
     seen.add(token.name);
@@ -43,7 +53,7 @@ function checkArgumentCount(name: string, { args: usage }: Subcommand, given: st
 
 export function parseCall(name: string, command: Subcommand, argv: string[]): Call {
   const options = optionsOf(command);
-  checkFlagNames(name, options, argv);
+  checkFlagNames(name, command, options, argv);
   let parsed: ReturnType<typeof parseArgs>;
   try {
     parsed = parseArgs({ args: argv, options, allowPositionals: true });
