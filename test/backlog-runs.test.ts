@@ -258,3 +258,12 @@ test("an issue that is open after its landing is warned of, but only once that h
   world.git("push");
   expect((await world.exits(0, "contract", "check", ...from)).stderr).toContain("not run again: issue-7");
 });
+
+test("a run of a backlog names the follow-up that it leaves out", async () => {
+  const world = await installed();
+  world.scripts["*"] = ownFile;
+  const path = outside(world, { "TODO.md": "- [ ] A {#a}\n" });
+  await world.exits(0, "run", path);
+  await world.exits(0, "unit", "steer", "a", "Quote commas.");
+  expect((await world.exits(0, "run", path)).stderr).toContain("leaves out: a-follow-up. To run them: regulator run");
+});

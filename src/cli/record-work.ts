@@ -80,6 +80,18 @@ async function holdDependentsOfUndone(installation: Installation, ids: string[])
   for (const contract of notStarted) await holdIfDependencyUndone(installation, contract, undone);
 }
 
+/** A follow-up is in no backlog, so a run that names the backlog would pass it by without a word. */
+function mentionFollowUps(call: Call, { stores }: Installation, ids: string[]): void {
+  const closed = ids.filter((id) => stores.units.of(id).unit().status === "closed");
+  // A service takes up every unit on record.
+  if (closed.length === 0 || call.has("every")) return;
+  const contractIds = new Set(closed.map((id) => `follow-up-of-${id}`));
+  const followUps = stores.units.openContracts().filter(({ id }) => contractIds.has(id));
+  const leftOut = followUps.map(({ unitId }) => unitId).filter((id) => !ids.includes(id));
+  if (leftOut.length > 0)
+    call.printNotice(`Follow-ups that this run leaves out: ${listed(leftOut)}. To run them: regulator run`);
+}
+
 /** Every unfinished unit, including those of which only a branch is left. */
 async function resumeAll(call: Call, installation: Installation): Promise<string[]> {
   const { repo, stores } = installation;
@@ -102,6 +114,7 @@ export async function recordNamedWork(call: Call, installation: Installation): P
   const undone = await findUndoneAmong(installation, idsOf(reading));
   for (const line of describeSkipped(reading, undone, MOST_SKIPPED_IDS)) call.printNotice(line);
   const ids = await recordWork(call, installation, reading.work);
+  mentionFollowUps(call, installation, ids);
   await warnOfUnseenPictures(call, installation, reading);
   await holdUnitsNoLongerListed(installation, { listed: ids, gone: reading.gone });
   await holdDependentsOfUndone(installation, ids);
