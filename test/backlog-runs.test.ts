@@ -267,3 +267,10 @@ test("a run of a backlog names the follow-up that it leaves out", async () => {
   await world.exits(0, "unit", "steer", "a", "Quote commas.");
   expect((await world.exits(0, "run", path)).stderr).toContain("leaves out: a-follow-up. To run them: regulator run");
 });
+
+test("a document beside a tasks.md is not called a link", async () => {
+  const world = await installed();
+  world.put({ "tasks.md": "- [ ] a\n", "plan.md": "x" });
+  const { stderr } = await world.exits(0, "contract", "check", "tasks.md");
+  expect(stderr).toContain("tasks.md is beside plan.md, which is not committed");
+});

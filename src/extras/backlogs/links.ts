@@ -18,8 +18,11 @@ const URL_START = /^([a-z][\w+.-]*:|\/\/)/i;
 
 type Parts = Using<"repo" | "base">;
 
-/** A `mention` is a path in backquotes. It may be of a file that the task is to make, so it need not exist. */
-type Link = { target: string; kind: "link" | "picture" | "mention" };
+/**
+ * A `mention` is a path in backquotes. It may be of a file that the task is to make, so it need not exist. A `document`
+ * only lies beside the backlog.
+ */
+type Link = { target: string; kind: "link" | "picture" | "mention" | "document" };
 
 /** `path` is from the repository's root. `why` goes on from "which". */
 type Target = { is: "readable"; path: string } | { is: "unreadable"; why: string } | { is: "no-file" };
@@ -79,7 +82,7 @@ async function findTarget({ repo, base }: Parts, tip: string, folder: string, { 
 function documentsBeside(root: string, file: string): Link[] {
   if (basename(file) !== "tasks.md" || isAbsolute(file)) return [];
   const present = SPEC_DOCUMENTS.filter((name) => statOf(join(root, dirname(file), name)));
-  return present.map((target) => ({ target, kind: "link" }));
+  return present.map((target) => ({ target, kind: "document" }));
 }
 
 async function warningsOfEdits({ repo, base }: Parts, tip: string, paths: Set<string>): Promise<string[]> {
@@ -87,7 +90,9 @@ async function warningsOfEdits({ repo, base }: Parts, tip: string, paths: Set<st
   const edited = await repo.git.fields(["diff", "--name-only", "--no-renames", "-z", tip, "--"]);
   return edited
     .filter((path) => paths.has(path))
-    .map((path) => `A task links to ${path}, whose text here is not that on ${base.name}, which is what units see.`);
+    .map(
+      (path) => `Units are told to read ${path}, whose text here is not that on ${base.name}, which is what they see.`,
+    );
 }
 
 export interface Linked {
@@ -121,8 +126,10 @@ export async function followLinks(
         tip ??= await parts.base.tip();
         target = await findTarget(parts, tip, dirname(file), link);
         targets.set(key, target);
-        if (target.is === "unreadable")
-          warnings.push(`${item.place} links to ${oneLine(link.target)}, which ${target.why}, so no unit can see it.`);
+        if (target.is === "unreadable") {
+          const found = link.kind === "document" ? `${file} is beside` : `${item.place} links to`;
+          warnings.push(`${found} ${oneLine(link.target)}, which ${target.why}, so no unit can see it.`);
+        }
       }
       if (target.is === "readable") paths.add(target.path);
     }
