@@ -6,7 +6,7 @@ import { notesOn } from "../src/views/notes.ts";
 import { proved, runNight } from "./support/night.ts";
 import { seeded } from "./support/random.ts";
 import { asking, served } from "./support/room.ts";
-import { bash, emptyWorld, installed, report, runTests, write } from "./support/world.ts";
+import { bash, emptyWorld, installed, ownFile, report, runTests, write } from "./support/world.ts";
 
 /** Without what differs from run to run, or with the length of a prompt. */
 const steady = (text: string) =>
@@ -378,4 +378,15 @@ test("a test change that waits to be accepted comes first in the diff, however l
   expect(stdout.match(/(?<=^diff --git a\/)\S+/gm)).toEqual(["test/zero.case", "src/large.txt"]);
   const { diff } = await fetch(new URL("/unit/u1", (await served(world)).url)).then((response) => response.json());
   expect([diff.text.includes("-test "), diff.linesCut > 0]).toEqual([true, true]);
+});
+
+test("the digest tells of an old landing that was reverted in its period", async () => {
+  const world = await installed();
+  world.scripts.u1 = ownFile;
+  await world.exits(0, "run", world.contract("u1"));
+  const path = ".regulator/units/u1/unit.json";
+  world.put({ [path]: { ...JSON.parse(world.read(path)), updatedAt: "2020-01-01T00:00:00.000Z" } });
+  expect((await world.json("digest")).otherEndings).toEqual([]);
+  world.git("revert", "--no-edit", "--mainline=1", "HEAD");
+  expect((await world.json("digest")).otherEndings).toMatchObject([{ id: "u1", state: "reverted" }]);
 });

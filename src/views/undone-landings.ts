@@ -101,3 +101,26 @@ export async function findUndoneAmong(installation: Installation, ids: string[])
   });
   return findUndoneLandings(installation, landings);
 }
+
+/** Those of the units whose landings were reverted at or after `since`, and still are. */
+export async function revertedSince<T extends Landing>(
+  installation: Installation,
+  units: T[],
+  since: string,
+): Promise<T[]> {
+  const { repo, base } = installation;
+  const tip = units.length > 0 ? await base.tip().catch(() => undefined) : undefined;
+  if (tip === undefined) return [];
+  const messages = await repo.git.run([
+    "log",
+    `--since=${since}`,
+    "--grep=^This reverts commit",
+    "--format=%b",
+    tip,
+    "--",
+  ]);
+  const targets = new Set(messages.split("\n").flatMap((line) => REVERT.exec(line)?.[1] ?? []));
+  const named = units.filter(({ landed }) => landed !== undefined && targets.has(landed));
+  const undone = await findUndoneLandings(installation, named);
+  return named.filter(({ id }) => undone.has(id));
+}

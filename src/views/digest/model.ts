@@ -11,6 +11,7 @@ import { notesOn } from "../notes.ts";
 import { hasEnded } from "../states.ts";
 import { failuresIn, type TestFailure } from "../test-failures.ts";
 import type { Account, NextStep, ObligationView, UnitView } from "../types.ts";
+import { revertedSince } from "../undone-landings.ts";
 import { overviewWithGit } from "../with-git.ts";
 
 /** A unit whose work is done, whether or not it has landed. */
@@ -116,8 +117,12 @@ export async function digestOf(installation: Installation, sinceMs: number): Pro
   const { earlier = [], current = [] } = Object.groupBy(stored, (unit) =>
     isFinished(unit) && unit.updatedAt < since ? "earlier" : "current",
   );
-  const earlierEndings = earlier.map(({ updatedAt }) => updatedAt).sort();
-  const { units, obligations, nextSteps } = await overviewWithGit(installation, current);
+  const reverted = await revertedSince(installation, earlier, since);
+  const earlierEndings = earlier
+    .filter((unit) => !reverted.includes(unit))
+    .map(({ updatedAt }) => updatedAt)
+    .sort();
+  const { units, obligations, nextSteps } = await overviewWithGit(installation, [...reverted, ...current]);
   const unfinished = units.filter((unit) => !hasEnded(unit));
   const done = await withAccounts(
     installation,
