@@ -159,3 +159,18 @@ test("a submodule that is added by hand is refused with the way out, and its uni
   expect((await world.exits(1, "unit", "finish", "u")).all).toContain("a person's to add, on the base");
   await world.exits(0, "unit", "abort", "u");
 });
+
+test("a branch that was landed is not called dropped after a rebase of the base, and can be undone", async () => {
+  const world = await installed();
+  world.git("branch", "upstream");
+  world.git("switch", "--create", "feature");
+  world.commit({ mine: "" });
+  world.git("switch", "main");
+  await world.exits(0, "land", "feature");
+  world.git("switch", "upstream");
+  world.commit({ theirs: "" });
+  world.git("rebase", "upstream", "main");
+  expect((await world.exits(0, "status")).stdout).not.toContain("dropped");
+  await world.exits(0, "unit", "undo", "feature");
+  expect(["mine", "theirs"].map(world.has)).toEqual([false, true]);
+});

@@ -1,4 +1,5 @@
 // Checks the work that a command was given, and records it as units.
+
 import type { Work } from "../definition/contracts.ts";
 import { type Reading, rereadSources } from "../extras/backlogs/read.ts";
 import { hostKindOf } from "../host/dispatcher.ts";
@@ -7,6 +8,7 @@ import { isHandedIn } from "../loop/by-hand.ts";
 import { closeIfLanded } from "../loop/close.ts";
 import type { Installation } from "../loop/context.ts";
 import { checkWork, recordContracts } from "../loop/contract.ts";
+import { contractIdFor } from "../loop/follow-up.ts";
 import { underLease } from "../loop/lease.ts";
 import { workLeftBehind } from "../loop/left-behind.ts";
 import type { Contract } from "../protocol/contract.ts";
@@ -85,7 +87,7 @@ function mentionFollowUps(call: Call, { stores }: Installation, ids: string[]): 
   const closed = ids.filter((id) => stores.units.of(id).unit().status === "closed");
   // A service takes up every unit on record.
   if (closed.length === 0 || call.has("every")) return;
-  const contractIds = new Set(closed.map((id) => `follow-up-of-${id}`));
+  const contractIds = new Set(closed.map(contractIdFor));
   const followUps = stores.units.openContracts().filter(({ id }) => contractIds.has(id));
   const leftOut = followUps.map(({ unitId }) => unitId).filter((id) => !ids.includes(id));
   if (leftOut.length > 0)

@@ -6,6 +6,7 @@ import type { Call } from "./call.ts";
 
 const WAYS_WITH_UNLANDED_WORK = `Finish it: regulator run
 Keep it: regulator unit abort ID, then git branch NAME REF, with the ref that it prints
+Copy what you want out of the folders that were set aside
 Lose what is left: regulator uninstall --discard`;
 
 export async function uninstall(call: Call): Promise<void> {

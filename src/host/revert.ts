@@ -11,17 +11,18 @@ import type { Attempt } from "./attempt/parts.ts";
 
 export async function runRevert(attempt: Attempt, { commit, title }: Revert): Promise<void> {
   const { workshop, contract, workspace, recorder } = attempt;
-  const { repo } = workshop;
+  const { repo, ref, grant, git } = workspace;
   // The inverse is a child of the landing, with the files from before the landing. To merge it is to revert, and unlike
   // `git revert` that can be done again after a crash.
   const treeBefore = await repo.treeOf(await commitBefore(repo, commit));
   const inverse = await repo.commit(treeBefore, [commit], "The inverse", false);
-  const { tree, conflicts } = await repo.merge(mergingIn(workspace) ?? workspace.ref, inverse);
+  // Today's files are made a child of the landing too, since after a rebase of the base it is not among their ancestors.
+  const today = await repo.commit(await repo.treeOf(mergingIn(workspace) ?? ref), [commit], "Today", false);
+  const { tree, conflicts } = await repo.merge(today, inverse);
   if (conflicts) {
     return recorder.fail("check-failure", `Later commits changed the same lines in: ${listed(conflicts, 50)}`);
   }
-  const { ref, grant, git } = workspace;
-  const changed = pathsOf(await repo.changes(mergingIn(workspace) ?? ref, tree));
+  const changed = pathsOf(await repo.changes(today, tree));
   const refusals = reasonsOf(changed.map((path) => workshop.settings.gates.commit(path, grant)));
   if (refusals.length > 0)
     return recorder.fail("check-failure", `Only part of it can be taken back. ${listed(refusals)}`);

@@ -14,7 +14,7 @@ const LONGEST_BACKGROUND = 4000;
 const MOST_FILES = 100;
 
 /** The id of its contract is what marks a unit as a follow-up. */
-const contractIdFor = (id: string): string => `follow-up-of-${id}`;
+export const contractIdFor = (id: string): string => `follow-up-of-${id}`;
 
 async function backgroundOf({ repo }: Installation, first: UnitRecords, fate?: string): Promise<string> {
   const { id, landed = "" } = first.unit();

@@ -1,6 +1,9 @@
 // Finds landings that were later reverted, or have left the base. This only informs people: a closed unit stays closed.
+
 import { join } from "node:path";
+import { BRANCH } from "../kernel/facts.ts";
 import type { Installation } from "../loop/context.ts";
+import { hasAllOf } from "../loop/land-branch.ts";
 import { statOf } from "../system/files.ts";
 import type { Undoing, UnitView } from "./types.ts";
 
@@ -88,8 +91,19 @@ export async function findUndoneLandings(installation: Installation, units: Land
 
   // A shallow clone cannot tell that a commit is absent.
   if (statOf(join(repo.commonDir, "shallow"))) return undone;
-  for (const id of notFound) undone.set(id, { is: "dropped", how: `is no longer on ${base.name}` });
+  for (const id of notFound) {
+    if (tip !== undefined && (await isRebasedBranch(installation, id, tip))) continue;
+    undone.set(id, { is: "dropped", how: `is no longer on ${base.name}` });
+  }
   return undone;
+}
+
+/** A branch that `land` took has its trailers only on the merge, which `git pull --rebase` drops. Its work stays. */
+async function isRebasedBranch({ repo, stores }: Installation, id: string, tip: string): Promise<boolean> {
+  const records = stores.units.of(id);
+  if (!records.exists || records.contract().id !== BRANCH) return false;
+  const landed = await repo.resolve(`${records.unit().landed}^{commit}`);
+  return landed !== undefined && hasAllOf(repo, tip, landed);
 }
 
 /** The same for those of these units that have landed, whether the records say so or only history does. */
