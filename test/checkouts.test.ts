@@ -1,6 +1,7 @@
 // What a clean checkout holds: carried files, submodules, and nothing that another command left.
 
 import { describe, expect, test } from "bun:test";
+import { testUnder } from "./support/runner.ts";
 import { lands } from "./support/verdicts.ts";
 import { bash, doubler, emptyWorld, finishing, installed, ownFile, runTests, SUITE, write } from "./support/world.ts";
 
@@ -85,3 +86,18 @@ test("the setup of a project that a command does not see may fail, and that of i
   world.commit({ "web/source": "broken\n" });
   expect((await world.exits(1, "land", "--check", "HEAD")).all).toContain("web could not run, because setup failed");
 });
+
+for (const mode of ["bubblewrap", "landlock"]) {
+  testUnder(mode)(
+    "an agent's temporary files last from one command to the next, and no longer than its attempt",
+    async () => {
+      const world = await installed();
+      world.configure({ sandbox: { mode } });
+      const files = mode === "bubblewrap" ? "$TMPDIR/saved /tmp/saved" : "$TMPDIR/saved";
+      const steps = [bash(`echo $TMPDIR | tee ${files}`), bash(`cat ${files} | uniq`), write("src/new", "")];
+      await lands(world, "u", finishing(...steps));
+      const [written, read] = world.results("u");
+      expect([read, world.has(written)]).toEqual([written, false]);
+    },
+  );
+}

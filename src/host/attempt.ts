@@ -40,6 +40,7 @@ export async function runAttempt(
     if (!attempt.recorder.hasEnded) await drive(session, attempt);
   } finally {
     await finishAttempt(attempt, calls.allFinished);
+    await attempt.access.removeTempFolder();
   }
   attempt.recorder.throwIfWriteFailed();
   await commitUnreportedWork(attempt);

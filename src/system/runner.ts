@@ -17,7 +17,14 @@ import { refusedIn } from "./sandbox/guarded.ts";
 import { examineMachine } from "./sandbox/machine.ts";
 import { locator } from "./sandbox/packages.ts";
 import { toolFolders } from "./sandbox/persons-checkout.ts";
-import { scratchFolder, shortScratchFolder, sweepTempFolders, withTempFolder } from "./sandbox/temp.ts";
+import {
+  makeTempFolder,
+  scratchFolder,
+  shortScratchFolder,
+  sweepTempFolders,
+  type TempFolder,
+  withTempFolder,
+} from "./sandbox/temp.ts";
 import { pathsIn } from "./sandbox/toolchains.ts";
 import { KILLED, type Outcome, supervise } from "./supervise.ts";
 
@@ -50,6 +57,8 @@ export interface Runner {
   /** For what a command leaves in files. Its output is redacted already. */
   redact(text: string): string;
   run(command: Command): Promise<CommandResult>;
+  /** For `Command.tempFolder`. */
+  makeTempFolder(): Promise<TempFolder>;
   /** Whether a unit working in `checkout` may read `path`, which is absolute and has no symlinks. */
   canRead(path: string, checkout: Checkout): boolean;
 }
@@ -171,6 +180,7 @@ export async function createRunner(options: RunnerOptions): Promise<Runner> {
       const ended = await execute(command, capture);
       return { ...ended, output: capture.end(remarksOn(ended)), durationMs: Math.round(performance.now() - started) };
     },
+    makeTempFolder: () => makeTempFolder(temps),
     canRead(path: string, checkout: Checkout): boolean {
       const { rules } = grantsFor(around, { script: "", checkout });
       // The file tools run inside the harness, where /proc and /dev would show them its keys and its terminal.

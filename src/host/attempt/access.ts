@@ -6,6 +6,7 @@ import { enforce } from "../../gates/decision.ts";
 import { checkGranted } from "../../gates/paths.ts";
 import { realTarget, statOf } from "../../system/files.ts";
 import type { Command, CommandResult, Runner } from "../../system/runner.ts";
+import type { TempFolder } from "../../system/sandbox/temp.ts";
 import { seedBuilds } from "../../worktree/setup.ts";
 import type { Workspace } from "../../worktree/workspace.ts";
 import type { Meter } from "./meter.ts";
@@ -14,6 +15,7 @@ import type { Meter } from "./meter.ts";
 export class Access {
   private writtenPaths: string[] = [];
   private buildsSeeded?: Promise<void>;
+  private tempFolder?: Promise<TempFolder>;
 
   constructor(
     private readonly settings: Settings,
@@ -67,7 +69,16 @@ export class Access {
     if (!command.readOnly) await this.seedBuildsOnce();
     const signal = command.signal ? AbortSignal.any([command.signal, this.signal]) : this.signal;
     const readOnly = command.readOnly || this.isUnitReadOnly();
-    return this.runner.run({ ...command, checkout: this.workspace, signal, readOnly });
+    // A model saves a file in /tmp with one command, and looks for it there with the next.
+    if (!command.readOnly) this.tempFolder ??= this.runner.makeTempFolder();
+    const tempFolder = command.readOnly ? undefined : (await this.tempFolder)?.path;
+    return this.runner.run({ ...command, checkout: this.workspace, signal, readOnly, tempFolder });
+  }
+
+  /** Call it once no command is running. */
+  async removeTempFolder(): Promise<void> {
+    const folder = await this.tempFolder?.catch(() => undefined);
+    await folder?.remove();
   }
 
   /** Build folders are large, so they are copied into the worktree only when its first command is about to run. */

@@ -103,8 +103,9 @@ export function bubblewrap(
 ): Launch {
   const { rules, links, network, notesRefusals } = given;
   const isOpen = network === "open";
-  const tmp = join(folder, "tmp");
-  mkdirSync(tmp);
+  // What the command sees as /tmp lies beside its $TMPDIR, and lasts as long.
+  const tmp = join(plain.env.TMPDIR ?? "", "../tmp");
+  mkdirSync(tmp, { recursive: true });
   const filesystem = mounts(rules, links, writeReplacements(plain, given, allowed, folder), tmp);
   const argv = [bwrap, ...isolation(isOpen), ...filesystem, "--chdir", plain.cwd, "--", ...plain.argv];
   // Until the command is confined, nothing may be found relative to the unit's files.

@@ -33,6 +33,8 @@ export interface Confined {
   /** Paths beyond the usual that it may write, or read. */
   write?: string[];
   read?: string[];
+  /** A folder of the harness's that holds its temporary files, if they are to outlast it. */
+  tempFolder?: string;
   /** Whether the checkout itself is closed to writes. */
   readOnly?: boolean;
   /** Lets it only read the folders of `sandbox.write`, since other commands can read what is written there. */
@@ -206,8 +208,8 @@ export async function withSandbox<T>(
 
   grants.home.set(".gitconfig", { is: "file", text: personsGitSettings(gitSettings, step) });
   const HOME = prepareHome(around, command, grants, folder);
-  const TMPDIR = join(folder, "t");
-  mkdirSync(TMPDIR);
+  const TMPDIR = join(command.tempFolder ?? folder, "t");
+  mkdirSync(TMPDIR, { recursive: true });
   rules.set(HOME, "write").set(TMPDIR, "write");
   const plain = { argv, cwd: checkout.dir, env: variablesFor(around, command, grants, { HOME, TMPDIR }) };
 

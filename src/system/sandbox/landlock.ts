@@ -1,6 +1,6 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { namesIn } from "../files.ts";
+import { namesIn, removeTree } from "../files.ts";
 import type { Launch } from "../supervise.ts";
 import type { AccessRules, Confinement } from "./access.ts";
 import { type Allowed, guarded } from "./guarded.ts";
@@ -13,6 +13,7 @@ export const landlockAbi = (): number => syscall("landlock_create_ruleset", 0, 0
 
 /** Maven stops at settings that it may not read. This makes, at `copy`, its folder of settings without the logins. */
 function copyMavenSettings(settings: string, text: string, copy: string): void {
+  removeTree(copy);
   mkdirSync(copy);
   writeFileSync(join(copy, basename(settings)), text);
   for (const name of namesIn(dirname(settings)))

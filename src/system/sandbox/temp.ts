@@ -39,16 +39,31 @@ async function remove(folder: string): Promise<void> {
   }
 }
 
-/** Lends a new folder, locked for as long as it is in use. Its name is short because socket paths must be. */
-export async function withTempFolder<T>(scratch: string, use: (folder: string) => Promise<T>): Promise<T> {
-  const folder = join(scratch, "tmp", crypto.randomUUID().slice(-8));
-  const lock = await acquireLock(`${folder}.lock`);
+export interface TempFolder {
+  path: string;
+  remove(): Promise<void>;
+}
+
+/** A new folder, locked for as long as it is in use. Its name is short because socket paths must be. */
+export async function makeTempFolder(scratch: string): Promise<TempFolder> {
+  const path = join(scratch, "tmp", crypto.randomUUID().slice(-8));
+  const lock = await acquireLock(`${path}.lock`);
+  const folder = { path, remove: () => remove(path).finally(lock.release) };
   try {
-    mkdirSync(folder, { mode: 0o700 });
-    return await use(folder);
+    mkdirSync(path, { mode: 0o700 });
+    return folder;
+  } catch (error) {
+    await folder.remove();
+    throw error;
+  }
+}
+
+export async function withTempFolder<T>(scratch: string, use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await makeTempFolder(scratch);
+  try {
+    return await use(folder.path);
   } finally {
-    await remove(folder);
-    lock.release();
+    await folder.remove();
   }
 }
 

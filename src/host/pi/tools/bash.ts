@@ -4,7 +4,7 @@ import { piTool } from "./tool.ts";
 
 export const bash = piTool(
   "bash",
-  "Run a shell command at the root of the worktree. timeout is in seconds. Background processes end with it.",
+  "Run a shell command at the root of the worktree. timeout is in seconds. Background processes end with it. Git can only read: no stash, checkout or mv.",
   s.object({ command: s.text, timeout: s.optional(s.number) }),
   async (reach, { command, timeout = 0 }, signal) => {
     const askedMs = timeout === 0 ? Infinity : Math.ceil(timeout * 1000);
