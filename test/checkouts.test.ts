@@ -101,3 +101,16 @@ for (const mode of ["bubblewrap", "landlock"]) {
     },
   );
 }
+
+test("setup runs again if a test has changed what it left in the home", async () => {
+  const test = "echo used >> ~/made && grep -q fresh ~/made";
+  const world = await installed({ ...doubler(), ".gitignore": "deps/\n" }, ["--test", test]);
+  const setup = { run: "mkdir -p deps; echo fresh > ~/made", inputs: [".gitignore"], keep: ["deps/"] };
+  world.configure({ setup, checkJobs: 1 });
+  await lands(world, "u", finishing(write("src/new", "")));
+});
+
+testUnder("bubblewrap")("the machine's name leads to a command's own loopback", async () => {
+  const world = await installed(doubler(), ["--test", "getent ahostsv4 $(uname -n) | grep -q ^127"]);
+  await lands(world, "u", finishing(write("src/new", "")));
+});

@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { Problem } from "../src/protocol/errors.ts";
 import { realPath } from "../src/system/sandbox/access.ts";
 import { ceilingsOf } from "../src/system/sandbox/ceilings.ts";
+import { moveShownBranch } from "../src/system/sandbox/git-view.ts";
 import { landlock } from "../src/system/sandbox/landlock.ts";
 import { stateFolder } from "../src/system/state-folder.ts";
 import { supervise } from "../src/system/supervise.ts";
@@ -169,12 +170,33 @@ for (const mode of ["bubblewrap", "landlock"]) {
     expect(output).toBe("main\nu1\nunit/u1\nv1\n");
   });
 
+  test("a check can clone and stage, and the repository is as it was", async () => {
+    const w = world();
+    w.git("-C", w.checkout.dir, "switch", "--detach");
+    const objects = w.git("count-objects");
+    const { sh } = await w.runner(mode);
+    const { output } = await sh("git clone -q . $TMPDIR/copy && echo new > new && git add new && git status -s");
+    expect([output, w.git("-C", w.checkout.dir, "status", "-s")]).toEqual(["A  new\n", "?? new"]);
+    expect(w.git("count-objects")).toBe(objects);
+  });
+
+  test("a neighbour's .env files and mise's variables are closed, and a setting that is no login is whole", async () => {
+    const w = world();
+    for (const path of [".env", "api/.env.local", "api/code"]) put(join(w.top, "other", path), `in ${path}\n`);
+    put(join(w.home, ".config/mise/config.toml"), '[env]\nHOOK = "in env"\n[tools]\nnode = "in tools"\n');
+    put(join(w.home, ".config/uv/uv.toml"), 'authenticate = "always"\n');
+    const { sh } = await w.runner(mode, { read: ["../other"] });
+    const { output } = await sh(`cd ${w.top}/other; cat .env api/.env.local api/code ~/.config/*/*.toml 2>&-`);
+    expect(output.match(/in [\w./]+|always/g)).toEqual(["in api/code", "in tools", "always"]);
+  });
+
   test("a command that goes on running sees the harness's commits to its own branch", async () => {
     const w = world();
     const { sh } = await w.runner(mode);
     const running = sh(": > started; until [ -e go ]; do sleep 0.01; done; git log --format=%s");
     await waitFor("the command", () => existsSync(join(w.checkout.dir, "started")));
     w.git(`--git-dir=${w.checkout.gitDir}`, "commit", "-qm", "Second", "--allow-empty");
+    moveShownBranch(w.checkout, "refs/heads/u1", w.git("rev-parse", "u1"));
     put(join(w.checkout.dir, "go"), "");
     expect((await running).output).toBe("Second\nFirst\n");
   });

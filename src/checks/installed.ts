@@ -3,6 +3,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { matchesAny } from "../gates/judge.ts";
+import { isUnderAny } from "../gates/paths.ts";
 import type { Config, Setup } from "../protocol/config.ts";
 import { sha256 } from "../protocol/text.ts";
 import { namesIn, readIfThere, unlessMissing, writeDurably } from "../system/files.ts";
@@ -10,7 +11,7 @@ import type { Repo } from "../system/repo.ts";
 import type { Checkout } from "../system/runner.ts";
 import { allowedVariables } from "../system/sandbox/environment.ts";
 import { homeOf } from "../system/sandbox/home.ts";
-import { BUILD_CACHES } from "../system/sandbox/packages.ts";
+import { BUILD_CACHES, CACHES, SETTINGS } from "../system/sandbox/packages.ts";
 import { type Reads, wouldNotice } from "./reads.ts";
 import { revert, type Stamps, stampsOf } from "./stamps.ts";
 
@@ -90,11 +91,17 @@ export async function keptFor(file: string, repo: Repo, key: string, commit: str
   return wouldNotice(kept.reads, changes) ? undefined : kept;
 }
 
-/** Removes what was added to the kept folders, and says whether the rest is exactly what setup made. */
-export const restoreKept = ({ dir }: Checkout, keep: string[], kept: Kept): boolean => revert(dir, keep, kept.stamps);
-
-/** Leaves in the home only what setup put there, and the build caches, which are restored apart. */
-export function restoreHome(checkout: Checkout, kept?: Kept): void {
+/** Leaves in the home only what `stamps` name, and the build caches, which are restored apart. Gives what is missing. */
+export function restoreHome(checkout: Checkout, stamps: Stamps = []): string[] {
   const home = homeOf(checkout);
-  revert(home, namesIn(home), kept?.home ?? [], BUILD_CACHES);
+  return revert(home, namesIn(home), stamps, BUILD_CACHES);
+}
+
+/** The sandbox fills these places of the home anew for each command. */
+const GIVEN_PLACES = [".gitconfig", ...SETTINGS, ...CACHES.map(({ place }) => place)];
+
+/** Removes what was added to the kept folders and the home, and says whether the rest is exactly what setup made. */
+export function restoreKept(checkout: Checkout, keep: string[], kept: Kept): boolean {
+  if (revert(checkout.dir, keep, kept.stamps).length > 0) return false;
+  return restoreHome(checkout, kept.home).every((path) => isUnderAny(path, GIVEN_PLACES));
 }

@@ -99,8 +99,10 @@ export async function prepare(visit: Visit, logFile: string, mayKeep: boolean): 
     setup && keep.length > 0 ? (await setupKey(repo, config, setup, commit)) + toolchainKey(config) : undefined;
   const recorded = key === undefined ? undefined : await keptFor(slot.kept, repo, key, commit);
   const kept = recorded && restoreKept(slot, keep, recorded) ? recorded : undefined;
-  if (!kept) removeTree(slot.kept);
-  restoreHome(slot, kept);
+  if (!kept) {
+    removeTree(slot.kept);
+    restoreHome(slot);
+  }
   await checkOut(visit, [...(kept ? keep : []), ...builds.inCheckout.folders]);
   await restoreBuilds(builds, slot);
   if (!setup || kept) return undefined;

@@ -38,8 +38,8 @@ export function stampsOf(dir: string, folders: string[], passedOver: string[] = 
   return stamps;
 }
 
-/** Removes whatever was added or touched since `stamps`, and says whether all that they name is still there. */
-export function revert(dir: string, folders: string[], stamps: Stamps, spared: string[] = []): boolean {
+/** Removes whatever was added or touched since `stamps`, and gives the paths of those that are then missing. */
+export function revert(dir: string, folders: string[], stamps: Stamps, spared: string[] = []): string[] {
   const unseen = new Map(stamps);
   walk(dir, folders, ({ path, stamp, stat }) => {
     if (stat.isDirectory() && spared.includes(path)) return false;
@@ -49,5 +49,5 @@ export function revert(dir: string, folders: string[], stamps: Stamps, spared: s
     else if (!holdsSpared) removeTree(join(dir, path));
     return isUntouched || holdsSpared;
   });
-  return unseen.size === 0;
+  return [...unseen.keys()];
 }

@@ -25,6 +25,15 @@ export function textOfFile(path: string): string | undefined {
   }
 }
 
+/** Gives none for a folder that cannot be read. */
+export function entriesOf(folder: string): fs.Dirent[] {
+  try {
+    return fs.readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
+}
+
 /** The harness cannot keep its records. Nothing may go on, and no unit is to blame. */
 export class StoreProblem extends Problem {}
 

@@ -1,18 +1,19 @@
 // All that a failing command does not have, by the setting that would give it.
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { isUnderAny } from "../../gates/paths.ts";
 import { type Config, providedBy } from "../../protocol/config.ts";
 import { ignoredIn } from "../../system/checkout.ts";
-import { statOf } from "../../system/files.ts";
+import { entriesOf, statOf } from "../../system/files.ts";
 import type { Repo } from "../../system/repo.ts";
 import { isWithin } from "../../system/sandbox/access.ts";
 import { allowedVariables } from "../../system/sandbox/environment.ts";
 import { resolveAll } from "../../system/sandbox/guarded.ts";
 import { CACHES } from "../../system/sandbox/packages.ts";
 import { isPythonEnvironment } from "../../system/sandbox/persons-checkout.ts";
-import { entriesOf, SYSTEM_FOLDERS } from "../../system/sandbox/toolchains.ts";
+import { SYSTEM_FOLDERS } from "../../system/sandbox/toolchains.ts";
 import type { Opened, Tried } from "./trial.ts";
 
 /** The settings that open something, in the order in which they are tried. */

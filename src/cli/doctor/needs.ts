@@ -14,7 +14,8 @@ const LOOPBACK = /^(127\.|localhost:|\[::1\])/;
 /** A connection that is let through may lead to another, so addresses are opened in rounds. */
 const MOST_ROUNDS = 4;
 /** These hold what many programs use, so the answer is something inside them. */
-const WIDE = /^(\/(var(\/(lib|log|cache|tmp))?|run|srv|mnt|media|home|tmp)|.*\/\.(config|cache|local(\/share)?))$/;
+const WIDE =
+  /^(\/(var(\/(lib|log|cache|tmp|run))?|run(\/user(\/\d+)?)?|srv|mnt|media|home|tmp)|.*\/\.(config|cache|local(\/share)?))$/;
 const TEMP_FOLDER = /^(\/var)?\/tmp$/;
 
 export interface Needs {

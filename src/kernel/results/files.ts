@@ -1,7 +1,8 @@
 // The files of a checkout that results speak of. The harness is not confined, so it follows no link that a test has left.
-import { type Dirent, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join, relative } from "node:path";
-import { realTarget, statOf } from "../../system/files.ts";
+import { entriesOf, realTarget, statOf } from "../../system/files.ts";
 import { parseReport, type Report } from "./junit.ts";
 import type { TestResult } from "./runner-reader.ts";
 
@@ -40,15 +41,6 @@ export function readReports(dir: string, globs: string[]): { reports: Report[]; 
     if (report.heading !== "" || report.tests.length > 0) reports.push(report);
   }
   return { reports };
-}
-
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    // A test may leave a folder that cannot be read. No test's source is in it.
-    return [];
-  }
 }
 
 function* sourcesIn(dir: string, folder = ""): Generator<string> {

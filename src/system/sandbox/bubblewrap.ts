@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { readIfThere } from "../files.ts";
 import type { Launch } from "../supervise.ts";
@@ -78,11 +79,27 @@ function showsSocket(rules: AccessRules): boolean {
   return [...bound].some((path) => accessTo(path, rules) === "read");
 }
 
+/**
+ * The hosts file for a closed network, if it must differ. The allowed names are in it. A test may look for its own
+ * server under the machine's name, and only loopback is there.
+ */
+function hostsFor(allowed: Allowed[]): string | undefined {
+  const before = readIfThere("/etc/hosts") ?? "";
+  const own = hostname().toLowerCase();
+  const namesOwn = (line: string): boolean => line.toLowerCase().split(/\s+/).includes(own);
+  const isLoopback = (line: string): boolean => /^(127\.|::1\s)/.test(line);
+  const lines = before.split("\n").filter((line) => !namesOwn(line) || isLoopback(line));
+  if (!lines.some(namesOwn) && !allowed.some(({ host }) => host === own)) lines.push(`127.0.0.1 ${own}`);
+  for (const { host, ip } of allowed) if (host !== ip) lines.push(`${ip} ${host}`);
+  const after = lines.join("\n");
+  return after === before ? undefined : `${after}\n`;
+}
+
 /** Writes into `folder` the files that the command sees in the place of others, and gives each by the path that it replaces. */
 function writeReplacements(plain: Launch, given: Confinement, allowed: Allowed[], folder: string): Map<string, string> {
   const texts = new Map(given.cleanCopies).set(realPath("/etc/passwd"), accounts(plain.env));
-  const hosts = allowed.filter(({ host, ip }) => host !== ip).map(({ host, ip }) => `${ip} ${host}\n`);
-  if (hosts.length > 0) texts.set(realPath("/etc/hosts"), `${readIfThere("/etc/hosts")}\n${hosts.join("")}`);
+  const hosts = given.network === "open" ? undefined : hostsFor(allowed);
+  if (hosts) texts.set(realPath("/etc/hosts"), hosts);
   const files = new Map<string, string>();
   for (const [path, text] of texts) {
     if (!existsSync(path)) continue;

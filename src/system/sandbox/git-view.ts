@@ -1,6 +1,6 @@
 // While commands run in a checkout, its `.git` leads to a stand-in: the project's branches and tags, the configuration
 // without its logins, and a folder for hooks that nothing runs. The harness names the real git directory itself.
-import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, statSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type Checkout, gitIn, submodulesOf } from "../checkout.ts";
 import { readIfThere, removeTree, writeDurably } from "../files.ts";
@@ -70,6 +70,13 @@ export function moveShownBranch(checkout: Checkout, ref: string, commit: string)
   if (existsSync(folder)) writeDurably(join(folder, ref.replace(/^refs\//, "")), `${commit}\n`, "emptied");
 }
 
+/** Git goes by the index's time. Not `copyFileSync`, which truncates the new file, so that ext4 writes it to disk at once. */
+function copyWithTimes(from: string, to: string): void {
+  const { atime, mtime } = statSync(from);
+  writeFileSync(to, readFileSync(from), { flag: "wx" });
+  utimesSync(to, atime, mtime);
+}
+
 /** With no sandbox, nothing can be hidden, and a command may commit to its branch. */
 export function showView(checkout: Checkout, refs: ShownRefs, settings: string, isConfined: boolean): void {
   const { dir, gitDir } = checkout;
@@ -80,11 +87,17 @@ export function showView(checkout: Checkout, refs: ShownRefs, settings: string, 
   writeFileSync(join(view, "HEAD"), refs.head);
   writeFileSync(join(view, "packed-refs"), refs.packed);
   writeFileSync(join(view, "config"), settings);
-  // Not `copyFileSync`, which truncates the new file, so that ext4 writes it to disk at once.
   for (const name of COPIED_FILES.filter((name) => existsSync(join(common, name))))
-    writeFileSync(join(view, name), readFileSync(join(common, name)), { flag: "wx" });
-  for (const name of OWN_FILES) if (existsSync(join(gitDir, name))) symlinkSync(join(gitDir, name), join(view, name));
-  symlinkSync(join(common, "objects"), join(view, "objects"));
+    copyWithTimes(join(common, name), join(view, name));
+  // What a check stages is thrown away. An agent would take it for its work, so it gets the real files, to read.
+  const isCheck = !refs.head.startsWith("ref: ");
+  for (const name of OWN_FILES.filter((name) => existsSync(join(gitDir, name))))
+    (isCheck && isConfined ? copyWithTimes : symlinkSync)(join(gitDir, name), join(view, name));
+  if (isConfined) {
+    // Git refuses to clone from objects that are behind a link.
+    mkdirSync(join(view, "objects/info"), { recursive: true });
+    writeFileSync(join(view, "objects/info/alternates"), `${join(common, "objects")}\n`);
+  } else symlinkSync(join(common, "objects"), join(view, "objects"));
   const hasRealRefs = !isConfined && !usesReftable(checkout);
   removeTree(refsFolderOf(checkout));
   mkdirSync(refsFolderOf(checkout));

@@ -13,8 +13,8 @@ import {
   realPath,
 } from "./access.ts";
 import type { HomeEntries } from "./home.ts";
-import { holdsLogin, withoutLogins, withoutOwnProperties } from "./logins.ts";
-import { loginsOfRepository, type Machine, writablePaths } from "./machine.ts";
+import { holdsLogin, withoutLogins, withoutOwnValues } from "./logins.ts";
+import { loginsIn, type Machine, writablePaths } from "./machine.ts";
 import * as packages from "./packages.ts";
 
 /** What one command asks for. Paths are written as in the settings. */
@@ -129,7 +129,7 @@ export class Grants {
     for (const [place, text] of packages.settingsFiles(locate, [...packages.SETTINGS, ...toolchainSettings])) {
       const path = locate(place);
       if (this.isWritable(path)) continue;
-      const withoutOwn = place.endsWith("gradle.properties") ? withoutOwnProperties(text) : text;
+      const withoutOwn = withoutOwnValues(place, text);
       const isWhole = isFetch || this.readable.includes(path) || (withoutOwn === text && !holdsLogin(text));
       const shown = isWhole ? text : withoutLogins(withoutOwn);
       if (isWhole) this.grant(path, "read");
@@ -160,7 +160,7 @@ export class Grants {
   /** A login stays closed in a folder that is open, unless `sandbox.read` names that very file. */
   private closeLogins(): void {
     const ofRegistries = this.asked.step === "fetch" ? [] : [...packages.LOGINS, ...this.withheld];
-    const logins = [...ofRegistries.map(this.machine.locate), ...this.readable.flatMap(loginsOfRepository)];
+    const logins = [...ofRegistries.map(this.machine.locate), ...this.readable.flatMap(loginsIn)];
     for (const path of logins) if (existsSync(path) && !this.readable.includes(path)) this.grant(path, "none");
   }
 

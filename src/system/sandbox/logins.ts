@@ -1,7 +1,7 @@
 // Takes the logins out of a variable or of a package manager's settings, and leaves the rest for commands to use.
 import { unescape as unescapeUrl } from "node:querystring";
 
-export const CREDENTIAL = /TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|KEY(_|$)|_(PASS|PWD|PAT)(_|$)/i;
+export const CREDENTIAL = /TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH(?!OR_)|KEY(_|$)|_(PASS|PWD|PAT)(_|$)/i;
 /** Over HTTP a name alone may be a token. Under other schemes it is only a name, as in ssh://git@host. */
 const LOGIN_IN_URL = /(?<=https?:\/\/)[^/\s"'<>]+@|:(?<=\w:\/\/[^/\s:@"'<>]*:)[^/\s"'<>]+(?=@)/gi;
 const URL_START = /\b([a-z][\w+.-]{0,30}):\/\/([^/\s:"'<>]*)(?::([^/\s"'<>]+))?@/gi;
@@ -75,7 +75,7 @@ export function withoutLogins(text: string, found: (secret: string) => void = ()
     .replace(ASSIGNED, (whole, start: string, _quote?: string, quoted?: string, bare?: string) => {
       const value = quoted ?? bare ?? "";
       // A switch is no secret, and the file might not parse without it.
-      if (/^(true|false)?$/.test(value)) return whole;
+      if (/^(true|false|always|auto|never|legacy|web|latest)?$/.test(value)) return whole;
       found(value);
       return `${start}""`;
     });
@@ -101,3 +101,9 @@ export const withoutOwnProperties = (text: string): string =>
     .replace(/^([^=:\n]+[=:])(.*)/gm, (line, name: string, value: string) =>
       GRADLE_SETTING.test(name) || SWITCH_OR_URL.test(value) ? line : name,
     );
+
+/** In some files people keep secrets under names of their own choosing. This takes out all that may be one. */
+export function withoutOwnValues(path: string, text: string): string {
+  if (path.endsWith("gradle.properties")) return withoutOwnProperties(text);
+  return path.endsWith("mise/config.toml") ? text.replace(/^\[+env\b.*(\n(?!\[).*)*/gm, "") : text;
+}

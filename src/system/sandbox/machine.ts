@@ -1,7 +1,7 @@
 // What is found out once about this machine, and serves every command.
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { namesIn, readIfThere, statOf } from "../files.ts";
+import { entriesOf, namesIn, textOfFile } from "../files.ts";
 import { expandPath, follow, isWithin, type Links, realPath } from "./access.ts";
 import { CREDENTIAL, holdsLogin } from "./logins.ts";
 import { IN_TOOLCHAINS, type Locate, MOVING_VARIABLES } from "./packages.ts";
@@ -29,13 +29,30 @@ export interface Machine extends Account {
   links: Links;
 }
 
-/** A folder that is given whole may be another project: its `.env` files, and git's configuration if that holds a login. */
-export function loginsOfRepository(folder: string): string[] {
-  if (!existsSync(join(folder, ".git"))) return [];
+/** How many levels of folders are searched for `.env` files. */
+const ENV_FILE_DEPTH = 3;
+
+function envFilesIn(folder: string, depth: number): string[] {
+  return entriesOf(folder).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (entry.isFile()) return entry.name.startsWith(".env") ? path : [];
+    const isSearched = depth > 0 && entry.isDirectory() && !/^(\.git|node_modules)$/.test(entry.name);
+    return isSearched ? envFilesIn(path, depth - 1) : [];
+  });
+}
+
+function gitLoginsIn(folder: string): string[] {
   const modules = namesIn(join(folder, ".git/modules")).map((name) => `.git/modules/${name}/config`);
-  const configs = [".git/config", ...modules].filter((name) => holdsLogin(readIfThere(join(folder, name)) ?? ""));
-  const envFiles = namesIn(folder).filter((name) => name.startsWith(".env"));
-  return [...configs, ...envFiles].map((name) => join(folder, name)).filter((path) => statOf(path)?.isFile());
+  const configs = [".git/config", ...modules].map((name) => join(folder, name));
+  return configs.filter((path) => holdsLogin(textOfFile(path) ?? ""));
+}
+
+const deepEnvFiles = new Map<string, string[]>();
+
+/** A folder of `sandbox.read` may be another project. Below its top, it is searched only once. */
+export function loginsIn(folder: string): string[] {
+  const deep = deepEnvFiles.getOrInsertComputed(folder, () => envFilesIn(folder, ENV_FILE_DEPTH));
+  return [...gitLoginsIn(folder), ...envFilesIn(folder, 0), ...deep];
 }
 
 /** The person's home may lie in their checkout, and is no part of it. */
@@ -85,7 +102,9 @@ export function examineMachine(account: Account, tools: string[]): Machine {
   follow(account.home, links);
   follow(account.root, links);
   const system = SYSTEM_FOLDERS.map((path) => follow(path, links));
-  const toolchainLogins = toolchains.flatMap(loginsOfRepository);
+  const toolchainLogins = toolchains
+    .filter((folder) => existsSync(join(folder, ".git")))
+    .flatMap((folder) => [...gitLoginsIn(folder), ...envFilesIn(folder, 0)]);
   return { ...account, system, toolchains, toolchainSettings, toolchainLogins, links };
 }
 

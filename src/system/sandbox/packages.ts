@@ -2,9 +2,8 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { dirname, join } from "node:path";
-import { readIfThere, textOfFile } from "../files.ts";
+import { entriesOf, readIfThere, textOfFile } from "../files.ts";
 import { expandPath, isWithin, type Variables } from "./access.ts";
-import { entriesOf } from "./toolchains.ts";
 
 /**
  * A `fetch` has the network, the registries' logins and the caches to write. A `private-fetch` runs a unit's code, so
@@ -100,7 +99,7 @@ export const BUILD_CACHES = [".cache/go-build", ".cache/ccache", ".cache/zig"];
 
 /** Toolchains that a program on the PATH finds through the home. */
 export const TOOLS = `.rustup .local/lib .local/share/mise .local/share/gem .gem/ruby .tool-versions .python-version
-  .m2/toolchains.xml`.split(/\s+/);
+  .asdfrc .m2/toolchains.xml`.split(/\s+/);
 
 /** A fetch reads these whole. Other commands get them without their logins. */
 export const SETTINGS = `.npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pnpm/rc .config/pnpm/config.yaml .pip/pip.conf

@@ -1,9 +1,9 @@
 // Turns the rules into a Landlock ruleset. The guard does this, and then puts itself under it.
 import { closeSync, constants, existsSync, openSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { entriesOf } from "../files.ts";
 import { type Access, type AccessRules, accessTo, isWithin } from "./access.ts";
 import { O_PATH, syscall } from "./syscalls.ts";
-import { entriesOf } from "./toolchains.ts";
 
 // The numbers of linux/landlock.h, the same on x64 and arm64.
 const PATH_BENEATH = 1;

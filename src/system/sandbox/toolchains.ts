@@ -1,11 +1,14 @@
 // Finds the toolchains that the PATH and the other variables lead to, wherever they are installed.
-import { existsSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
+
+import { existsSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { entriesOf } from "../files.ts";
 import { follow, isWithin, type Links } from "./access.ts";
 
 export const SYSTEM_FOLDERS =
   `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /opt /sys /snap /nix/store /gnu/store
-  /run/current-system /var/cache/fontconfig /var/lib/dpkg /System /Library`.split(/\s+/);
+  /run/current-system /var/cache/fontconfig /var/lib/dpkg /var/lib/gems /var/lib/ca-certificates
+  /System /Library`.split(/\s+/);
 
 /** A folder with one of these is an installation and nothing else: a Python environment, Go, a JDK, Ruby's gems and so on. */
 const INSTALLATION = [
@@ -24,14 +27,6 @@ const PARTS =
   /^(s?bin|shims|lib(32|64|exec)?|include|share|versions?|installs|plugins|tools|\w+env\.d|\w+-linux-[\w-]+)$/;
 /** These name the person's projects, or files that no command needs. */
 const NO_TOOLCHAIN = /^HOME$|TRUSTED|PROJECT|CONFIG_(ROOT|FILE)|HISTORY|^GIT_CONFIG/;
-
-export function entriesOf(folder: string): { name: string; isSymbolicLink(): boolean }[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
-}
 
 /** The absolute paths in a value: a list such as PATH, flags such as `-I/a -L/b`, or a file: URL. */
 export function pathsIn(value: string): string[] {
