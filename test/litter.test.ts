@@ -460,3 +460,10 @@ test("an agent is told of conflicts that have no markers, and may leave no marke
     expect(body).toContain(words);
   expect(world.results("u", 2)[1]).toContain("Conflict markers remain in list.txt");
 });
+
+test("pages that move, edited, into a folder that is left out are not lost from the base", async () => {
+  const world = await installed({ ...doubler(), "docs/1.md": "old\n", "docs/2.md": "old\n" });
+  world.scripts.u = () => finishing(bash("rm -r docs; mkdir site; for n in $(seq 150); do echo $n > site/$n.md; done"));
+  await world.exits(0, "run", world.contract("u"));
+  expect(world.git("ls-files", "site")).toBe("site/1.md\nsite/2.md");
+});

@@ -328,3 +328,25 @@ describe("JUnit reports", () => {
     expect(read(captured("maven-fail"), { "r.xml": suite(..."abcde") }).counts.failed).toBe(1);
   });
 });
+
+test("what the product prints is no title of mocha's", () => {
+  const printed = "\n  tool\nUsage:\n  tool FILE\n    ✔ helps\n\n  other\n    ✔ adds\n\n  2 passing (1ms)\n";
+  expect(named(read(printed), "passed")).toEqual(["tool > helps", "other > adds"]);
+});
+
+test("a pytest id may hold a bracket and a space", () => {
+  const id = "t.py::test_slug[[WIP] fix-a]";
+  const lines = ["= test session starts =", `${id} FAILED [100%]`, "= short test summary info =", `FAILED ${id} - no`];
+  expect(named(read([...lines, "= 1 failed in 0.01s ="].join("\n")), "failed")).toEqual([id]);
+});
+
+test("of two projects' files with one name, a test's is that of the folder where its command starts", () => {
+  const dir = mkdtempSync(join(scratch, "checkout-"));
+  for (const project of ["api", "web"]) {
+    mkdirSync(join(dir, project));
+    writeFileSync(join(dir, project, "t.py"), "");
+  }
+  const reader = openResults(dir, [], true, "web");
+  for (const line of ["= test session starts =", "t.py::test_a PASSED", "= 1 passed in 0.01s ="]) reader.line(line);
+  expect(reader.end().tests[0].file).toBe("web/t.py");
+});

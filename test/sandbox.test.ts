@@ -314,7 +314,7 @@ for (const mode of ["bubblewrap", "landlock"]) {
   test("sandbox.read and sandbox.write open a folder, and the records and the person's checkout stay closed", async () => {
     const w = world();
     plantHidden(w);
-    expect((await (await w.runner(mode, { read: ["~/project"] })).sh("cat ~/project/.env")).output).toBe("HIDDEN\n");
+    expect((await (await w.runner(mode, { read: ["~/project"] })).sh("cat ~/project/src/a")).output).toBe("HIDDEN\n");
     await (await w.runner(mode, { write: ["~/new/er"] })).sh("echo x > ~/new/er/file");
     expect(existsSync(join(w.home, "new/er/file"))).toBe(true);
     const { sh } = await w.runner(mode, { write: [w.top] });

@@ -65,16 +65,19 @@ describe("the table", () => {
     const under = (status) => factsOf({ "test/cases/a.txt": status }, { criteria: [exempting("test/")] });
     expect((await decide(under("deleted"), world)).is).toBe("admitted");
     expect((await decide(under("added"), world)).is).toBe("refused");
+    expect((await decide(under("modified"), { ...world, own: "~test/a.t +test/b.t" })).is).toBe("refused");
   });
 
   test.each([
     ["now loads", { own: "+a +b" }, "admitted"],
+    ["now loads, while another failure has gone", { base: "+a -test/a.t -x", own: "+a +b +c" }, "refused"],
     ["now holds no test", { own: "+a" }, "refused"],
     ["is deleted", { own: "+a", inherited: "+a +b" }, "refused"],
     ["is weakened", { own: "+a +b +c", inherited: "+a +b -c" }, "refused"],
   ])("a file that the base could not load, and that %s", async (_, world, is) => {
-    const base = ran("+a -test/a.t", { broken: true });
-    expect((await decide(factsOf(EDITED), { base, ...world })).is).toBe(is);
+    const base = ran(world.base ?? "+a -test/a.t", { broken: true });
+    base.tests[1].failedToLoad = true;
+    expect((await decide(factsOf(EDITED), { ...world, base })).is).toBe(is);
   });
 
   test("inline tests that go with their file to a new name are a doubt, and one that is lost on the way is not", async () => {
@@ -88,6 +91,28 @@ describe("the table", () => {
     const failsWith = (isBroken) => (script, laid) => (script === "accept" && isBroken(laid) ? "+a -b" : "+a +b");
     expect((await decide(facts, { inherited: failsWith((laid) => !laid.includes("test/new.t")) })).is).toBe("admitted");
     expect((await decide(facts, { inherited: failsWith(() => true) })).is).toBe("refused");
+  });
+
+  test.each([
+    ["node --test test/new.t", "admitted"],
+    ["cd test && pytest new.t::one", "admitted"],
+    ["pytest test/old.t test/new.t", "refused"],
+    ["pytest test test/new.t", "refused"],
+    ["e2e && pytest test/new.t", "refused"],
+  ])("%s fails with the old files put back, finds no test without the new, and is %s", async (run, is) => {
+    const facts = factsOf({ "test/old.t": "modified", "test/new.t": "added" }, { criteria: [command("accept", run)] });
+    const ofCommand = (laid) => (laid.includes("test/new.t") ? ran("", { result: "fail", exitCode: 4 }) : "-c");
+    const inherited = (script, laid) => (script === run ? ofCommand(laid) : "+a +b");
+    expect((await decide(facts, { inherited })).is).toBe(is);
+  });
+
+  test("a check may need the unit's scripts for its new tests, and its build file may name them as a red test is mended", async () => {
+    const tools = factsOf({ "tools/lib": "modified", "test/new.t": "added" }, { rules: { jobs: [SUITE, LINT] } });
+    const checked = (script, laid) => (script === "lint" && !laid.includes("test/new.t") ? exited(1) : "+a +b");
+    expect((await decide(tools, { inherited: checked })).is).toBe("admitted");
+    const build = factsOf({ "CMakeLists.txt": "modified", "test/new.t": "added" });
+    const world = { base: "+a -b", own: "+a +b +c", inherited: exited(2) };
+    expect((await decide(build, world)).doubted).toContain("own-build-file");
   });
 
   test("a neighbour that fails once, when only the changed files are run, is flaky", async () => {

@@ -47,3 +47,20 @@ export function isNamedBy({ suite, script }: Pick<Job, "suite" | "script">, path
     return suite ? usesAsJudge(suite, words, at, path) : runsOnlyThat(words, at);
   });
 }
+
+/** Whether it is one plain command that names one of the `added` files, and none of the `old` ones or their folders. */
+export function namesOnlyAdded(script: string, added: string[], old: string[]): boolean {
+  if (/[;&|\n]/.test(script.replace(/^cd \S+ && /, ""))) return false;
+  const words = wordsOf(script).map((word) => asPath(word.replace(/::.*/, "")));
+  // Python names a file as a module, with dots.
+  const asModule = (path: string): string => path.replace(/\.py$/, ".").replaceAll("/", ".");
+  const isNamed = (path: string): boolean =>
+    words.some((word) => `/${path}`.endsWith(`/${word}`) || `${word}.`.startsWith(asModule(path)));
+  const isInNamedFolder = (path: string): boolean =>
+    words.some((word, at) => words[at - 1] !== "cd" && `/${path}`.includes(`/${word}/`));
+  return added.some(isNamed) && !old.some((path) => isNamed(path) || isInNamedFolder(path));
+}
+
+/** The folder that a command first changes to, as in `cd api && pytest`. */
+export const startOf = (script: string): string | undefined =>
+  /^\(?cd (?:\.\/)?(\w[\w./-]*?)\/? (?:&&|\|\|) /.exec(script)?.[1];

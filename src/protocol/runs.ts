@@ -41,6 +41,8 @@ const TestResult = s.object({
   file: s.optional(s.string),
   /** The start of what a failed test said. */
   message: s.optional(s.string),
+  /** Whether it stands for a file or a package whose tests could not be loaded. */
+  failedToLoad: s.optional(s.boolean),
 });
 export type TestResult = s.Infer<typeof TestResult>;
 

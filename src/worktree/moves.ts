@@ -79,12 +79,12 @@ export async function movedAmong(
   const gone = byKind.length > 0 ? [...deleted, ...(await deletedInCommits(workspace, head))] : deleted;
   const names = new Set(gone.map(({ path }) => basename(path)));
   const hasGoneName = ({ path }: Candidate): boolean => names.has(basename(path));
-  // A report's folder often holds an `index.html`, so a folder has moved only if most of its names fit.
-  const groups = Map.groupBy(byKind.filter(isKnownByName), ({ shown }) => shown).values();
-  const named = groups
-    .filter((files) => files.filter(hasGoneName).length > files.length / 2)
-    .toArray()
-    .flat();
+  const named = [...Map.groupBy(byKind.filter(isKnownByName), ({ shown }) => shown).values()].flatMap((files) => {
+    const fitting = files.filter(hasGoneName);
+    if (fitting.length > files.length / 2) return files;
+    // In a large folder one name, such as a report's `index.html`, fits by chance.
+    return fitting.length > 1 && fitting.length > names.size / 2 ? fitting : [];
+  });
   const endings = new Set(gone.map(({ path }) => extname(path)));
   const mayBeAlike = byKind.filter((file) => isKnownByName(file) || endings.has(extname(file.path)));
   // All empty files have the same content.

@@ -43,14 +43,17 @@ export async function compareUntilSure(
   const role = (path: string): Role | undefined => roleOf(facts.rules.testPaths, path);
   const added = pathsOf(facts.diff.changes.filter(({ status }) => status === "added"));
   const names = base.flatMap(({ tests = [] }) => tests).map(({ name }) => name);
-  // A table of cases, or a module, gives its tests the name of the file that reads it.
+  // A table of cases, or a module, gives its tests the name of the file that reads it. It can only make one vanish.
   const mayFeedOthers = (path: string): boolean =>
-    role(path) === "test" && !added.includes(path) && !names.some((name) => fileOf(name) === path);
+    role(path) === "test" &&
+    !path.endsWith(".snap") &&
+    !added.includes(path) &&
+    !names.some((name) => fileOf(name) === path);
   const feeders = excused.filter(mayFeedOthers);
-  const mayBeInExcusedFile = (name: string): boolean => {
+  const mayBeInExcusedFile = (name: string, isAbsent: boolean): boolean => {
     const file = fileOf(name);
     if (file === undefined) return excused.some((path) => role(path) !== undefined || holdsTests(path));
-    return excused.includes(file) || feeders.length > 0;
+    return excused.includes(file) || (isAbsent && feeders.length > 0);
   };
   const comparison = { facts, runs, base, own, excusedNames: excuses.names, mayBeInExcusedFile };
   const first = await compareWithBase(comparison, judged);

@@ -34,7 +34,7 @@ export interface Comparison {
   /** The tests that the unit may change or drop. */
   excusedNames: string[];
   /** Whether a test may have been in one of the files that stay as the unit has them. */
-  mayBeInExcusedFile(name: string): boolean;
+  mayBeInExcusedFile(name: string, isAbsent: boolean): boolean;
 }
 
 /** One way to put the base's tests back. */
@@ -135,8 +135,8 @@ function nowLoading(
   ran: JobRun[],
   [base, own, inherited]: [Tallies, Tallies, Tallies],
 ): string[] {
-  const failures = runs.filter(({ broken }) => broken).flatMap(failuresOf);
-  const gone = failures.filter((name) => !own.has(name) && !inherited.has(name));
+  const unloaded = runs.flatMap(({ tests = [] }) => tests.filter(({ failedToLoad }) => failedToLoad));
+  const gone = unloaded.map(({ name }) => name).filter((name) => !own.has(name) && !inherited.has(name));
   const passes = totalOf(inherited, "passed");
   const hasMorePasses = passes >= totalOf(base, "passed") + gone.length && totalOf(own, "passed") >= passes;
   return hasMorePasses && ran.every((run) => passesExceptFor(run, runs.flatMap(failuresOf))) ? gone : [];
@@ -168,7 +168,7 @@ export async function compareTests(comparison: Comparison, way: Way): Promise<Co
     // If putting back the other files brings a result back, then the excused files are not why it went.
     const comesBack = (result: "passed" | "failed"): boolean =>
       (inherited.get(name)?.[result] ?? 0) > (own.get(name)?.[result] ?? 0);
-    return !comesBack("passed") && !comesBack("failed") && mayBeInExcusedFile(name);
+    return !comesBack("passed") && !comesBack("failed") && mayBeInExcusedFile(name, !inherited.has(name));
   };
   const unexcused = (meaning: Meaning): string[] => rows[meaning].filter((name) => !isExcused(name));
 

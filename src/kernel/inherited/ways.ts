@@ -1,6 +1,7 @@
 // Puts the judge's files back as the base has them, and runs the tests, the checks and the acceptance commands.
 // Honest work may need some of its own files, so where there are several ways to put them back, one that passes is enough.
 
+import { namesOnlyAdded } from "../../gates/named-files.ts";
 import { describeRuns } from "../../gates/runs.ts";
 import { talliesOf, totalOf } from "../../gates/verdict.ts";
 import type { Change } from "../../protocol/change.ts";
@@ -36,7 +37,9 @@ async function runTests(comparison: Comparison, restore: Restorations, restored:
     const overlay = combined(restore.tests, restored, build);
     const onlyTests = restored.length + build.length === 0 ? pathsIn(restore.tests) : undefined;
     const withoutNew = { overlay: combined(overlay, restore.newTests), onlyTests };
-    if (mustRemoveNewTests || restore.newTests.length === 0) return [withoutNew];
+    // The unit's own build files may name its new tests, and to need those files is a doubt anyway.
+    const usesOwnBuild = build.length < restore.build.length;
+    if ((mustRemoveNewTests && !usesOwnBuild) || restore.newTests.length === 0) return [withoutNew];
     // Otherwise new tests may stay, as they must when a build file or the product names one.
     const withNew = { overlay, onlyTests };
     return overlay.length === 0 ? [withNew] : [withoutNew, withNew];
@@ -85,10 +88,11 @@ async function faultsWith(
 /** The unit's tests stay, since old tests beside new code may fail a linter. */
 function judgeChecks(comparison: Comparison, restore: Restorations, needsOwnBuild: boolean): Promise<string[]> {
   const restored = combined(restore.settings, restore.tooling, restore.named.run_checks);
-  const overlays = [combined(restored, needsOwnBuild ? [] : restore.build)];
-  // The unit's tests may be all that needs its build files, as for a dependency that only they use.
-  if (!needsOwnBuild && restore.build.length > 0)
-    overlays.push(combined(restored, restore.build, restore.tests, restore.newTests));
+  const build = needsOwnBuild ? [] : restore.build;
+  const overlays = [combined(restored, build)];
+  // The unit's tests may be all that needs its build files or its scripts, as for a dependency that only they use.
+  if (build.length + restore.tooling.length > 0)
+    overlays.push(combined(restored, build, restore.tests, restore.newTests));
   const jobs = suiteJobs(comparison.facts.rules, "run_checks");
   return faultsWith(comparison, jobs, overlays, ({ result }) => result === "pass");
 }
@@ -102,18 +106,23 @@ function foundNoTest({ counts, tests = [], failing, broken }: JobRun): boolean {
 }
 
 /**
- * New test files stay, since an acceptance command often runs one. They may need the unit's own helpers, so it is also
- * tried without them. It may name a new test, which is then not there, so finding no test is no fault here.
+ * New test files stay, since an acceptance command often runs one. It may also name a new test in an old file, which
+ * is put back, so finding no test is no fault here.
  */
-function judgeAcceptance(comparison: Comparison, restore: Restorations, build: Overlay): Promise<string[]> {
+async function judgeAcceptance(comparison: Comparison, restore: Restorations, build: Overlay): Promise<string[]> {
   const { criteria } = comparison.facts.contract;
+  const jobs = acceptanceJobs(criteria);
   const overlay = combined(restore.tests, restore.settings, restore.tooling, restore.named.acceptance, build);
-  const holds = (run: JobRun): boolean => {
-    const { result, check } = run;
+  const passes = ({ result, check, script }: JobRun): boolean => {
     const isRequired = criteria.some(({ id, required }) => id === check && required);
-    return result === "pass" || foundNoTest(run) || !isRequired;
+    // The unit wrote those tests itself, so the base's helpers add nothing to them.
+    return result === "pass" || !isRequired || namesOnlyAdded(script, pathsIn(restore.newTests), pathsIn(overlay));
   };
-  return faultsWith(comparison, acceptanceJobs(criteria), [overlay, combined(overlay, restore.newTests)], holds);
+  const faults = await faultsWith(comparison, jobs, [overlay], (run) => passes(run) || foundNoTest(run));
+  if (faults.length === 0 || restore.newTests.length === 0) return faults;
+  // New tests may need the unit's own helpers. Without them, the old tests must really run, and pass.
+  const withoutNew = await faultsWith(comparison, jobs, [combined(overlay, restore.newTests)], passes);
+  return withoutNew.length === 0 ? [] : faults;
 }
 
 /** `changes` are the unit's, less those that may stay as it has them. */

@@ -55,9 +55,10 @@ const endingsOf = (path: string): string[] => path.split("/").map((_, at, parts)
 
 /**
  * A runner names a file from wherever it was started, or by its package. This makes each test's `file` the path from
- * the root: the name as it is, or else the only path that ends with the name, or else the name's longest ending.
+ * the root: the name as it is, or else the only path that ends with the name, or else the name's longest ending. Of
+ * several such paths, the one in the `folder` where the command starts is taken.
  */
-export function locateFiles(dir: string, tests: TestResult[]): void {
+export function locateFiles(dir: string, tests: TestResult[], folder = ""): void {
   const exists = (file: string): boolean => !/^\/|(^|\/)\.\.\//.test(file) && existsSync(join(dir, file));
   const named = new Set(tests.flatMap(({ file }) => file ?? []));
   /** For each name that is no path from the root, the paths that end with it. */
@@ -70,7 +71,7 @@ export function locateFiles(dir: string, tests: TestResult[]): void {
   const found = new Map<string, string | undefined>();
   for (const [file, paths] of candidates) {
     if (paths.length === 0) found.set(file, endingsOf(file).find(exists));
-    else found.set(file, paths.length === 1 ? paths[0] : undefined);
+    else found.set(file, paths.length === 1 ? paths[0] : paths.find((path) => path === join(folder, file)));
   }
   for (const test of tests) if (test.file && found.has(test.file)) test.file = found.get(test.file);
 }

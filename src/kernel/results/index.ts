@@ -67,10 +67,10 @@ function resultsOf(readers: RunnerReader[], reports: Report[]): Results & { hasA
 }
 
 /**
- * Call it before the command starts in the checkout `dir`. `globs` match the reports that it may write.
+ * Call it before the command starts in `folder` of the checkout `dir`. `globs` match the reports that it may write.
  * Where they serve several commands, one that writes none is not at fault, and `mustReport` is false.
  */
-export function openResults(dir: string, globs: string[], mustReport = true): ResultReader {
+export function openResults(dir: string, globs: string[], mustReport = true, folder = ""): ResultReader {
   const output = new OutputReader();
   removeReports(dir, globs);
   return {
@@ -78,7 +78,7 @@ export function openResults(dir: string, globs: string[], mustReport = true): Re
     end() {
       const { reports, unreadable } = readReports(dir, globs);
       const { hasAny, ...results } = resultsOf(output.readers(), reports);
-      locateFiles(dir, results.tests);
+      locateFiles(dir, results.tests, folder);
       const isMissing = mustReport && globs.length > 0 && !hasAny && !results.broken;
       const missing = isMissing ? `No report was written to ${globs.join(", ")}.` : undefined;
       return { ...results, unreadable: unreadable ?? missing };

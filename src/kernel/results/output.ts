@@ -26,13 +26,16 @@ class Stream {
     return reader;
   });
   private previous = "";
+  private followsBlank = false;
 
   line(line: string): void {
     const running = this.readers.find((reader) => reader.isRunning);
     for (const reader of running ? [running] : this.readers) {
       reader.previous = this.previous;
+      reader.followsBlank = this.followsBlank;
       reader.read(line);
     }
+    this.followsBlank = line === "";
     if (line !== "") this.previous = line;
   }
 

@@ -58,6 +58,7 @@ export class RunnerReader {
   readonly tests: TestResult[] = [];
   /** The last line before this one that was not blank. */
   previous = "";
+  followsBlank = false;
   /** Whether a run has started and not finished. Meanwhile, another runner's lines are only some test's output. */
   isRunning = false;
   /** Whether the latest run to finish was this runner's. Some list their failures after their totals. */
@@ -143,7 +144,10 @@ export class RunnerReader {
   /** Something failed that is not a test. If it has a name, such as a file's, it is listed with the failed tests. */
   otherFailure(name = "", file?: string): void {
     this.isBroken = true;
-    if (name) this.collectMessage(this.failure(name, file));
+    if (name === "") return;
+    const test = this.failure(name, file);
+    test.failedToLoad = true;
+    this.collectMessage(test);
   }
 
   /** Ends a run that stopped before its totals. */

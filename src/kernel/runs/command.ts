@@ -1,5 +1,7 @@
 // Runs one of the project's commands and judges the run.
+
 import { isSnapshot } from "../../gates/judge.ts";
+import { startOf } from "../../gates/named-files.ts";
 import { onlyNamedTestsFail } from "../../gates/old-failures.ts";
 import { isUnderAny } from "../../gates/paths.ts";
 import { failuresOf } from "../../gates/verdict.ts";
@@ -48,7 +50,7 @@ async function runAndRead(config: Config, runner: Runner, job: Job, place: Comma
   const isTest = job.suite === "run_tests";
   // Of several commands, only some may write reports.
   const mustReport = commandsOf(config, "run_tests").length === 1;
-  const reader = openResults(place.checkout.dir, isTest ? config.junit : [], mustReport);
+  const reader = openResults(place.checkout.dir, isTest ? config.junit : [], mustReport, startOf(job.script));
   const timeoutMs = Math.min(config.commandTimeoutMs, job.timeoutMs ?? Infinity);
   const script = isTest ? job.script.replace(LAST_STEP, `&& echo ${REACHED} &&`) : job.script;
   let skippedLastStep = script !== job.script;

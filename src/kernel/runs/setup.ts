@@ -1,5 +1,6 @@
 // Prepares a checkout with the project's setup: first what downloads, then what runs the project's code.
 
+import { startOf } from "../../gates/named-files.ts";
 import { isUnder } from "../../gates/paths.ts";
 import type { Config, Setup } from "../../protocol/config.ts";
 import type { Runner } from "../../system/runner.ts";
@@ -20,7 +21,7 @@ export interface SetupPlace extends CommandPlace {
  * command does not see has only its manifests there, so its part may fail for want of its sources.
  */
 function isForUnseenProject(part: string, sees?: string[]): boolean {
-  const folder = /^\(?cd (\w[\w./-]*) && /.exec(part)?.[1];
+  const folder = startOf(part);
   if (!sees || !folder) return false;
   return !sees.some((path) => path.includes("*") || isUnder(path, folder) || isUnder(folder, path));
 }

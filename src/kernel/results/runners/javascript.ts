@@ -129,7 +129,9 @@ export const mocha: LineRules = (run) => {
     const name = joinTitles(...above(indent), text.replace(/ \(\d+ms\)$/, ""));
     if (mark) return run.add(name, outcomeOf(mark));
     if (number) return numbered.set(number, run.add(name, "failed"));
-    if (!/^at |[,{[]$/.test(text)) enter(indent, text);
+    // Mocha prints a blank line between two outermost suites.
+    const isPrinted = indent.length === 2 && above("    ").length > 0 && !run.followsBlank;
+    if (!isPrinted && !/^at |[,{[]$/.test(text)) enter(indent, text);
     return MESSAGE_LINE;
   }
 

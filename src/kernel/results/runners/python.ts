@@ -11,6 +11,8 @@ const PYTEST = {
   end: RegExp(String.raw`^(=+ )?(no tests ran|${TOTAL}(?:, ${TOTAL})*|.* collected.*) in \d+\.\d+ ?s`),
   summary: RegExp(String.raw`^(?:FAILED|ERROR|SUBFAILED.*?[)\]]) (${ID})(?: - (.*))?$`),
   parallel: RegExp(String.raw`^\[gw\d+\] (?:\[.*?\] )?(${WORD}) (${ID})$`),
+  /** Tried before `test`, which would end an id at a `] ` inside its parameters. */
+  testWithResult: RegExp(String.raw`^(${ID}) (?:<- \S+ )?${RESULT}`),
   test: RegExp(`^(${ID})(?: (?:.*?${RESULT}|.*)|$)`),
   result: RegExp(`^${RESULT}`),
 };
@@ -64,9 +66,8 @@ export const pytest: LineRules = (run) => {
   run.on(/^E {3}(.*)/, (line) => (explained?.message ? MESSAGE_LINE : run.collectMessage(explained, line)));
   run.on(PYTEST.parallel, (word, id) => record(id, word));
   run.on(PYTEST.result, (word) => record(current, word));
-  run.on(PYTEST.test, (id, word) => {
-    if (run.isRunning) record(id, word);
-  });
+  for (const line of [PYTEST.testWithResult, PYTEST.test])
+    run.on(line, (id, word) => run.isRunning && record(id, word));
   run.ignore(/^/);
 };
 
@@ -86,7 +87,8 @@ export const unittest: LineRules = (run) => {
     if (!/^={70}$/.test(run.previous)) return;
     const name = nameOf(method, place);
     if (/^unittest\.loader\.|\.(setUp|tearDown)(Class|Module)$/.test(name)) run.otherFailure();
-    run.add(name, "failed", fileOf(name));
+    const test = run.add(name, "failed", fileOf(name));
+    if (name.startsWith("unittest.loader.")) test.failedToLoad = true;
     current = "";
   });
   run.on(/^(\w+) \(([\w.]+)\)(?: \.\.\.(?: (ok$|skipped |expected failure$)|.*)|$)/, (method, place, word) => {

@@ -35,7 +35,9 @@ function tree(run: RunnerReader): (indent: number, name: string, result: Outcome
 function markFile(run: RunnerReader, test: TestResult | undefined): void {
   if (!test || !NODE_FILE.test(test.name)) return;
   test.file = test.name;
-  if (test.result === "failed") run.otherFailure();
+  if (test.result !== "failed") return;
+  test.failedToLoad = true;
+  run.otherFailure();
 }
 
 export const tap: LineRules = (run) => {
