@@ -196,3 +196,36 @@ test("land opens a pull request with the person's commits, pushes their later on
   expect(await waitsOn()).toEqual(["unverified-head"]);
   expect([opened().length, world.requests, world.approvals]).toEqual([1, [], []]);
 });
+
+/** A person's branch `one`, with these files, whose pull request is open. */
+async function branchUnderReview(files: Record<string, string> = { "src/a.txt": "a\n" }, records?: string) {
+  const forge = await withReviewers(records);
+  const { world, origin } = forge;
+  world.git("switch", "--quiet", "--create", "one");
+  world.commit(files);
+  await world.exits(3, "land", "one");
+  return { ...forge, changed: (branch = BRANCH) => origin.git("diff", "--name-only", `main...${branch}`).split("\n") };
+}
+
+test.each([
+  ["is deleted", ["push origin main :regulator/one"]],
+  ["stays", ["push origin main"]],
+])("newer work gets a new pull request once the old one is merged and its branch %s", async (_name, pushes) => {
+  const { world, origin, says, opened } = await branchUnderReview();
+  const forge = origin.clone();
+  for (const command of [`merge --squash origin/${BRANCH}`, "commit --message=Squashed", ...pushes])
+    forge.git(...command.split(" "));
+  says({ state: "merged" });
+  world.commit({ "src/b.txt": "b\n" });
+  await world.exits(3, "land", "one");
+  expect([origin.git("diff", "--name-only", "main", BRANCH), opened().length]).toEqual(["src/b.txt", 2]);
+});
+
+test("newer work that waits for a person is not closed by the trailer of its older pull request", async () => {
+  const { world, merge } = await branchUnderReview();
+  world.commit({ ".github/workflows/ci.yml": "name: ci\n" });
+  await world.exits(3, "land", "one");
+  merge(`merge --no-ff --no-edit origin/${BRANCH}`);
+  await world.exits(3, "run");
+  expect((await world.show("one")).unit.status).toBe("blocked");
+});

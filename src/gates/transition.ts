@@ -108,7 +108,11 @@ function changesOf(unit: Unit, event: UnitEvent): Partial<Unit> {
       const { version, title, briefing, asking: obligation } = event;
       const fresh = { spent: 0, accepted: [], acceptedTests: undefined, revision: undefined, reason: undefined };
       const first: Next = obligation ? { step: "wait", obligation, briefing } : { step: "dispatch", briefing };
-      return { ...fresh, status: "contracted", version, title, ...NO_JUDGEMENT, next: first };
+      const pullRequest = unit.pullRequest && {
+        ...unit.pullRequest,
+        version: unit.pullRequest.version ?? unit.version,
+      };
+      return { ...fresh, status: "contracted", version, title, ...NO_JUDGEMENT, pullRequest, next: first };
     }
     case "began": {
       // An interrupted attempt resumes under its own number, and is not counted twice.

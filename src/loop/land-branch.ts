@@ -1,6 +1,7 @@
 // Takes a branch that was made elsewhere through the checks and the queue, as a unit that was done by hand.
 import { type Work, workFrom } from "../definition/contracts.ts";
 import { BRANCH } from "../kernel/facts.ts";
+import type { Contract } from "../protocol/contract.ts";
 import { badInput, EXIT, Problem } from "../protocol/errors.ts";
 import { isFinished } from "../protocol/execution.ts";
 import { defused } from "../protocol/forge-text.ts";
@@ -49,14 +50,20 @@ export async function hasAllOf(repo: Repo, target: string, commit: string): Prom
   return !conflicts && tree === (await repo.treeOf(target));
 }
 
-const objectiveFor = ({ name }: Branch): string => `Land the branch ${name}`;
+/** History knows a landing by its objective. That names the commit, so that an earlier one's landing is not this one's. */
+const objectiveFor = ({ name, commit }: Branch): string => `Land the branch ${name} at ${commit.slice(0, 12)}`;
+
+/** Whether the contract is for a branch of this name, at any commit. */
+function isForBranchNamed(name: string, { objective }: Contract): boolean {
+  return objective.replace(/ at [0-9a-f]+$/, "") === `Land the branch ${name}`;
+}
 
 /** A branch that has not landed is tried again under its id. A branch that is used again after landing gets the next id. */
 export function unitIdFor(installation: Installation, branch: Branch): string {
   const slug = branch.name.replace(/[^\w.-]+/g, "-");
   const hasRoomForNumber = isUnitId(slug) && isUnitId(`${slug}-9999`);
   const stem = hasRoomForNumber ? slug : stableId("branch", branch.name);
-  return firstReusableId(installation, stem, ({ objective }) => objective === objectiveFor(branch));
+  return firstReusableId(installation, stem, (contract) => isForBranchNamed(branch.name, contract));
 }
 
 /**
@@ -91,7 +98,7 @@ export function newWorkFor(
   const records = installation.stores.units.of(id);
   if (!records.exists) return workAt(1);
   const unit = records.unit();
-  if (records.contract().objective !== objectiveFor(branch) || unit.status === "closed")
+  if (!isForBranchNamed(branch.name, records.contract()) || unit.status === "closed")
     throw badInput(`There is already a unit ${id}.`, "Give this one another --id, or none.");
   const report = records.lastReport();
   const isSameRequest =

@@ -88,6 +88,8 @@ export const PullRequest = s.object({
   head: s.text,
   /** The unit's own commit, which `head` was built from. */
   revision: s.text,
+  /** The version of the contract that `head` was made under. If absent, the unit's own. */
+  version: s.optional(s.integer(1)),
   /** At `asked`, the command that opens it may or may not have run. At `abandoned`, the unit was aborted. */
   stage: s.oneOf("pushing", "pushed", "asked", "open", "abandoned"),
   url: s.optional(s.text),

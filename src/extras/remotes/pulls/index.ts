@@ -12,7 +12,7 @@ import type { RemoteInstallation } from "../base.ts";
 import type { Feedback } from "../feedback.ts";
 import { type Origin, pullBranchOf } from "../origin.ts";
 import { actOnChecks } from "./failed-checks.ts";
-import { mergedAs } from "./merged.ts";
+import { isOutdated, mergedAs } from "./merged.ts";
 import { commitsToBuildOn } from "./next-attempt.ts";
 import type { Branches } from "./next-head.ts";
 import { openOnce, prepareOpening } from "./open-command.ts";
@@ -42,8 +42,9 @@ export class Pulls {
     return { tip: await this.parts.base.tip(), head: await this.origin.headOf(unit) };
   }
 
-  /** Empty if the unit was not merged. */
+  /** Empty if the work for the unit's present contract was not merged. */
   async mergedAs(unit: Unit): Promise<string> {
+    if (isOutdated(unit)) return "";
     return (await mergedAs(this.parts, this.origin, unit)) ?? "";
   }
 
@@ -81,7 +82,7 @@ export class Pulls {
     await parts.settings.follow(parts.repo, tip);
 
     const pullRequest = await reconcile(parts, origin, records, head);
-    if (await mergedAs(parts, origin, records.unit())) return { is: "present" };
+    if (await this.mergedAs(records.unit())) return { is: "present" };
     const decision = pullRequest && decisionNeeded(parts, origin, id, pullRequest, head);
     if (decision) return decision;
     if (isRecalled(records)) return { is: "recalled" };

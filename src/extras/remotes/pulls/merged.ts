@@ -38,7 +38,12 @@ async function findChangeOnBase(repo: Repo, tip: string, head: string): Promise<
   return { is: "same-files-changed" };
 }
 
-/** The commit that the unit landed as, or its own head if that commit is not known. Undefined if it was not merged. */
+/** Whether the pull request holds only work for an earlier contract, so that merging it does not finish the unit. */
+export function isOutdated({ pullRequest, version }: Unit): boolean {
+  return pullRequest?.version !== undefined && pullRequest.version !== version;
+}
+
+/** The commit that the pull request landed as, or its own head if that commit is not known. Undefined if it was not merged. */
 export async function mergedAs(parts: Installation, origin: Origin, unit: Unit): Promise<string | undefined> {
   const { repo, base, stores } = parts;
   const { id, pullRequest } = unit;

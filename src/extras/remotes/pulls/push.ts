@@ -9,7 +9,7 @@ import type { LeasedUnit } from "../../../stores/units.ts";
 import { replaceBranch } from "../../../worktree/discard.ts";
 import type { RemoteInstallation } from "../base.ts";
 import { type Origin, pullBranchOf } from "../origin.ts";
-import { mergedAs } from "./merged.ts";
+import { isOutdated, mergedAs } from "./merged.ts";
 import { type Branches, nextHead } from "./next-head.ts";
 import { delayedBy } from "./waiting.ts";
 
@@ -75,7 +75,7 @@ async function verifyAnew(
   return { is: "recalled" };
 }
 
-/** `moved`: the remote's branch changed meanwhile. An `Outcome` is what else kept the head from being pushed. */
+/** `moved`: the remote's branch changed meanwhile, or was merged. An `Outcome` is what else kept the head from being pushed. */
 type Push = { is: "pushed" } | { is: "moved" } | Outcome;
 
 export async function pushNextHead(
@@ -86,7 +86,7 @@ export async function pushNextHead(
   branches: Branches,
 ): Promise<Push> {
   const { base } = parts;
-  const { revision = "", accepted, pullRequest: before } = records.unit();
+  const { revision = "", accepted, version, pullRequest: before } = records.unit();
   const branch = pullBranchOf(records.id);
   const name = before?.url ?? branch;
   const wasPushed = isWorkPushed(records);
@@ -113,11 +113,12 @@ export async function pushNextHead(
   if (tried.is !== "admitted") return tried;
   if (!submission.mayLand(tried.facts)) return { is: "held-back", facts: tried.facts };
 
-  const after = { ...before, head: built.commit, revision, stage: before?.stage ?? "pushed" };
+  const after = { ...before, head: built.commit, revision, version, stage: before?.stage ?? "pushed" };
   if (before) {
     // The pull request may have been merged during the trial, and a later push to its branch would go unseen.
     await origin.fetch();
-    if (await mergedAs(parts, origin, records.unit())) return { is: "present" };
+    const awaitsAnother = isOutdated(records.unit()) && before.stage === "pushed";
+    if (!awaitsAnother && (await mergedAs(parts, origin, records.unit()))) return { is: "moved" };
   } else {
     // After a crash, this tells `reconcile` to look whether the push arrived.
     records.apply({ is: "pull-request-changed", pullRequest: { ...after, stage: "pushing" } });

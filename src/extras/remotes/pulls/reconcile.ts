@@ -1,28 +1,44 @@
 // Sets a unit's record of its pull request right. A crash, a person or another clone may have changed the branch.
 import { logOf } from "../../../kernel/log.ts";
 import type { Installation } from "../../../loop/context.ts";
-import type { PullRequest, Unit } from "../../../protocol/execution.ts";
+import type { PullRequest } from "../../../protocol/execution.ts";
 import type { LeasedUnit } from "../../../stores/units.ts";
 import type { Origin } from "../origin.ts";
+import { isOutdated, mergedAs } from "./merged.ts";
 import { forgetOpening } from "./open-command.ts";
 import { resolutionOf } from "./waiting.ts";
 
+/** The record of a branch that is on the remote, and needs a new pull request. */
+function awaitingAnother({ head, revision, version }: PullRequest): PullRequest {
+  return { head, revision, version, stage: "pushed" };
+}
+
 /** What still holds of the record. Undefined if the unit has to start again with no pull request. */
 async function stillTrue(
-  { repo, stores: { regulatory } }: Installation,
+  parts: Installation,
   origin: Origin,
-  { id, pullRequest: recorded }: Unit,
+  records: LeasedUnit,
   head: string | undefined,
 ): Promise<PullRequest | undefined> {
+  const { repo } = parts;
+  const { regulatory } = parts.stores;
+  const unit = records.unit();
+  const { id, pullRequest: recorded } = unit;
   if (!recorded) return undefined;
   let pullRequest = recorded;
+  if (recorded.revision === unit.revision) {
+    // What was pushed has been verified under the present contract too.
+    pullRequest = { ...recorded, version: unit.version };
+  } else if (isOutdated(unit) && (await mergedAs(parts, origin, unit))) {
+    return head ? awaitingAnother(recorded) : undefined;
+  }
   if (recorded.stage === "pushing") {
     const hasArrived = head && (await origin.commitAt(recorded.head)) && (await repo.contains(head, recorded.head));
     if (!hasArrived) return undefined;
-    pullRequest = { ...recorded, stage: "pushed" };
+    pullRequest = { ...pullRequest, stage: "pushed" };
   }
   const wantsAnother = pullRequest.state !== "open" && resolutionOf(regulatory, id, "pull-request-closed") === "fixed";
-  if (head) return wantsAnother ? { head: recorded.head, revision: recorded.revision, stage: "pushed" } : pullRequest;
+  if (head) return wantsAnother ? awaitingAnother(pullRequest) : pullRequest;
   const isLossAccepted = pullRequest.stage === "abandoned" || resolutionOf(regulatory, id, "branch-gone") !== undefined;
   return isLossAccepted || wantsAnother ? undefined : pullRequest;
 }
@@ -40,7 +56,7 @@ export async function reconcile(
   head: string | undefined,
 ): Promise<PullRequest | undefined> {
   const unit = records.unit();
-  let pullRequest = await stillTrue(parts, origin, unit, head);
+  let pullRequest = await stillTrue(parts, origin, records, head);
   if (!pullRequest) {
     forgetOpening(parts.stores.home, unit.id);
     // Another clone has pushed this unit, and may or may not have opened its pull request.
