@@ -229,3 +229,21 @@ test("newer work that waits for a person is not closed by the trailer of its old
   await world.exits(3, "run");
   expect((await world.show("one")).unit.status).toBe("blocked");
 });
+
+test("a red head is brought up to date, and is repaired if it stays red while the base keeps moving", async () => {
+  const { world, origin, checks, draft } = await underReview();
+  for (const round of [1, 2]) {
+    checks({ e2e: "failed" });
+    origin.push({ [`theirs-${round}.txt`]: "x\n" });
+    await world.exits(3, "run");
+    expect([origin.git("rev-list", "--count", `${BRANCH}..main`), draft()]).toEqual(["0", `draft ${round}`]);
+  }
+});
+
+test("a reviewer's head gets its receipt though a check fails on it", async () => {
+  const { world, origin, checks } = await branchUnderReview();
+  origin.push({ "src/theirs.txt": "x\n" }, BRANCH);
+  checks({ required: "failed" });
+  await world.exits(3, "run");
+  expect(origin.git("notes", "--ref=regulator", "show", BRANCH)).toContain("src/theirs.txt");
+});

@@ -88,18 +88,18 @@ export class Pulls {
     if (isRecalled(records)) return { is: "recalled" };
 
     // The checks count only once the latest work is pushed, since that work may be the repair of what fails.
-    const wasPushed = isWorkPushed(records);
-    if (wasPushed && pullRequest && head) {
-      const reaction = feedback && actOnChecks(parts, records, pullRequest, head, feedback.checks);
+    // Nor do they count on someone else's head, which may fail only for want of a receipt.
+    if (isWorkPushed(records) && head && head === pullRequest?.head) {
+      const isUpToDate = await parts.repo.contains(head, tip);
+      const reaction = feedback && actOnChecks(parts, records, pullRequest, feedback.checks, isUpToDate);
       if (reaction) return reaction;
-      const isUpToDate = head === pullRequest.head && (await parts.repo.contains(head, tip));
       if (isUpToDate) return this.ensureOpen(records, script);
     }
     const push = await pushNextHead(parts, origin, submission, records, branches);
     if (push.is === "moved") return this.submit(submission, records, script);
     if (push.is !== "pushed") return push;
     // A repair that changed nothing leaves the head as it was, and its checks have yet to be looked at.
-    const changedNothing = !wasPushed && records.unit().pullRequest?.head === head;
+    const changedNothing = records.unit().pullRequest?.head === head;
     return changedNothing ? this.submit(submission, records, script) : this.ensureOpen(records, script);
   }
 
