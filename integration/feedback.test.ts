@@ -247,3 +247,19 @@ test("a reviewer's head gets its receipt though a check fails on it", async () =
   await world.exits(3, "run");
   expect(origin.git("notes", "--ref=regulator", "show", BRANCH)).toContain("src/theirs.txt");
 });
+
+test("an amended branch replaces its earlier self and keeps a reviewer's commit, even through a rebase", async () => {
+  const { world, origin, changed, merge } = await branchUnderReview({ "src/a.txt": "tpyo\n", "src/dump.txt": "x\n" });
+  origin.push({ "src/theirs.txt": "x\n" }, BRANCH);
+  await world.exits(3, "run");
+  world.git("rm", "--quiet", "src/dump.txt");
+  for (const text of ["typo", "no typo"]) {
+    world.put({ "src/a.txt": `${text}\n` });
+    world.git("commit", "--quiet", "--all", "--amend", "--no-edit");
+    await world.exits(3, "land", "one");
+    expect([changed(), origin.git("show", `${BRANCH}:src/a.txt`)]).toEqual([["src/a.txt", "src/theirs.txt"], text]);
+  }
+  const tree = origin.git("rev-parse", `${BRANCH}^{tree}`);
+  merge(`switch ${BRANCH}`, "rebase --force-rebase main", "switch main", `merge --ff-only ${BRANCH}`);
+  expect(origin.git("rev-parse", "main^{tree}")).toBe(tree);
+});

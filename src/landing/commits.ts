@@ -21,6 +21,8 @@ export interface Work {
   published?: string;
   /** What was last pushed there, and the commit of the unit's branch that it was made from. */
   pushed?: { head: string; revision: string };
+  /** For a person's branch that is landed again, its earlier commit, which the pull request holds. */
+  earlier?: string;
 }
 
 interface Commit {
@@ -105,6 +107,54 @@ async function publishedCommits(repo: Repo, { revision, published, pushed }: Wor
   return [await repo.commit(await repo.treeOf(head), [head, source], "What was pushed", false), published];
 }
 
+/** Merges two trees that both came of the tree `ancestor`. */
+export async function mergeTrees(
+  repo: Repo,
+  ancestor: string,
+  ours: string,
+  theirs: string,
+): ReturnType<Repo["merge"]> {
+  // Git merges commits, so these three stand in for the trees.
+  const root = await repo.commit(ancestor, [], "Without the change", false);
+  const oneSide = await repo.commit(ours, [root], "One side", false);
+  const otherSide = await repo.commit(theirs, [root], "The other side", false);
+  return repo.merge(oneSide, otherSide);
+}
+
+/** Whether a branch has only grown since its commit `earlier`, so that git can merge it with its pull request. */
+async function hasOnlyGrown(
+  repo: Repo,
+  revision: string,
+  earlier: string,
+  published: string,
+  onto: string,
+): Promise<boolean> {
+  if (!(await repo.contains(revision, earlier))) return false;
+  const gained = await logOf(repo, [revision, `^${earlier}`, `^${onto}`]);
+  const hasPulled = gained.some(({ unit }) => unit !== "");
+  // A commit that was dropped and is now back is in the pull request's history, and not in its files.
+  const unpublished = await logOf(repo, [revision, `^${earlier}`, `^${onto}`, `^${published}`]);
+  return hasPulled || unpublished.length === gained.length;
+}
+
+/**
+ * A branch that its author has rewritten is the whole of their change, so only what others have added to its pull
+ * request is put on top. Undefined for any other work.
+ */
+async function landingOfRewrite(repo: Repo, work: Work, onto: string): Promise<Merge | undefined> {
+  const { revision, message, published, earlier } = work;
+  if (!published || !earlier || !(await repo.resolve(`${earlier}^{commit}`))) return undefined;
+  if (await repo.contains(revision, published)) return undefined;
+  if (await hasOnlyGrown(repo, revision, earlier, published, onto)) return undefined;
+  const own = await repo.merge(onto, revision);
+  if (own.conflicts) return { is: "conflicted", paths: own.conflicts };
+  const baseOfPublished = await repo.git.run(["merge-base", onto, published]);
+  const withoutOthers = await repo.merge(baseOfPublished, earlier);
+  const { tree, conflicts } = await mergeTrees(repo, withoutOthers.tree, own.tree, await repo.treeOf(published));
+  if (conflicts) return { is: "conflicted", paths: conflicts };
+  return { is: "merged", commit: await repo.commit(tree, [onto, published], message) };
+}
+
 /** Most often the work is one commit on the very base, and there is nothing to merge. */
 async function mergeWith(repo: Repo, base: string, revision: string): Promise<{ tree: string; conflicts?: string[] }> {
   if ((await repo.resolve(`${revision}^`)) === base) return { tree: await repo.treeOf(revision) };
@@ -118,6 +168,8 @@ async function mergeWith(repo: Repo, base: string, revision: string): Promise<{ 
 export async function landingOf(workspace: Workspace, work: Work, onto: string): Promise<Merge> {
   const { repo, settings } = workspace;
   const { message, published } = work;
+  const ofRewrite = await landingOfRewrite(repo, work, onto);
+  if (ofRewrite) return ofRewrite;
   let { revision } = work;
   for (const other of await publishedCommits(repo, work)) {
     if (await repo.contains(revision, other)) continue;

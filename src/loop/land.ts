@@ -19,6 +19,7 @@ import { type Answer, askKernel, describeFindings } from "./ask-kernel.ts";
 import type { Loop, Using } from "./context.ts";
 import { draftsFolder, writeDrafts } from "./drafts.ts";
 import { sendFinding } from "./messages.ts";
+import { earlierCommitOf } from "./persons-branch.ts";
 import { isRecalled } from "./recall.ts";
 import { vetoOn } from "./standing.ts";
 import { holdForAcceptance } from "./verify.ts";
@@ -115,7 +116,8 @@ function submit(loop: Loop, records: LeasedUnit, work: VerifiedWork, signal: Abo
     if (history.find(contract).is === "landed") return { is: "present" };
     const isByHand = report.author === "person";
     const pushed = records.unit().pullRequest;
-    return landingOf(loop.workspaceOf(contract), { revision, message, isByHand, published, pushed }, onto);
+    const earlier = earlierCommitOf(records);
+    return landingOf(loop.workspaceOf(contract), { revision, message, isByHand, published, pushed, earlier }, onto);
   }
 
   const submission: Submission = {

@@ -1,6 +1,7 @@
 // The commits of a pull request. Its branch only ever moves forward, and reads the same whether the forge then merges,
 // squashes or rebases it. A rebase drops merge commits, so no change is made in one, except to resolve a conflict.
 import { logOf } from "../../../kernel/log.ts";
+import { mergeTrees } from "../../../landing/commits.ts";
 import type { Repo } from "../../../system/repo.ts";
 
 /** As the remote has them. */
@@ -18,6 +19,8 @@ interface Wanted extends Branches {
   message: string;
   /** The last of a person's own commits, which are kept as they are. */
   kept?: string;
+  /** The person's earlier commit, which the head holds and `kept` replaces. */
+  earlier?: string;
 }
 
 /** Whether nothing but the unit's own commits lead from the base's tip to the head. */
@@ -28,21 +31,34 @@ async function standsOnTip(repo: Repo, unit: string, tip: string, head: string):
 
 /** The files of `head`, with the change from the tree `before` to the tree `after` applied to them. */
 async function withChangeApplied(repo: Repo, head: string, before: string, after: string): Promise<string> {
-  // Git merges commits, so these three stand in for the trees.
-  const ancestor = await repo.commit(before, [], "Without the change", false);
-  const ours = await repo.commit(await repo.treeOf(head), [ancestor], "One side", false);
-  const theirs = await repo.commit(after, [ancestor], "One side", false);
-  const applied = await repo.merge(ours, theirs);
+  const applied = await mergeTrees(repo, before, await repo.treeOf(head), after);
   // A change to lines that came from the base cannot be applied without those lines.
   return applied.conflicts ? after : applied.tree;
 }
 
+/** Takes back, in an ordinary commit, what a person has since rewritten. A rebase would otherwise land both versions. */
+async function withRewrittenTakenBack(repo: Repo, head: string, kept: string, earlier?: string): Promise<string> {
+  const shared = earlier && (await repo.git.attempt(["merge-base", kept, earlier])).stdout.toString().trim();
+  if (!earlier || !shared || shared === earlier) return head;
+  const { tree, conflicts } = await mergeTrees(
+    repo,
+    await repo.treeOf(earlier),
+    await repo.treeOf(head),
+    await repo.treeOf(shared),
+  );
+  // Where a reviewer has built on those commits, the rebase is left to conflict.
+  return conflicts ? head : repo.commit(tree, [head], "Take back the commits that their author has rewritten");
+}
+
 /** The commit to try and then push. That is the present head, if it needs no change. */
-export async function nextHead(repo: Repo, { unit, tip, head, tree, message, kept }: Wanted): Promise<string> {
+export async function nextHead(repo: Repo, wanted: Wanted): Promise<string> {
+  const { unit, tip, head, tree, message, kept, earlier } = wanted;
   const commitOn = (...parents: string[]): Promise<string> => repo.commit(tree, parents, message);
   if (!head) return kept ? commitOn(tip, kept) : commitOn(tip);
-  if (kept && !(await repo.contains(head, kept)))
-    return (await repo.contains(kept, head)) ? commitOn(tip, kept) : commitOn(tip, head, kept);
+  if (kept && !(await repo.contains(head, kept))) {
+    if (await repo.contains(kept, head)) return commitOn(tip, kept);
+    return commitOn(tip, await withRewrittenTakenBack(repo, head, kept, earlier), kept);
+  }
   if (await standsOnTip(repo, unit, tip, head)) return tree === (await repo.treeOf(head)) ? head : commitOn(head);
 
   const merged = await repo.merge(tip, head);

@@ -3,7 +3,7 @@ import { isUnmet } from "../../../gates/verdict.ts";
 import type { Merge, Outcome, Submission } from "../../../landing/queue.ts";
 import { describeFindings } from "../../../loop/ask-kernel.ts";
 import type { Installation } from "../../../loop/context.ts";
-import { isForNoModel } from "../../../loop/persons-branch.ts";
+import { earlierCommitOf, isForNoModel } from "../../../loop/persons-branch.ts";
 import { listed } from "../../../protocol/text.ts";
 import type { LeasedUnit } from "../../../stores/units.ts";
 import { replaceBranch } from "../../../worktree/discard.ts";
@@ -50,7 +50,7 @@ async function buildHead(
   if (merge.is !== "merged") return merge;
   const kept = await personsCommit(parts, records, branches, merge.commit);
   const tree = await repo.treeOf(merge.commit);
-  return { is: "merged", commit: await nextHead(repo, { ...wanted, tree, kept }) };
+  return { is: "merged", commit: await nextHead(repo, { ...wanted, tree, kept, earlier: earlierCommitOf(records) }) };
 }
 
 /** Whether someone has pushed to the branch what the unit's own work does not have. */
