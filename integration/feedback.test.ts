@@ -263,3 +263,19 @@ test("an amended branch replaces its earlier self and keeps a reviewer's commit,
   merge(`switch ${BRANCH}`, "rebase --force-rebase main", "switch main", `merge --ff-only ${BRANCH}`);
   expect(origin.git("rev-parse", "main^{tree}")).toBe(tree);
 });
+
+test("a commit that was dropped from the base holds the pull request, and the next one is without it", async () => {
+  const { world, origin } = await withReviewers();
+  origin.push({ "customers.csv": "private\n" });
+  await world.exits(3, "run", world.contract("one"));
+  const head = origin.git("rev-parse", BRANCH);
+  origin.git("update-ref", "refs/heads/main", "main^");
+  origin.push({ "other.txt": "x\n" });
+  expect((await world.exits(3, "run")).all).toContain("would bring back");
+  expect(origin.git("rev-parse", BRANCH)).toBe(head);
+  origin.git("branch", "--delete", "--force", BRANCH);
+  await world.exits(3, "run");
+  await world.exits(0, "obligation", "resolve", (await world.open())[0].id, "--disposition", "fixed");
+  await world.exits(3, "run");
+  expect(origin.git("log", "--format=", "--name-only", `main..${BRANCH}`)).toBe("src/one.txt");
+});

@@ -11,6 +11,7 @@ import type { LeasedUnit, UnitRecords } from "../../../stores/units.ts";
 import type { RemoteInstallation } from "../base.ts";
 import type { Feedback } from "../feedback.ts";
 import { type Origin, pullBranchOf } from "../origin.ts";
+import { delayForDroppedCommits } from "./dropped.ts";
 import { actOnChecks } from "./failed-checks.ts";
 import { isOutdated, mergedAs } from "./merged.ts";
 import { commitsToBuildOn } from "./next-attempt.ts";
@@ -83,6 +84,8 @@ export class Pulls {
 
     const pullRequest = await reconcile(parts, origin, records, head);
     if (await this.mergedAs(records.unit())) return { is: "present" };
+    const forDropped = await delayForDroppedCommits(parts, origin, records, branches);
+    if (forDropped) return forDropped;
     const decision = pullRequest && decisionNeeded(parts, origin, id, pullRequest, head);
     if (decision) return decision;
     if (isRecalled(records)) return { is: "recalled" };

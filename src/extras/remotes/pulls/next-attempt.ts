@@ -5,6 +5,7 @@ import { freshId, listed } from "../../../protocol/text.ts";
 import type { LeasedUnit } from "../../../stores/units.ts";
 import { replaceBranch } from "../../../worktree/discard.ts";
 import type { Origin } from "../origin.ts";
+import { bringsBack, droppedBaseOf } from "./dropped.ts";
 
 /** The paths that the pull request changes, and the unit may not. */
 async function forbiddenPathsIn(parts: Installation, records: LeasedUnit, head: string): Promise<string[]> {
@@ -50,6 +51,8 @@ export async function commitsToBuildOn(parts: Installation, origin: Origin, reco
   if (!pullRequest || pullRequest.stage === "abandoned") return [];
   const head = await origin.headOf(id);
   if (!head) return [];
+  const dropped = await droppedBaseOf(parts, records);
+  if (dropped && (await bringsBack(parts, dropped, head))) return [];
   // An attempt would have to undo such changes, which a reviewer meant to make.
   const forbidden = await forbiddenPathsIn(parts, records, head);
   if (forbidden.length > 0) {
