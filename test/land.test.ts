@@ -70,3 +70,14 @@ test("a changed test waits for a person, whose acceptance is for that commit alo
   await world.exits(0, "land", "triple");
   expect(world.landed()).toEqual(["triple"]);
 });
+
+test("a branch that is older than a check is judged as merged, and can be accepted", async () => {
+  const world = await withoutModel();
+  commitOn(world, "old", { ".github/workflows/ci.yml": "name: ci\n" });
+  world.commit({ "scripts/lint.sh": "true\n" });
+  world.configure({ checks: { lint: "sh scripts/lint.sh" } });
+  await world.exits(3, "land", "old");
+  await world.exits(0, "unit", "accept", "old", "guarded");
+  await world.exits(0, "land", "old");
+  expect(world.landed()).toEqual(["old"]);
+});

@@ -34,6 +34,8 @@ interface Inquiry {
   stage: Verdict["stage"];
   commit: string;
   parent: string;
+  /** The unit's own commit, if a closeout judges its merge. A person's acceptance is of this one. */
+  revision?: string;
   report: Pick<Report, "attempt" | "author" | "evidence" | "changedTests" | "deviations" | "unproved">;
   signal: AbortSignal;
   /** A session slot that is kept for the review. */
@@ -139,7 +141,7 @@ function runReviewer(
 /** Gives the kernel's answer, having recorded it as the verdict. Mutants and a review are supplied if it asks for them. */
 export async function askKernel(loop: Loop, records: LeasedUnit, inquiry: Inquiry): Promise<Answer> {
   const { repo, stores, verifier } = loop;
-  const { stage, commit, parent, report, signal } = inquiry;
+  const { stage, commit, parent, revision = commit, report, signal } = inquiry;
   const about = { unit: records.id, attempt: report.attempt };
   const given = {
     ...givenFor(stores, records, inquiry),
@@ -164,7 +166,7 @@ export async function askKernel(loop: Loop, records: LeasedUnit, inquiry: Inquir
 
   const checks = answer.findings;
   const contradicted = contradictedClaims(report.evidence, checks);
-  const verdict = { ...about, stage, revision: commit, base: parent, result: RESULTS[answer.is], checks, contradicted };
+  const verdict = { ...about, stage, revision, base: parent, result: RESULTS[answer.is], checks, contradicted };
   records.fenced(() => stores.audit.append({ type: "verdict", at: now(), ...verdict }));
   return { ...answer, reviewerFailure };
 }

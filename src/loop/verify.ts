@@ -19,6 +19,7 @@ import { forkOf } from "../worktree/fork.ts";
 import { type Answer, askKernel, describeFindings } from "./ask-kernel.ts";
 import type { Loop, Using } from "./context.ts";
 import { sendFinding } from "./messages.ts";
+import { isForNoModel } from "./persons-branch.ts";
 import { upholdEarlierRefusal } from "./refusal.ts";
 import { questionThatPaused } from "./release.ts";
 
@@ -77,7 +78,16 @@ async function judgeReport(
   if (refusal) return { is: "failed", failure: { cause: "check-failure", detail: refusal } };
 
   await upholdEarlierRefusal(loop, records, report, commit);
-  const answer = await askKernel(loop, records, { stage: "closeout", commit, parent, report, signal, reservation });
+  const merge = isForNoModel(records) ? await mergeWithBase(loop, commit, parent) : undefined;
+  const judged = merge ?? { commit, parent };
+  const answer = await askKernel(loop, records, {
+    stage: "closeout",
+    ...judged,
+    revision: commit,
+    report,
+    signal,
+    reservation,
+  });
   const toldOfMutants = answer.findings.some(isSurvivingMutants) ? true : undefined;
   records.apply({ is: "judged", ...answer.showing, toldOfMutants });
   if (answer.reviewerFailure) return { is: "failed", failure: answer.reviewerFailure };
@@ -92,6 +102,22 @@ async function judgeReport(
   if (answer.is === "pending") return { is: "pending", findings: answer.findings };
   tellOfChangedTests(regulatory, unit, answer.findings);
   return { is: "passed" };
+}
+
+/**
+ * A person's branch may be older than the commands that judge it, so its merge is judged, as `land --check` does.
+ * Undefined if the branch is up to date, or has a conflict, which its landing tells of.
+ */
+async function mergeWithBase(
+  { repo, base }: Using<"repo" | "base">,
+  commit: string,
+  fork: string,
+): Promise<{ commit: string; parent: string } | undefined> {
+  const tip = await base.tip();
+  if (fork === tip) return undefined;
+  const { tree, conflicts } = await repo.merge(tip, commit);
+  if (conflicts) return undefined;
+  return { commit: await repo.commit(tree, [tip, commit], "The branch, merged with the base", false), parent: tip };
 }
 
 /** A contract's criterion may also be named `mutants`. */
