@@ -279,3 +279,13 @@ test("a commit that was dropped from the base holds the pull request, and the ne
   await world.exits(3, "run");
   expect(origin.git("log", "--format=", "--name-only", `main..${BRANCH}`)).toBe("src/one.txt");
 });
+
+test("a branch that was refused goes on in the same pull request once it is mended", async () => {
+  const { world, opened, changed } = await branchUnderReview();
+  world.commit({ "src/double.sh": WRONG });
+  await world.exits(1, "land", "one");
+  world.git("reset", "--quiet", "--hard", "HEAD^");
+  world.commit({ "src/b.txt": "b\n" });
+  await world.exits(3, "land", "one");
+  expect([changed(), opened().length]).toEqual([["src/a.txt", "src/b.txt"], 1]);
+});

@@ -83,6 +83,9 @@ export class Pulls {
     await parts.settings.follow(parts.repo, tip);
 
     const pullRequest = await reconcile(parts, origin, records, head);
+    // The forge has yet to be asked about a pull request that is taken up again.
+    if (recorded?.stage === "abandoned" && pullRequest?.stage === "open")
+      return this.submit(submission, records, script);
     if (await this.mergedAs(records.unit())) return { is: "present" };
     const forDropped = await delayForDroppedCommits(parts, origin, records, branches);
     if (forDropped) return forDropped;

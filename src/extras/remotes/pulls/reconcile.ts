@@ -1,6 +1,7 @@
 // Sets a unit's record of its pull request right. A crash, a person or another clone may have changed the branch.
 import { logOf } from "../../../kernel/log.ts";
 import type { Installation } from "../../../loop/context.ts";
+import { isForNoModel } from "../../../loop/persons-branch.ts";
 import type { PullRequest } from "../../../protocol/execution.ts";
 import type { LeasedUnit } from "../../../stores/units.ts";
 import type { Origin } from "../origin.ts";
@@ -36,6 +37,11 @@ async function stillTrue(
     const hasArrived = head && (await origin.commitAt(recorded.head)) && (await repo.contains(head, recorded.head));
     if (!hasArrived) return undefined;
     pullRequest = { ...pullRequest, stage: "pushed" };
+  }
+  // A person's branch is the whole change, so when it is landed again nothing that was aborted comes back with it.
+  if (recorded.stage === "abandoned" && head && isForNoModel(records)) {
+    if (recorded.url) return { ...pullRequest, stage: "open" };
+    if (head === recorded.head) return { ...pullRequest, stage: "asked" };
   }
   const wantsAnother = pullRequest.state !== "open" && resolutionOf(regulatory, id, "pull-request-closed") === "fixed";
   if (head) return wantsAnother ? awaitingAnother(pullRequest) : pullRequest;
