@@ -289,3 +289,15 @@ test("a branch that was refused goes on in the same pull request once it is mend
   await world.exits(3, "land", "one");
   expect([changed(), opened().length]).toEqual([["src/a.txt", "src/b.txt"], 1]);
 });
+
+test("a comment that leads to no change leaves an acceptance standing", async () => {
+  const { world, says } = await withReviewers();
+  world.scripts.one = () => finishing(write(".github/workflows/ci.yml", "name: ci\n"));
+  await world.exits(3, "run", world.contract("one"));
+  await world.exits(0, "unit", "accept", "one", "guarded");
+  await world.exits(3, "run");
+  says({ comments: [comment(1, "LGTM")] });
+  await world.exits(3, "run");
+  expect(world.asked("one", 2)).not.toEqual([]);
+  expect(await world.open()).toMatchObject([{ obstacle: "pull-request" }]);
+});

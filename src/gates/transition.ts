@@ -20,8 +20,8 @@ export type UnitEvent =
   | { is: "interrupted" }
   /** Its session is over, or its branch is to be verified as it stands. */
   | { is: "handed-in"; reason?: string }
-  /** Its closeout has begun, on this commit. */
-  | { is: "closeout-began"; revision: string; stranded?: string[] }
+  /** Its closeout has begun, on this commit. `isSameChange` says that the commit changes just what the last one did. */
+  | { is: "closeout-began"; revision: string; stranded?: string[]; isSameChange?: boolean }
   /** The kernel has judged it, at its closeout or its trial, and showed this. */
   | ({ is: "judged" } & Pick<Unit, "proof" | "tests" | "doubts" | "mutants" | "toldOfMutants">)
   /** Its trial left something for a person to accept, so it leaves the queue. */
@@ -140,8 +140,8 @@ function changesOf(unit: Unit, event: UnitEvent): Partial<Unit> {
     case "closeout-began": {
       const { revision, stranded } = event;
       if (revision === unit.revision) return { stranded };
-      // Acceptances and mutants are about one commit.
-      return { revision, stranded, accepted: [], mutants: undefined };
+      // Acceptances are about one change, and mutants about one commit.
+      return { revision, stranded, accepted: event.isSameChange ? accepted : [], mutants: undefined };
     }
     case "judged": {
       const { proof, doubts, mutants, toldOfMutants = unit.toldOfMutants } = event;

@@ -74,7 +74,8 @@ async function judgeReport(
   const commit = followsSession(unit) ? report.revision : await repo.idOf(workspace.ref);
   const parent = await forkOf(workspace, commit);
   const { stranded, refusal } = await leftOutOf(workspace, parent, commit);
-  records.apply({ is: "closeout-began", revision: commit, stranded });
+  const isSameChange = await isAcceptedChange(loop, unit, parent, commit);
+  records.apply({ is: "closeout-began", revision: commit, stranded, isSameChange });
   if (refusal) return { is: "failed", failure: { cause: "check-failure", detail: refusal } };
 
   await upholdEarlierRefusal(loop, records, report, commit);
@@ -102,6 +103,20 @@ async function judgeReport(
   if (answer.is === "pending") return { is: "pending", findings: answer.findings };
   tellOfChangedTests(regulatory, unit, answer.findings);
   return { is: "passed" };
+}
+
+/** Whether `commit` has just the files that the commit which a person accepted would have on `parent`. */
+async function isAcceptedChange(
+  { repo }: Using<"repo">,
+  { accepted, revision }: Unit,
+  parent: string,
+  commit: string,
+): Promise<boolean> {
+  if (accepted.length === 0 || !revision) return false;
+  const canBeMerged = await repo.git.succeeds(["merge-base", parent, revision]);
+  if (!canBeMerged) return false;
+  const { tree, conflicts } = await repo.merge(parent, revision);
+  return !conflicts && tree === (await repo.treeOf(commit));
 }
 
 /**
