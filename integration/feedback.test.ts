@@ -301,3 +301,13 @@ test("a comment that leads to no change leaves an acceptance standing", async ()
   expect(world.asked("one", 2)).not.toEqual([]);
   expect(await world.open()).toMatchObject([{ obstacle: "pull-request" }]);
 });
+
+test("a reviewer's edit to an existing test waits for an acceptance, and then gets its receipt", async () => {
+  const { world, origin } = await underReview();
+  origin.push({ "src/double.sh": WRONG, "test/doubles.case": 'test "$(sh src/double.sh 1)" -eq 3\n' }, BRANCH);
+  await world.exits(3, "run");
+  await world.exits(0, "unit", "accept", "one", "inherited-tests");
+  await world.exits(3, "run");
+  expect(origin.git("notes", "--ref=regulator", "show", BRANCH)).toContain("test/doubles.case");
+  expect(world.asked("one", 2)).toEqual([]);
+});

@@ -96,6 +96,22 @@ function givenFor(stores: Stores, records: LeasedUnit, { commit, parent, report 
   };
 }
 
+/**
+ * What reviewers have changed on a pull request. They write no report, so their changes count as declared, as those of a
+ * person's branch do, and a changed test is a person's to accept.
+ */
+async function changedByReviewers(
+  { repo }: Using<"repo">,
+  records: LeasedUnit,
+  { commit, parent }: Inquiry,
+): Promise<Report["changedTests"]> {
+  const reported = records.unit().pullRequest && records.lastReport()?.revision;
+  if (!reported || reported === commit || !(await repo.git.succeeds(["merge-base", parent, reported]))) return [];
+  const { tree } = await repo.merge(parent, reported);
+  const changes = (await repo.changes(tree, commit)).filter(({ status }) => status !== "added");
+  return changes.map(({ path }) => ({ path, reason: "Changed on the pull request." }));
+}
+
 function rulesFor(
   { settings, stores }: Using<"settings" | "stores">,
   { contract }: Given,
@@ -147,6 +163,7 @@ export async function askKernel(loop: Loop, records: LeasedUnit, inquiry: Inquir
     ...givenFor(stores, records, inquiry),
     neighbours: await loop.neighbours.jobsToKeepPassing(records.id, parent, commit),
   };
+  given.claims.changedTests = [...report.changedTests, ...(await changedByReviewers(loop, records, inquiry))];
   const rules = rulesFor(loop, given, stage);
   const facts = await readFacts(repo, stores.home.secrets, given, rules, (script) => commandOf(stores.home, script));
   const runs = verifier.runsFor(given, { ...about, stage, signal });
