@@ -311,3 +311,26 @@ test("a reviewer's edit to an existing test waits for an acceptance, and then ge
   expect(origin.git("notes", "--ref=regulator", "show", BRANCH)).toContain("test/doubles.case");
   expect(world.asked("one", 2)).toEqual([]);
 });
+
+test("work by hand goes to no model for a comment, a check or a conflict, until its unit is steered", async () => {
+  const { world, origin, says, checks, draft } = await withReviewers();
+  await world.exits(0, "unit", "start", "one", "--task", "My own work");
+  const [, worktree] = /^worktree (.*)\nHEAD \w+\nbranch refs.heads.unit.one$/m.exec(
+    world.git("worktree", "list", "--porcelain"),
+  );
+  world.put({ "src/one.txt": "mine\n" }, worktree);
+  await world.exits(3, "unit", "finish", "one");
+  const events = [
+    () => says({ comments: [comment(1, "I will look tomorrow.")] }),
+    () => checks({ e2e: "failed" }),
+    () => origin.push({ "src/one.txt": "theirs\n" }),
+  ];
+  for (const happen of events) {
+    happen();
+    await world.exits(3, "run");
+    expect([world.requests, draft()]).toEqual([[], "mine"]);
+  }
+  await world.exits(0, "unit", "steer", "one", "Finish it.");
+  await world.exits(3, "run");
+  expect(draft()).toBe("draft 2");
+});

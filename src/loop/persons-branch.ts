@@ -21,3 +21,9 @@ export function earlierCommitOf(records: UnitRecords): string | undefined {
   if (!isFromLand(records) || pullRequest?.version === version) return undefined;
   return records.reports().find(({ contractVersion }) => contractVersion === pullRequest?.version)?.revision;
 }
+
+/** Whatever happens to its pull request, work by hand goes to a model only when a person steers its unit. */
+export function isLeftToItsAuthor(records: UnitRecords): boolean {
+  const isByHand = records.unit().worker?.host === "hand" && records.lastReport()?.author === "person";
+  return isForNoModel(records) || (isByHand && records.unheard().length === 0);
+}

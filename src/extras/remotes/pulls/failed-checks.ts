@@ -1,7 +1,7 @@
 // Sends a unit back for a check that failed on its pull request, or has a person look at the check.
 import type { Outcome } from "../../../landing/queue.ts";
 import type { Using } from "../../../loop/context.ts";
-import { isForNoModel } from "../../../loop/persons-branch.ts";
+import { isLeftToItsAuthor } from "../../../loop/persons-branch.ts";
 import { recall } from "../../../loop/recall.ts";
 import type { PullRequest } from "../../../protocol/execution.ts";
 import { listed } from "../../../protocol/text.ts";
@@ -30,12 +30,13 @@ export function actOnChecks(
   if (verdict.is === "not-failing") return undefined;
   // The newer base may mend the failure. That is tried once before a repair, which a busy base would put off for ever.
   const hasFailedBefore = pullRequest.red?.attempts.includes(unit.attempts) === true;
-  const isRepairDue = verdict.is === "to-repair" && hasFailedBefore && !isForNoModel(records);
+  const isRepairDue = verdict.is === "to-repair" && hasFailedBefore && !isLeftToItsAuthor(records);
   if (!isUpToDate && !isRepairDue) return undefined;
 
   const { url } = pullRequest;
   const names = listed(verdict.red.checks);
-  if (isForNoModel(records)) return delayedBy("red-check", `Its pull request fails ${names}: ${url}`, verdict.detail);
+  if (isLeftToItsAuthor(records))
+    return delayedBy("red-check", `Its pull request fails ${names}: ${url}`, verdict.detail);
   if (verdict.is === "needs-acceptance") {
     const remedy = "The check counts an acceptance only in a signed receipt. Merge it by hand, or set signers.";
     const subject = `Its pull request fails ${names}, which waits for a person's acceptance: ${url}`;

@@ -3,7 +3,7 @@ import { isUnmet } from "../../../gates/verdict.ts";
 import type { Merge, Outcome, Submission } from "../../../landing/queue.ts";
 import { describeFindings } from "../../../loop/ask-kernel.ts";
 import type { Installation } from "../../../loop/context.ts";
-import { earlierCommitOf, isForNoModel } from "../../../loop/persons-branch.ts";
+import { earlierCommitOf, isForNoModel, isLeftToItsAuthor } from "../../../loop/persons-branch.ts";
 import { listed } from "../../../protocol/text.ts";
 import type { LeasedUnit } from "../../../stores/units.ts";
 import { replaceBranch } from "../../../worktree/discard.ts";
@@ -92,7 +92,7 @@ export async function pushNextHead(
   const wasPushed = isWorkPushed(records);
 
   const built = await buildHead(parts, submission, records, branches);
-  if (built.is === "conflicted" && wasPushed && isForNoModel(records))
+  if (built.is === "conflicted" && wasPushed && isLeftToItsAuthor(records))
     return delayedBy(
       "unverified-head",
       `Its pull request conflicts with ${base.name}: ${name}`,
@@ -106,7 +106,7 @@ export async function pushNextHead(
   const restsOnAcceptance = tried.is === "pending" || (tried.is === "admitted" && accepted.length > 0);
   if (isChangedByOthers && restsOnAcceptance) return verifyAnew(parts, records, built.commit);
   // An agent that was sent to mend this would undo what a person meant to do.
-  if (tried.is === "refused" && wasPushed && (isChangedByOthers || isForNoModel(records))) {
+  if (tried.is === "refused" && wasPushed && (isChangedByOthers || isLeftToItsAuthor(records))) {
     const subject = `What was pushed to its pull request is not verified: ${name}`;
     return delayedBy("unverified-head", subject, describeFindings(tried.findings.filter(isUnmet)));
   }

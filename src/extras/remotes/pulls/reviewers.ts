@@ -2,7 +2,7 @@
 // unit goes on as if there were no such command, and a person is told.
 import { checkAuthority } from "../../../gates/authority.ts";
 import type { Using } from "../../../loop/context.ts";
-import { isForNoModel } from "../../../loop/persons-branch.ts";
+import { isLeftToItsAuthor } from "../../../loop/persons-branch.ts";
 import { awaitedBy } from "../../../loop/release.ts";
 import { Problem } from "../../../protocol/errors.ts";
 import type { PullRequest, Steer } from "../../../protocol/execution.ts";
@@ -58,7 +58,7 @@ export async function hearReviewers(parts: Parts, records: UnitRecords): Promise
   const { url = "" } = pullRequest;
   const feedback = await readFeedback(parts, script, id, url);
   // What is said on closing a pull request asks for no more work.
-  if (feedback?.state !== "open" || isForNoModel(records)) return feedback;
+  if (feedback?.state !== "open" || isLeftToItsAuthor(records)) return feedback;
   stores.home.locked(() => {
     const { people } = settings.definition.interaction;
     const steers = newSteers(feedback.comments, stores.home.secrets.redact(url), people, records.steers.all());
