@@ -334,3 +334,13 @@ test("work by hand goes to no model for a comment, a check or a conflict, until 
   await world.exits(3, "run");
   expect(draft()).toBe("draft 2");
 });
+
+test("a rebase that keeps the ids of a person's commits closes their unit, and an undo takes back all", async () => {
+  const { world, merge, changed } = await branchUnderReview();
+  world.commit({ "src/b.txt": "b\n" });
+  await world.exits(3, "land", "one");
+  merge(`merge --ff-only ${world.head()}`);
+  await world.exits(0, "run");
+  await world.exits(3, "unit", "undo", "one");
+  expect(changed("regulator/undo-one")).toEqual(["src/a.txt", "src/b.txt"]);
+});

@@ -1,5 +1,6 @@
 // Whether a pull request was merged. Git says so where it can, and otherwise the forge or a person.
 import type { Installation } from "../../../loop/context.ts";
+import { isFromLand } from "../../../loop/persons-branch.ts";
 import type { Unit } from "../../../protocol/execution.ts";
 import type { Obstacle } from "../../../protocol/obstacles.ts";
 import type { Repo } from "../../../system/repo.ts";
@@ -56,6 +57,10 @@ export async function mergedAs(parts: Installation, origin: Origin, unit: Unit):
   let areSameFilesChanged = false;
   for (const head of new Set(heads.filter((each) => each !== undefined))) {
     if (head === pullRequest.head && (await base.contains(head))) return head;
+    // A rebase drops our merge, and may keep the person's own commits as they are. The last of those may be
+    // only a part of the change, so the head stands for the landing.
+    const isPersonsCommit = head === pullRequest.revision && isFromLand(stores.units.of(id));
+    if (isPersonsCommit && (await base.contains(head))) return pullRequest.head;
     const search = await findChangeOnBase(repo, tip, head);
     if (search.is === "found") return search.commit;
     if (search.is === "same-files-changed") areSameFilesChanged = true;
