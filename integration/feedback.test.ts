@@ -23,9 +23,9 @@ test("four rounds, each in a fresh clone, make five commits", async () => {
 });
 
 test.each([
-  ["the base has moved", "main", 0],
-  ["a reviewer has pushed", BRANCH, 1],
-])("a rebase keeps a round that was made after %s", async (_name, branch, audit) => {
+  ["the base has moved", "main"],
+  ["a reviewer has pushed", BRANCH],
+])("a rebase keeps a round that was made after %s", async (_name, branch) => {
   const { world, origin, says, merge } = await underReview();
   origin.push({ "src/theirs.txt": "x\n" }, branch);
   says({ comments: [comment(1, "Again.")] });
@@ -34,7 +34,7 @@ test.each([
   merge(`switch ${BRANCH}`, "rebase --force-rebase main", "switch main", `merge --ff-only ${BRANCH}`);
   await world.exits(0, "run");
   expect([world.read("src/one.txt"), world.has("src/theirs.txt")]).toEqual(["draft 2\n", true]);
-  await world.exits(audit, "verify", "--rerun");
+  await world.exits(0, "verify", "--rerun");
 });
 
 test("an undo takes back every round", async () => {

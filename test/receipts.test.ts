@@ -139,6 +139,19 @@ test("a commit below a verified round, with the same trailer, is superseded and 
   });
 });
 
+test("a reviewer's commit may lie between rounds, and a receipt does not reach past one below them all", async () => {
+  const world = await landedOnce();
+  const [tree, parent] = [world.head("HEAD^{tree}"), world.head("HEAD^")];
+  const round = (of, on) => world.git("commit-tree", of, "-p", on, "-m", "Round\n\nRegulator-Unit: first");
+  world.commit({ "src/double.sh": WRONG });
+  const other = world.head("HEAD^{tree}");
+  const byReviewer = (on) => world.git("commit-tree", other, "-p", on, "-m", "Suggestion");
+  world.git("reset", "--quiet", "--hard", round(tree, byReviewer(round(other, parent))));
+  expect((await world.exits(0, "verify")).stdout).toContain("1 verified");
+  world.git("reset", "--quiet", "--hard", round(tree, byReviewer(parent)));
+  expect((await newest(world)).result).toBe("no-receipt");
+});
+
 describe("signers", () => {
   test("nothing starts without a signer's key, and only a signer's receipt verifies", async () => {
     const world = await installed();

@@ -21,6 +21,7 @@ export interface Options {
   definition?: string;
 }
 
+const MOST_ROUNDS = 200;
 const PASSING: Result["result"][] = ["verified", "superseded", "by-hand"];
 
 interface History {
@@ -28,7 +29,6 @@ interface History {
   options: Options;
   /** The first-parent line, newest first. */
   line: Logged[];
-  byId: Map<string, Logged>;
   /** The object that holds each note, by the commit that it is on. */
   notes: Map<string, string>;
   /** The receipts of commits that are not on the line, by their parent. A forge merges such a commit as a new one. */
@@ -43,14 +43,14 @@ async function readHistory(repo: Repo, options: Options): Promise<History> {
   const notes = await notesIn(repo);
   const range = options.range ? await rangeNamed(options.cwd, options.range) : await rangeNamed(repo.root, "HEAD");
   const line = await logOf(repo, ["--first-parent", ...range]);
-  const byId = new Map(line.map((logged) => [logged.commit, logged]));
-  const offTheLine = [...notes].filter(([commit]) => !byId.has(commit)).map(([, object]) => object);
+  const ids = new Set(line.map(({ commit }) => commit));
+  const offTheLine = [...notes].filter(([commit]) => !ids.has(commit)).map(([, object]) => object);
   const allHaveNotes = line.every(({ commit }) => notes.has(commit));
   const blobs = allHaveNotes ? [] : await repo.blobs(offTheLine);
   const texts = await Promise.all(blobs.map((blob) => blob?.text() ?? ""));
   const receipts = texts.flatMap((text) => noteIn(text) ?? []);
   const receiptsOffTheLine = Map.groupBy(receipts, ({ statement }) => statement.predicate.facts.parent);
-  return { repo, options, line, byId, notes, receiptsOffTheLine, projects: new Map(), lastRoundOf: new Map() };
+  return { repo, options, line, notes, receiptsOffTheLine, projects: new Map(), lastRoundOf: new Map() };
 }
 
 /** A base branch that was made without the settings is held to those of `HEAD`, as it was when the commit landed. */
@@ -66,15 +66,15 @@ async function projectOf({ repo, options, projects }: History, commit: string): 
   return project;
 }
 
-/**
- * The commits that one may have been judged against, nearest first. Mostly that is its parent. But each round of a pull
- * request's review is a commit on top of the last, and was judged against the commit below them all.
- */
-async function possibleBases(history: History, { parents: [parent], unit }: Logged): Promise<string[]> {
+/** What a commit may have been judged against, nearest first: its parent, and that of each earlier round of its unit. */
+async function possibleBases(repo: Repo, { parents: [parent], unit }: Logged): Promise<string[]> {
   if (parent === undefined) return [];
   if (!unit) return [parent];
-  const below = history.byId.get(parent) ?? (await logOf(history.repo, ["-1", parent]))[0];
-  return below?.unit === unit ? [parent, ...(await possibleBases(history, below))] : [parent];
+  const isOtherUnit = (other: Logged): boolean => other.unit !== "" && other.unit !== unit;
+  const below = await logOf(repo, ["--first-parent", `-${MOST_ROUNDS}`, parent], isOtherUnit);
+  // A reviewer's commits may lie between rounds.
+  const rounds = below.slice(0, below.findLastIndex((other) => other.unit === unit) + 1);
+  return [parent, ...rounds.flatMap(({ parents }) => parents.slice(0, 1))];
 }
 
 async function checkOwnNote(history: History, logged: Logged, object: string): Promise<Result> {
@@ -91,7 +91,7 @@ async function checkOwnNote(history: History, logged: Logged, object: string): P
   const { subject, predicate } = note.statement;
   const { facts } = predicate;
   const namesCommit = subject[0]?.digest.gitCommit === commit && facts.commit === commit;
-  const namesBase = (await possibleBases(history, logged)).includes(facts.parent);
+  const namesBase = facts.parent === parents[0] || (await possibleBases(repo, logged)).includes(facts.parent);
   if (!namesCommit || !namesBase || facts.contract.unit !== unit) return mismatch("The receipt is for another commit.");
   return checkNote(repo, await projectOf(history, facts.parent), commit, note, options.rerun);
 }
@@ -99,7 +99,7 @@ async function checkOwnNote(history: History, logged: Logged, object: string): P
 /** A commit that a forge made has no note. Another commit's receipt stands for it, if that has the same tree and base. */
 async function checkReceiptsOffTheLine(history: History, logged: Logged): Promise<Result | undefined> {
   const { repo, options, receiptsOffTheLine, lastRoundOf } = history;
-  const bases = await possibleBases(history, logged);
+  const bases = await possibleBases(repo, logged);
   let result: Result | undefined;
   for (const [index, base] of bases.entries()) {
     for (const note of receiptsOffTheLine.get(base) ?? []) {
