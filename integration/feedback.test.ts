@@ -344,3 +344,16 @@ test("a rebase that keeps the ids of a person's commits closes their unit, and a
   await world.exits(3, "unit", "undo", "one");
   expect(changed("regulator/undo-one")).toEqual(["src/a.txt", "src/b.txt"]);
 });
+
+test.each([
+  ["remote", "so this one is unit one-2"],
+  ["local", "holds other work of the same name"],
+])("two people's branches of one name are kept apart, with %s records", async (records, words) => {
+  const { origin, changed } = await branchUnderReview(undefined, records);
+  const other = origin.clone();
+  other.git("switch", "--quiet", "--create", "one");
+  other.commit({ "src/bob.txt": "x\n" });
+  other.git("commit", "--quiet", "--amend", "--no-edit", "--author=Bob <bob@example.com>");
+  expect((await other.exits(3, "land", "one")).all).toContain(words);
+  expect(changed()).toEqual(["src/a.txt"]);
+});

@@ -6,7 +6,7 @@ import { badInput, EXIT, Problem } from "../protocol/errors.ts";
 import { isFinished } from "../protocol/execution.ts";
 import { defused } from "../protocol/forge-text.ts";
 import { type Claims, reportOf } from "../protocol/report.ts";
-import { oneLine, stableId } from "../protocol/text.ts";
+import { listed, oneLine, stableId } from "../protocol/text.ts";
 import { isUnitId } from "../protocol/unit-id.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import type { Repo } from "../system/repo.ts";
@@ -31,17 +31,46 @@ export interface Branch {
   name: string;
   /** The commit at which it left the base. */
   fork: string;
+  /** The units of other people's branches that have the same name. */
+  namesakes: string[];
 }
 
-export async function findBranch({ repo, base }: Installation, ref: string): Promise<Branch> {
+/** Whether two commits are of one branch: beyond the base, they have an author in common. */
+async function isSameBranch({ repo, base }: Installation, one: string, other: string): Promise<boolean> {
+  const tip = await base.tip();
+  const authorsOf = async (commit: string): Promise<Set<string>> =>
+    new Set(await repo.git.fields(["log", "-z", "--format=%aN <%aE>", commit, `^${tip}`, "--"]));
+  return !(await authorsOf(one)).isDisjointFrom(await authorsOf(other));
+}
+
+async function namesakesOf(installation: Installation, name: string, commit: string): Promise<string[]> {
+  const { repo, stores } = installation;
+  const namesakes: string[] = [];
+  for (const unit of stores.units.all()) {
+    const isInUse = !isFinished(unit) || (unit.status === "aborted" && unit.pullRequest !== undefined);
+    const records = stores.units.of(unit.id);
+    if (!isInUse || !isForBranchNamed(name, records.contract())) continue;
+    const handedIn = unit.pullRequest?.revision ?? records.reports().at(-1)?.revision;
+    if (!handedIn) continue;
+    const theirs = await repo.resolve(`${handedIn}^{commit}`);
+    // A branch that has been merged has nothing that another could replace.
+    if (theirs && (await installation.base.contains(theirs))) continue;
+    if (!theirs || !(await isSameBranch(installation, theirs, commit))) namesakes.push(unit.id);
+  }
+  return namesakes;
+}
+
+export async function findBranch(installation: Installation, ref: string): Promise<Branch> {
+  const { repo, base } = installation;
   const commit = await repo.resolve(`${ref}^{commit}`);
   if (!commit) throw badInput(`${ref} names no commit here.`, "If it is someone else's branch, fetch it first.");
   const mergeBase = await repo.git.attempt(["merge-base", await base.tip(), commit]);
   const fork = mergeBase.stdout.toString().trim();
   if (fork === "") throw badInput(`${ref} has no history in common with ${base.name}.`, `Rebase it onto ${base.name}.`);
   const fullName = await repo.git.attempt(["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref]);
-  const name = /^refs\/(?:heads|tags|remotes\/[^/]+)\/(.+)/.exec(fullName.stdout.toString())?.[1];
-  return { ref, commit, fork, name: name ?? `commit-${commit.slice(0, 12)}` };
+  const shortName = /^refs\/(?:heads|tags|remotes\/[^/]+)\/(.+)/.exec(fullName.stdout.toString())?.[1];
+  const name = shortName ?? `commit-${commit.slice(0, 12)}`;
+  return { ref, commit, fork, name, namesakes: await namesakesOf(installation, name, commit) };
 }
 
 /** Whether merging `commit` into `target` would change nothing. */
@@ -63,7 +92,15 @@ export function unitIdFor(installation: Installation, branch: Branch): string {
   const slug = branch.name.replace(/[^\w.-]+/g, "-");
   const hasRoomForNumber = isUnitId(slug) && isUnitId(`${slug}-9999`);
   const stem = hasRoomForNumber ? slug : stableId("branch", branch.name);
-  return firstReusableId(installation, stem, (contract) => isForBranchNamed(branch.name, contract));
+  const { name, namesakes } = branch;
+  const isThisBranch = (contract: Contract): boolean =>
+    isForBranchNamed(name, contract) && !namesakes.includes(contract.unitId);
+  const id = firstReusableId(installation, stem, isThisBranch);
+  if (namesakes.length > 0)
+    installation.stores.home.warn(
+      `Someone else's branch is also named ${name} (${listed(namesakes)}), so this one is unit ${id}.`,
+    );
+  return id;
 }
 
 /**

@@ -2,6 +2,7 @@
 // The stages that a unit records are `pushing`, `pushed`, `asked` (the command to open it may have run) and `open`.
 import type { Delay } from "../../../landing/base.ts";
 import type { Outcome, Submission } from "../../../landing/queue.ts";
+import { isForNoModel } from "../../../loop/persons-branch.ts";
 import { isRecalled } from "../../../loop/recall.ts";
 import { awaitedBy } from "../../../loop/release.ts";
 import type { Unit } from "../../../protocol/execution.ts";
@@ -91,6 +92,10 @@ export class Pulls {
     if (forDropped) return forDropped;
     const decision = pullRequest && decisionNeeded(parts, origin, id, pullRequest, head);
     if (decision) return decision;
+    if (!pullRequest && head && isForNoModel(records)) {
+      const remedy = `Abort this unit, and land the branch with another --id. Or, if that work is over, delete ${pullBranchOf(id)}.`;
+      return delayedBy("remote", `${pullBranchOf(id)} holds other work of the same name`, remedy);
+    }
     if (isRecalled(records)) return { is: "recalled" };
 
     // The checks count only once the latest work is pushed, since that work may be the repair of what fails.

@@ -54,6 +54,18 @@ async function hasCommitOf({ repo, base }: Installation, unit: string, head: str
   return commits.some((commit) => commit.unit === unit);
 }
 
+/** The record for a head that another clone pushed. Undefined if that is of another branch with the same name. */
+async function pushedElsewhere(
+  { repo, base }: Installation,
+  records: LeasedUnit,
+  head: string,
+): Promise<PullRequest | undefined> {
+  const { revision = "" } = records.unit();
+  if (!isForNoModel(records) || (await repo.contains(head, revision))) return { head, revision, stage: "asked" };
+  const shared = await repo.git.run(["merge-base", head, revision]);
+  return (await base.contains(shared)) ? undefined : { head, revision: shared, stage: "asked" };
+}
+
 /** `head` is the remote's branch, as just fetched. */
 export async function reconcile(
   parts: Installation,
@@ -66,8 +78,7 @@ export async function reconcile(
   if (!pullRequest) {
     forgetOpening(parts.stores.home, unit.id);
     // Another clone has pushed this unit, and may or may not have opened its pull request.
-    if (head && (await hasCommitOf(parts, unit.id, head)))
-      pullRequest = { head, revision: unit.revision ?? "", stage: "asked" };
+    if (head && (await hasCommitOf(parts, unit.id, head))) pullRequest = await pushedElsewhere(parts, records, head);
   }
   return records.apply({ is: "pull-request-changed", pullRequest }).pullRequest;
 }
