@@ -370,3 +370,17 @@ test("someone else's branch of the same name is no rewrite of work that was neve
   await world.exits(3, "run");
   expect(origin.git("diff", "--name-only", "main", BRANCH)).toBe("src/a1.txt\nsrc/a2.txt\nsrc/one.txt");
 });
+
+test.each([
+  [
+    'a pull request for branch "b" into branch "main" already exists:\nhttps://forge.example/pull/9',
+    "merged: https://forge.example/pull/9",
+  ],
+  ["pull request already exists for these targets [id: 9]", "may or may not have a pull request"],
+])("a pull request that was opened despite an error is found by the next run: %j", async (refusal, words) => {
+  const { world, forgeDoes } = await withForge();
+  forgeDoes("echo HTTP 502 >&2; exit 1");
+  await world.exits(3, "run", world.contract("one"));
+  forgeDoes(`echo '${refusal}' >&2; exit 1`);
+  expect((await world.exits(3, "run")).all).toContain(words);
+});

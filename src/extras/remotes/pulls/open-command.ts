@@ -31,12 +31,23 @@ async function waitForEarlierCommand(lockFile: string): Promise<void> {
   while (isLocked(lockFile) && Date.now() < deadline) await Bun.sleep(100);
 }
 
+/**
+ * A forge may open a pull request and still answer with an error. The next try is then refused, and the tools give no
+ * exit code for that, so it is known by their words. Only some of them go on to give the URL.
+ */
+function answerInFailure(words: string): Answer {
+  const rest = /(?:pull|merge) request\b.*\balready exists(.*(?:\n.*)?)/i.exec(words)?.[1];
+  if (rest === undefined) return { is: "failed", words };
+  const url = /https?:\/\/\S+\/\d+\b/.exec(rest)?.[0];
+  return url ? { is: "opened", url } : { is: "unknown" };
+}
+
 function readAnswer(home: Home, unit: string): Answer {
   const read = (name: string): string => home.secrets.redact(readIfThere(home.path("pulls", unit, name)) ?? "").trim();
   const code = read("code");
   if (code === "") return { is: "unknown" };
   if (code !== "0")
-    return { is: "failed", words: clip(joined("\n", `It exited with ${code}.`, read("out"), read("err")), 4000) };
+    return answerInFailure(clip(joined("\n", `It exited with ${code}.`, read("out"), read("err")), 4000));
   const lastLine = oneLine(read("out").split("\n").at(-1) ?? "", 500);
   return { is: "opened", url: lastLine === "" ? "(the command printed no URL)" : lastLine };
 }
