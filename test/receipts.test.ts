@@ -223,6 +223,18 @@ test("land --check needs no git identity, and refuses a failing test, a conflict
   await world.exits(2, "land", "absent", "--check");
 });
 
+test("land --check takes committed credentials from what it merges onto, whatever is checked out", async () => {
+  const world = await installed();
+  const value = "test-secret-only-for-ci-0123456789";
+  world.git("switch", "--quiet", "--create", "settings");
+  world.commit({ ".env.test": `JWT_SECRET=${value}\n` });
+  await world.exits(0, "land", "settings", "--check");
+  world.git("switch", "--quiet", "--create", "copies");
+  world.commit({ "src/copy.txt": value });
+  world.git("switch", "--quiet", "main");
+  await world.exits(1, "land", "copies", "--check", "--onto", "settings");
+});
+
 describe("land --check judges the commits that were meant, by the base's rules", () => {
   async function onBranch(name, files) {
     const world = await installed({ ...doubler(), "src/list.txt": "first\n" });

@@ -1,4 +1,5 @@
 // The canaries: what is known to be a credential before any session starts.
+import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
@@ -44,7 +45,13 @@ async function addLogins(root: string, config: Config, secrets: Secrets): Promis
   }
 }
 
-export async function knownSecrets(root: string, committed: string[], config: Config): Promise<Secrets> {
+/** `texts`, if given, are a commit's env files, which count in place of the checkout's `committed` ones. */
+export async function knownSecrets(
+  root: string,
+  committed: string[],
+  config: Config,
+  texts?: string[],
+): Promise<Secrets> {
   const secrets = new Secrets();
   const keys = [...keyVariables(config), ...Object.keys(process.env).filter((name) => USUAL_KEY.test(name))];
   for (const name of keys) secrets.add(process.env[name] ?? "");
@@ -57,10 +64,10 @@ export async function knownSecrets(root: string, committed: string[], config: Co
       : [path],
   );
   // The ignored files in the root are closed to commands, unless there is no sandbox.
-  for (const path of new Set([...committed, ...carried, ...namesIn(root)].filter(isEnvFile))) {
-    const file = Bun.file(join(root, path));
-    const variables = (await file.exists()) ? Object.entries(parseEnv(await file.text().catch(() => ""))) : [];
-    for (const [name, value = ""] of variables) if (isCanary(name, value)) secrets.add(value);
-  }
+  const paths = new Set([...committed, ...carried, ...namesIn(root)].filter(isEnvFile));
+  if (texts) for (const path of committed) paths.delete(path);
+  const read = (path: string): Promise<string> => readFile(join(root, path), "utf8").catch(() => "");
+  for (const text of [...(texts ?? []), ...(await Promise.all([...paths].map(read)))])
+    for (const [name, value = ""] of Object.entries(parseEnv(text))) if (isCanary(name, value)) secrets.add(value);
   return secrets;
 }

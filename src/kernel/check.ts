@@ -3,6 +3,7 @@
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { knownSecrets } from "../definition/secrets.ts";
+import { isEnvFile } from "../gates/canaries.ts";
 import type { Expectation } from "../protocol/criteria.ts";
 import { badInput } from "../protocol/errors.ts";
 import { Git, OWN_CHECKOUT } from "../system/git.ts";
@@ -116,7 +117,8 @@ export async function checkMerge(repo: Repo, request: Request): Promise<Checked>
   if (!hasCommands && !config.review.person)
     throw badInput("Nothing could verify the branch.", 'Set "test" in the config, or pass --accept CMD.');
   const envFiles = await repo.git.fields(["ls-files", "-z", "--", "*.env", "*.env.*"]);
-  const secrets = await knownSecrets(repo.root, envFiles, config);
+  const envTexts = await repo.textsAt(onto, (await repo.filesAt(onto)).filter(isEnvFile));
+  const secrets = await knownSecrets(repo.root, envFiles, config, envTexts);
   // No model is asked here.
   const facts = await readFacts(repo, secrets, given, { ...rules, review: { ...rules.review, when: "never" } });
   const admission = await admit(facts, await coldRuns(repo, config, secrets, given), "trial");
