@@ -109,8 +109,3 @@ test("setup runs again if a test has changed what it left in the home", async ()
   world.configure({ setup, checkJobs: 1 });
   await lands(world, "u", finishing(write("src/new", "")));
 });
-
-testUnder("bubblewrap")("the machine's name leads to a command's own loopback", async () => {
-  const world = await installed(doubler(), ["--test", "getent ahostsv4 $(uname -n) | grep -q ^127"]);
-  await lands(world, "u", finishing(write("src/new", "")));
-});

@@ -2,7 +2,8 @@ import { afterAll, expect, test } from "bun:test";
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { acquireLock, isLocked, tryLock, withLockSync } from "../src/system/lock.ts";
+import { isLocked, tryLock } from "../src/system/lock.ts";
+import { acquireLock, withLockSync } from "../src/system/lock-queue.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "lock-"));
 afterAll(() => rmSync(dir, { recursive: true }));

@@ -1,8 +1,10 @@
 // What a command may reach. Every server here is the test's own, on loopback or in its folder.
+
 import { afterAll, expect, test } from "bun:test";
 import { createSocket } from "node:dgram";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { hostsFor } from "../src/system/sandbox/bubblewrap.ts";
 import { bytesOf, Resolver, textOf } from "../src/system/sandbox/resolver.ts";
 import { put, removeWorlds, testUnder, world } from "./support/runner.ts";
 
@@ -157,4 +159,11 @@ test("the resolver knows the allowed names alone, and notes the others", () => {
   expect(ask("db.test", 28)).toMatchObject({ code: 0, answers: 0 });
   expect(ask("other.test", 1)).toMatchObject({ code: 3, answers: 0 });
   expect(refused).toEqual(["other.test"]);
+});
+
+test("in a closed network the machine's name leads to loopback, unless it is allowed", () => {
+  const hosts = "127.0.0.1 localhost\n172.17.0.2\tbox";
+  expect(hostsFor([], hosts, "box")).toBe("127.0.0.1 localhost\n127.0.0.1 box\n");
+  expect(hostsFor([{ host: "box", ip: "172.17.0.2" }], hosts, "box")).toBe("127.0.0.1 localhost\n172.17.0.2 box\n");
+  expect(hostsFor([], "127.0.1.1 box\n", "box")).toBeUndefined();
 });

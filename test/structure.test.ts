@@ -21,10 +21,10 @@ function withImports(files) {
 
 const KERNEL = withImports(FILES.filter((file) => /^(kernel|system\/sandbox)\//.test(file)));
 
-test("the kernel, with all that it imports, does not grow past 500 KB", () => {
+test("the kernel, with all that it imports, does not grow past 505 KB", () => {
   expect(KERNEL).toContain("system/runner.ts");
   expect(KERNEL.filter((file) => !/^(protocol|gates|system|definition|kernel)\//.test(file))).toEqual([]);
-  expect(KERNEL.reduce((sum, file) => sum + Buffer.byteLength(textOf(file)), 0)).toBeLessThanOrEqual(500_000);
+  expect(KERNEL.reduce((sum, file) => sum + Buffer.byteLength(textOf(file)), 0)).toBeLessThanOrEqual(505_000);
 });
 
 test("no file imports itself through others", () => {

@@ -8,7 +8,7 @@ import type { Asker, Checked, Checker, Order } from "../protocol/checker.ts";
 import type { Config } from "../protocol/config.ts";
 import { Interrupted } from "../protocol/errors.ts";
 import { type Emit, step } from "../protocol/events.ts";
-import { freshId } from "../protocol/text.ts";
+import { freshId } from "../protocol/ids.ts";
 import type { Repo } from "../system/repo.ts";
 import type { Runner } from "../system/runner.ts";
 import { Slots, unlessAborted } from "../system/slots.ts";

@@ -2,7 +2,8 @@
 import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { freshId, sha256 } from "../protocol/text.ts";
+import { freshId } from "../protocol/ids.ts";
+import { sha256 } from "../protocol/text.ts";
 import { namesIn, readIfThere, removeTree, tryRename, writeDurably } from "../system/files.ts";
 import { type Lock, tryLock } from "../system/lock.ts";
 import type { Repo } from "../system/repo.ts";

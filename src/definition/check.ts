@@ -5,7 +5,7 @@ import { IDENTITY_FILES, type Profile, type UnitType } from "../protocol/definit
 import { TOOL_EFFECTS } from "../protocol/effects.ts";
 import type { Fault } from "../protocol/errors.ts";
 import type { Definition } from "./definition.ts";
-import { invariantsOf } from "./load.ts";
+import { invariantsOf } from "./invariants.ts";
 
 /** What makes a definition unfit to run. It never depends on the date. */
 export function definitionFaults(definition: Definition): Fault[] {

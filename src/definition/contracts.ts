@@ -10,7 +10,7 @@ import type { Obligation } from "../protocol/regulatory.ts";
 import { parse } from "../protocol/schema.ts";
 import { listed } from "../protocol/text.ts";
 import type { Secrets } from "../system/redact.ts";
-import { invariantsOf } from "./load.ts";
+import { invariantsOf } from "./invariants.ts";
 import type { Settings, Terms } from "./settings.ts";
 
 const MOST_FAULTS = 10;

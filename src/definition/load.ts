@@ -88,6 +88,3 @@ export function unitTypeOf(
   const types = listed(Object.keys(workload.unitTypes));
   throw badInput(`unitType "${unitType}" is not in the ${name} workload.`, `Use one of: ${types}`);
 }
-
-export const invariantsOf = ({ identity }: Standards): string[] =>
-  [...identity["INVARIANTS.md"].matchAll(/^## +(INV-\d+)/gm)].map(([, id = ""]) => id);

@@ -63,4 +63,4 @@ export function namesOnlyAdded(script: string, added: string[], old: string[]): 
 
 /** The folder that a command first changes to, as in `cd api && pytest`. */
 export const startOf = (script: string): string | undefined =>
-  /^\(?cd (?:\.\/)?(\w[\w./-]*?)\/? (?:&&|\|\|) /.exec(script)?.[1];
+  /^\(?cd '?(?:\.\/)?(\w[^'&;|]*?)\/?'? *(?:&&|\|\|)/.exec(script)?.[1];

@@ -1,7 +1,8 @@
 // Which messages open an obligation, and which units an open obligation holds.
+
+import { stableId } from "../protocol/ids.ts";
 import type { RoutingPolicy } from "../protocol/policies.ts";
 import { atLeast, type Message, type Obligation, type Opening, type Severity } from "../protocol/regulatory.ts";
-import { stableId } from "../protocol/text.ts";
 
 /** The sender's severity, or the highest of the policy's floors that matches the message, if that is higher. */
 export function severityOf(message: Message, policy: RoutingPolicy): Severity {

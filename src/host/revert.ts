@@ -5,6 +5,7 @@ import { commitBefore } from "../landing/commits.ts";
 import { type Revert, titleOf } from "../protocol/contract.ts";
 import { listed, pathsOf } from "../protocol/text.ts";
 import { populateSubmodules } from "../system/checkout.ts";
+import { makeCommit } from "../system/commits.ts";
 import { mergingIn } from "../worktree/notes.ts";
 import { checkpoint } from "../worktree/snapshot.ts";
 import type { Attempt } from "./attempt/parts.ts";
@@ -15,9 +16,9 @@ export async function runRevert(attempt: Attempt, { commit, title }: Revert): Pr
   // The inverse is a child of the landing, with the files from before the landing. To merge it is to revert, and unlike
   // `git revert` that can be done again after a crash.
   const treeBefore = await repo.treeOf(await commitBefore(repo, commit));
-  const inverse = await repo.commit(treeBefore, [commit], "The inverse", false);
+  const inverse = await makeCommit(repo, treeBefore, [commit], "The inverse", false);
   // Today's files are made a child of the landing too, since after a rebase of the base it is not among their ancestors.
-  const today = await repo.commit(await repo.treeOf(mergingIn(workspace) ?? ref), [commit], "Today", false);
+  const today = await makeCommit(repo, await repo.treeOf(mergingIn(workspace) ?? ref), [commit], "Today", false);
   const { tree, conflicts } = await repo.merge(today, inverse);
   if (conflicts) {
     return recorder.fail("check-failure", `Later commits changed the same lines in: ${listed(conflicts, 50)}`);

@@ -1,5 +1,7 @@
 // The commits that land. They are made afresh on the base, so no checkpoint or merge of the harness's comes with them.
+
 import { logOf } from "../kernel/log.ts";
+import { contains, makeCommit } from "../system/commits.ts";
 import type { Repo } from "../system/repo.ts";
 import { graft } from "../worktree/fork.ts";
 import { CHECKPOINT } from "../worktree/snapshot.ts";
@@ -76,7 +78,7 @@ async function commitAs(
     ...[...coauthors, ...trailers].map((line) => `--trailer=${line}`),
   ];
   const message = await repo.git.run(args, { input: `${commits.map((commit) => commit.message).join("\n\n")}\n` });
-  return repo.commit(tree, [parent], message, true, first?.author);
+  return makeCommit(repo, tree, [parent], message, true, first?.author);
 }
 
 /** Puts a person's own commits on top of `onto`, and then the rest of `tree`. The last commit has the unit's trailers. */
@@ -94,17 +96,17 @@ async function replay(repo: Repo, commits: Commit[], { onto, base, tree, message
     top = await commitAs(repo, waiting, step.tree, top, [`${PART_OF}: ${unitId}`]);
     waiting = [];
   }
-  return waiting.length > 0 ? commitAs(repo, waiting, tree, top, trailers) : repo.commit(tree, [top], message);
+  return waiting.length > 0 ? commitAs(repo, waiting, tree, top, trailers) : makeCommit(repo, tree, [top], message);
 }
 
 /** The commits to merge, in order, to take in a pull request. What was pushed is first tied to the work that it holds. */
 async function publishedCommits(repo: Repo, { revision, published, pushed }: Work): Promise<string[]> {
-  if (!published || (await repo.contains(revision, published))) return [];
+  if (!published || (await contains(repo, revision, published))) return [];
   if (!pushed) return [published];
   const head = await repo.resolve(`${pushed.head}^{commit}`);
   const source = await repo.resolve(`${pushed.revision}^{commit}`);
-  if (!head || !source || !(await repo.contains(published, head))) return [published];
-  return [await repo.commit(await repo.treeOf(head), [head, source], "What was pushed", false), published];
+  if (!head || !source || !(await contains(repo, published, head))) return [published];
+  return [await makeCommit(repo, await repo.treeOf(head), [head, source], "What was pushed", false), published];
 }
 
 /** Merges two trees that both came of the tree `ancestor`. */
@@ -115,9 +117,9 @@ export async function mergeTrees(
   theirs: string,
 ): ReturnType<Repo["merge"]> {
   // Git merges commits, so these three stand in for the trees.
-  const root = await repo.commit(ancestor, [], "Without the change", false);
-  const oneSide = await repo.commit(ours, [root], "One side", false);
-  const otherSide = await repo.commit(theirs, [root], "The other side", false);
+  const root = await makeCommit(repo, ancestor, [], "Without the change", false);
+  const oneSide = await makeCommit(repo, ours, [root], "One side", false);
+  const otherSide = await makeCommit(repo, theirs, [root], "The other side", false);
   return repo.merge(oneSide, otherSide);
 }
 
@@ -129,7 +131,7 @@ async function hasOnlyGrown(
   published: string,
   onto: string,
 ): Promise<boolean> {
-  if (!(await repo.contains(revision, earlier))) return false;
+  if (!(await contains(repo, revision, earlier))) return false;
   const gained = await logOf(repo, [revision, `^${earlier}`, `^${onto}`]);
   const hasPulled = gained.some(({ unit }) => unit !== "");
   // A commit that was dropped and is now back is in the pull request's history, and not in its files.
@@ -144,7 +146,7 @@ async function hasOnlyGrown(
 async function landingOfRewrite(repo: Repo, work: Work, onto: string): Promise<Merge | undefined> {
   const { revision, message, published, earlier } = work;
   if (!published || !earlier || !(await repo.resolve(`${earlier}^{commit}`))) return undefined;
-  if (await repo.contains(revision, published)) return undefined;
+  if (await contains(repo, revision, published)) return undefined;
   if (await hasOnlyGrown(repo, revision, earlier, published, onto)) return undefined;
   const own = await repo.merge(onto, revision);
   if (own.conflicts) return { is: "conflicted", paths: own.conflicts };
@@ -152,7 +154,7 @@ async function landingOfRewrite(repo: Repo, work: Work, onto: string): Promise<M
   const withoutOthers = await repo.merge(baseOfPublished, earlier);
   const { tree, conflicts } = await mergeTrees(repo, withoutOthers.tree, own.tree, await repo.treeOf(published));
   if (conflicts) return { is: "conflicted", paths: conflicts };
-  return { is: "merged", commit: await repo.commit(tree, [onto, published], message) };
+  return { is: "merged", commit: await makeCommit(repo, tree, [onto, published], message) };
 }
 
 /** Most often the work is one commit on the very base, and there is nothing to merge. */
@@ -172,18 +174,18 @@ export async function landingOf(workspace: Workspace, work: Work, onto: string):
   if (ofRewrite) return ofRewrite;
   let { revision } = work;
   for (const other of await publishedCommits(repo, work)) {
-    if (await repo.contains(revision, other)) continue;
+    if (await contains(repo, revision, other)) continue;
     const { tree, conflicts } = await repo.merge(revision, other);
     if (conflicts) return { is: "conflicted", paths: conflicts };
-    revision = await repo.commit(tree, [revision, other], "The work, with its pull request", false);
+    revision = await makeCommit(repo, tree, [revision, other], "The work, with its pull request", false);
   }
   const base = await graft(workspace, onto, revision);
   const { tree, conflicts } = await mergeWith(repo, base, revision);
   if (conflicts) return { is: "conflicted", paths: conflicts };
-  if (tree === (await repo.treeOf(onto)) && (await repo.contains(base, revision))) return { is: "present" };
-  if (published) return { is: "merged", commit: await repo.commit(tree, [onto, published], message) };
+  if (tree === (await repo.treeOf(onto)) && (await contains(repo, base, revision))) return { is: "present" };
+  if (published) return { is: "merged", commit: await makeCommit(repo, tree, [onto, published], message) };
   if (settings.config.landing.style === "squash")
-    return { is: "merged", commit: await repo.commit(tree, [onto], message) };
+    return { is: "merged", commit: await makeCommit(repo, tree, [onto], message) };
 
   const commits = work.isByHand ? await commitsOf(repo, base, revision) : [];
   // A branch that was made elsewhere may be in use there, so its commits keep their ids.
@@ -192,7 +194,7 @@ export async function landingOf(workspace: Workspace, work: Work, onto: string):
   const top = isFromElsewhere
     ? revision
     : await replay(repo, commits, { onto, base, tree, message, unitId: workspace.unitId });
-  return { is: "merged", commit: await repo.commit(tree, [onto, top], message) };
+  return { is: "merged", commit: await makeCommit(repo, tree, [onto, top], message) };
 }
 
 /** The base as it was before a landing. A pull request's rounds land as a run of commits that name the same unit. */

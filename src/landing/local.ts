@@ -10,10 +10,11 @@ import { badInput, messageOf } from "../protocol/errors.ts";
 import * as s from "../protocol/schema.ts";
 import { pathsOf } from "../protocol/text.ts";
 import type { Home } from "../stores/files.ts";
+import { contains } from "../system/commits.ts";
 import { clearDeadLocks, sharedLocks } from "../system/dead-locks.ts";
 import { StoreProblem, statOf } from "../system/files.ts";
 import { GitProblem } from "../system/git.ts";
-import { acquireLock } from "../system/lock.ts";
+import { acquireLock } from "../system/lock-queue.ts";
 import { checkoutOf, isUnitsWorktree } from "../system/places.ts";
 import { Repo } from "../system/repo.ts";
 import type { Advance, Base } from "./base.ts";
@@ -99,7 +100,7 @@ export class LocalBase implements Base {
   }
 
   contains(commit: string): Promise<boolean> {
-    return this.repo.contains(this.ref, commit);
+    return contains(this.repo, this.ref, commit);
   }
 
   /**

@@ -1,8 +1,10 @@
 // Writes the receipt of a landing, in the form that the kernel reads.
+
 import type { Receipt } from "../kernel/admit.ts";
 import { EDITION, NOTES, PREDICATE, type RecordedRun, STATEMENT, type Statement } from "../kernel/receipts.ts";
 import { now } from "../protocol/text.ts";
 import { VERSION } from "../protocol/version.ts";
+import { makeCommit } from "../system/commits.ts";
 import type { Secrets } from "../system/redact.ts";
 import type { Repo } from "../system/repo.ts";
 import { envelopeOf } from "./signing.ts";
@@ -41,5 +43,5 @@ export async function storeReceipt(repo: Repo, secrets: Secrets, receipt: Receip
   if (!repo.isOn("commit.gpgsign")) return;
   // `git notes` cannot sign, so its commit is made again.
   const [tree = "", ...parents] = (await repo.git.run(["rev-parse", `${NOTES}^{tree}`, `${NOTES}^@`])).split("\n");
-  await repo.git.run(["update-ref", NOTES, await repo.commit(tree, parents, `Receipt for unit ${contract.unit}`)]);
+  await repo.git.run(["update-ref", NOTES, await makeCommit(repo, tree, parents, `Receipt for unit ${contract.unit}`)]);
 }

@@ -2,8 +2,9 @@
 // landing that no longer stands.
 import type { Contract } from "../protocol/contract.ts";
 import { isFinished } from "../protocol/execution.ts";
+import { stableId } from "../protocol/ids.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
-import { now, stableId } from "../protocol/text.ts";
+import { now } from "../protocol/text.ts";
 import { isByHand } from "../stores/leases.ts";
 import { closeIfLanded } from "./close.ts";
 import type { Installation, Using } from "./context.ts";

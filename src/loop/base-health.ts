@@ -9,8 +9,9 @@ import type { Base } from "../landing/base.ts";
 import { explanationOf } from "../protocol/errors.ts";
 import { type Emit, note } from "../protocol/events.ts";
 import type { Failure, Unit } from "../protocol/execution.ts";
+import { freshId, stableId } from "../protocol/ids.ts";
 import { type Job, type JobRun, jobsOf } from "../protocol/runs.ts";
-import { freshId, listed, oneLine, stableId } from "../protocol/text.ts";
+import { listed, oneLine } from "../protocol/text.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 import { CheckerDown } from "../system/repo.ts";
 

@@ -2,8 +2,9 @@
 import { messageOf } from "../protocol/errors.ts";
 import { note } from "../protocol/events.ts";
 import { isFinished, type Unit } from "../protocol/execution.ts";
+import { stableId } from "../protocol/ids.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
-import { joined, stableId } from "../protocol/text.ts";
+import { joined } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { StoreProblem } from "../system/files.ts";

@@ -1,9 +1,10 @@
 // The messages that the loop sends: what its checks found, and what a report said beyond "done".
 import type { Unit } from "../protocol/execution.ts";
+import { stableId } from "../protocol/ids.ts";
 import type { RoutingPolicy } from "../protocol/policies.ts";
 import type { Message } from "../protocol/regulatory.ts";
 import type { Report } from "../protocol/report.ts";
-import { joined, listed, oneLine, stableId } from "../protocol/text.ts";
+import { joined, listed, oneLine } from "../protocol/text.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 
 /** This many units unsure of one thing make a cluster, of which a person is told. */

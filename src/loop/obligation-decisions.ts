@@ -3,6 +3,7 @@ import type { Settings } from "../definition/settings.ts";
 import { type Act, checkAuthority, isYes } from "../gates/authority.ts";
 import { Problem } from "../protocol/errors.ts";
 import { isFinished } from "../protocol/execution.ts";
+import { freshId } from "../protocol/ids.ts";
 import {
   type Closing,
   type Consumer,
@@ -11,7 +12,7 @@ import {
   type Obligation,
   type Opening,
 } from "../protocol/regulatory.ts";
-import { freshId, now } from "../protocol/text.ts";
+import { now } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import type { Regulatory, Unstamped } from "../stores/regulatory.ts";
 import { abort } from "./close.ts";

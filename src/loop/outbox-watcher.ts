@@ -4,7 +4,7 @@ import type { OutboxLine } from "../protocol/regulatory.ts";
 import * as s from "../protocol/schema.ts";
 import { Log } from "../stores/files.ts";
 import type { Stores } from "../stores/index.ts";
-import { acquireLock } from "../system/lock.ts";
+import { acquireLock } from "../system/lock-queue.ts";
 
 /** Each forwarded line is noted by its id, so that a person may trim the outbox, and clones may order its lines differently. */
 const Forwarded = s.object({ id: s.text });

@@ -9,6 +9,7 @@ import { Checkup } from "../protocol/checkup.ts";
 import type { Config } from "../protocol/config.ts";
 import { type Fault, Problem } from "../protocol/errors.ts";
 import { listed, pathsOf } from "../protocol/text.ts";
+import { makeCommit } from "../system/commits.ts";
 import { readIfThere } from "../system/files.ts";
 import type { Git } from "../system/git.ts";
 import { checkoutOf } from "../system/places.ts";
@@ -49,7 +50,7 @@ async function filterFaults(repo: Repo): Promise<Fault[]> {
 /** A signer that fails or hangs would do so at every commit of a session, while the model is being paid. */
 async function commitSignerFaults(repo: Repo): Promise<Fault[]> {
   try {
-    if (repo.isOn("commit.gpgsign")) await repo.commit(await repo.treeOf("HEAD"), [], "Try the signer");
+    if (repo.isOn("commit.gpgsign")) await makeCommit(repo, await repo.treeOf("HEAD"), [], "Try the signer");
     return [];
   } catch (error) {
     if (!(error instanceof Problem)) throw error;

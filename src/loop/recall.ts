@@ -2,7 +2,8 @@
 // Both are written without the unit's lease, and whoever holds the lease applies them, so they work the same whether a
 // run is going, was killed, or has not begun.
 import type { Halt } from "../protocol/execution.ts";
-import { joined, oneLine, stableId } from "../protocol/text.ts";
+import { stableId } from "../protocol/ids.ts";
+import { joined, oneLine } from "../protocol/text.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { questionThatPaused } from "./release.ts";

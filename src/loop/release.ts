@@ -1,8 +1,9 @@
 // What a held unit waits on, and what follows once that is decided.
 import type { Verdict } from "../protocol/audit.ts";
 import type { Unit } from "../protocol/execution.ts";
+import { stableId } from "../protocol/ids.ts";
 import { type Disposition, isQuestion, type Obligation, type Question } from "../protocol/regulatory.ts";
-import { joined, now, oneLine, stableId } from "../protocol/text.ts";
+import { joined, now, oneLine } from "../protocol/text.ts";
 import type { Stores } from "../stores/index.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";

@@ -3,8 +3,9 @@
 import type { Settings } from "../definition/settings.ts";
 import { chooseAction, hasRunOut, hintFor, spendsAttempt } from "../gates/recovery.ts";
 import type { Action, Failure, RecoveryDecision, Unit } from "../protocol/execution.ts";
+import { stableId } from "../protocol/ids.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
-import { now, sha256, stableId } from "../protocol/text.ts";
+import { now, sha256 } from "../protocol/text.ts";
 import type { LeasedUnit } from "../stores/units.ts";
 import { discardIfUntouched } from "../worktree/discard.ts";
 import type { Using } from "./context.ts";

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { poolOf } from "../checks/slot.ts";
 import { Problem } from "../protocol/errors.ts";
-import { freshId } from "../protocol/text.ts";
+import { freshId } from "../protocol/ids.ts";
 import { Home } from "../stores/files.ts";
 import { Leases } from "../stores/leases.ts";
 import { namesIn, readIfThere, realTarget, removeTree, statOf, tryRename, writeDurably } from "../system/files.ts";

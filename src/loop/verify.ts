@@ -7,12 +7,14 @@ import { SUITES } from "../protocol/config.ts";
 import { note, step } from "../protocol/events.ts";
 import type { Failure, Unit } from "../protocol/execution.ts";
 import type { Finding } from "../protocol/findings.ts";
+import { freshId, stableId } from "../protocol/ids.ts";
 import type { Obligation } from "../protocol/regulatory.ts";
 import type { Report } from "../protocol/report.ts";
 import { jobsOf } from "../protocol/runs.ts";
-import { freshId, joined, listed, now, oneLine, stableId } from "../protocol/text.ts";
+import { joined, listed, now, oneLine } from "../protocol/text.ts";
 import type { Regulatory } from "../stores/regulatory.ts";
 import type { LeasedUnit } from "../stores/units.ts";
+import { makeCommit } from "../system/commits.ts";
 import type { Reservation } from "../system/slots.ts";
 import { leftOutOf } from "../worktree/change.ts";
 import { forkOf } from "../worktree/fork.ts";
@@ -132,7 +134,10 @@ async function mergeWithBase(
   if (fork === tip) return undefined;
   const { tree, conflicts } = await repo.merge(tip, commit);
   if (conflicts) return undefined;
-  return { commit: await repo.commit(tree, [tip, commit], "The branch, merged with the base", false), parent: tip };
+  return {
+    commit: await makeCommit(repo, tree, [tip, commit], "The branch, merged with the base", false),
+    parent: tip,
+  };
 }
 
 /** A contract's criterion may also be named `mutants`. */

@@ -2,12 +2,6 @@ export const now = (): string => new Date().toISOString();
 
 export const sha256 = (content: string | Uint8Array): string => Bun.SHA256.hash(content, "hex");
 
-/** An id that is the same whenever the same thing is recorded, so that a step run twice records it once. */
-export const stableId = (prefix: string, ...parts: unknown[]): string =>
-  `${prefix}-${sha256(JSON.stringify(parts)).slice(0, 10)}`;
-
-export const freshId = (prefix: string): string => stableId(prefix, crypto.randomUUID());
-
 /** Drops what a terminal would obey: escape sequences, control characters and changes of direction. */
 export const printable = (text: string): string =>
   Bun.stripANSI(text).replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "");

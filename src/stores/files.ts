@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { messageOf } from "../protocol/errors.ts";
 import type { Schema } from "../protocol/schema.ts";
 import { cannotWrite, type Risk, readIfThere, StoreProblem, statOf, withFile, writeDurably } from "../system/files.ts";
-import { withLockSync } from "../system/lock.ts";
+import { withLockSync } from "../system/lock-queue.ts";
 import type { Secrets } from "../system/redact.ts";
 
 const NEWLINE = 10;

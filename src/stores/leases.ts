@@ -5,7 +5,7 @@ import { rmSync } from "node:fs";
 import { basename } from "node:path";
 import { Problem } from "../protocol/errors.ts";
 import { Lease } from "../protocol/execution.ts";
-import { freshId } from "../protocol/text.ts";
+import { freshId } from "../protocol/ids.ts";
 import { namesIn, statOf } from "../system/files.ts";
 import { isLocked, type Lock, tryLock } from "../system/lock.ts";
 import type { Home } from "./files.ts";

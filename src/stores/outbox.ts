@@ -1,8 +1,9 @@
 // The outbox and the effect journal. A line is journaled as intended, written, then journaled as committed; after a
 // crash the outbox itself is asked whether the line arrived. So each line is written exactly once.
 import { releaseCommand } from "../gates/ways-out.ts";
+import { stableId } from "../protocol/ids.ts";
 import { EffectEntry, type Obligation, OutboxLine, questionIn } from "../protocol/regulatory.ts";
-import { clip, joined, now, printable, stableId } from "../protocol/text.ts";
+import { clip, joined, now, printable } from "../protocol/text.ts";
 import { type Home, Log } from "./files.ts";
 
 const HOUR_MS = 3_600_000;

@@ -11,17 +11,12 @@ export interface Lock {
 }
 
 const SHARED = 1;
-const EXCLUSIVE = 2;
+export const EXCLUSIVE = 2;
 const NO_WAIT = 4;
 const UNLOCK = 8;
 const CLOSE_ON_EXEC = process.platform === "darwin" ? 0x1000000 : 0x80000;
-const POLL_MS = 5;
 
-/** For each path, the turn of this process's last waiter. */
-const queues = new Map<string, Promise<void>>();
-const heldSync = new Set<string>();
-
-function flock(fd: number, operation: number, path: string): boolean {
+export function flock(fd: number, operation: number, path: string): boolean {
   while (libc().flock(fd, operation) !== 0) {
     const cause = errno();
     if (cause === os.errno.EAGAIN) return false;
@@ -31,7 +26,7 @@ function flock(fd: number, operation: number, path: string): boolean {
   return true;
 }
 
-function open(path: string): Lock {
+export function openLock(path: string): Lock {
   mkdirSync(dirname(path), { recursive: true });
   const fd = openSync(path, constants.O_RDWR | constants.O_CREAT | CLOSE_ON_EXEC);
   let released = false;
@@ -46,7 +41,7 @@ function open(path: string): Lock {
 }
 
 export function tryLock(path: string): Lock | undefined {
-  const lock = open(path);
+  const lock = openLock(path);
   while (!flock(lock.fd, EXCLUSIVE | NO_WAIT, path)) {
     // If a shared lock succeeds, only an `isLocked` probe was in the way, so try again.
     if (!flock(lock.fd, SHARED | NO_WAIT, path)) {
@@ -56,51 +51,6 @@ export function tryLock(path: string): Lock | undefined {
     flock(lock.fd, UNLOCK, path);
   }
   return lock;
-}
-
-async function pollForLock(path: string): Promise<Lock> {
-  while (true) {
-    const lock = tryLock(path);
-    if (lock) return lock;
-    await Bun.sleep(POLL_MS);
-  }
-}
-
-/** Waiters in this process are served in order; only another process's hold is polled. */
-export async function acquireLock(path: string): Promise<Lock> {
-  const ahead = queues.get(path);
-  const turn = Promise.withResolvers<void>();
-  queues.set(path, turn.promise);
-  const endTurn = (): void => {
-    if (queues.get(path) === turn.promise) queues.delete(path);
-    turn.resolve();
-  };
-  await ahead;
-  try {
-    const lock = await pollForLock(path);
-    const release = (): void => {
-      lock.release();
-      endTurn();
-    };
-    return { fd: lock.fd, release };
-  } catch (error) {
-    endTurn();
-    throw error;
-  }
-}
-
-/** Blocks the whole process, so `fn` must be short and `path` never taken with `acquireLock`. Calls may nest. */
-export function withLockSync<T>(path: string, fn: () => T): T {
-  if (heldSync.has(path)) return fn();
-  const lock = open(path);
-  try {
-    flock(lock.fd, EXCLUSIVE, path);
-    heldSync.add(path);
-    return fn();
-  } finally {
-    heldSync.delete(path);
-    lock.release();
-  }
 }
 
 export function isLocked(path: string): boolean {

@@ -1,9 +1,10 @@
 // The only commits that are made in a person's own checkout: `init`'s files, and an accepted identity change.
 import { mkdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { SIGNING_TIMEOUT_MS, signingFailed } from "./commits.ts";
 import { namesIn, unlessMissing } from "./files.ts";
 import { gitFailed } from "./git.ts";
-import { type Repo, SIGNING_TIMEOUT_MS, signingFailed } from "./repo.ts";
+import type { Repo } from "./repo.ts";
 
 /** Removes the folders above `path` that hold nothing, up to `root`. */
 export function removeEmptyFolders(root: string, path: string): void {

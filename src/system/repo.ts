@@ -4,11 +4,8 @@ import { badInput, Problem } from "../protocol/errors.ts";
 import { readIfThere, statOf } from "./files.ts";
 import { Git, type GitPipe, gitFailed } from "./git.ts";
 
-export const SIGNING_TIMEOUT_MS = 30_000;
 /** How long the git that resolves names waits for another. */
 const RESOLVER_IDLE_MS = 5000;
-/** An ancestor is most often among this many first parents, and looking those up starts no process. */
-const NEAR_COMMITS = 12;
 const REMEMBERED = { answers: 256, characters: 100_000 };
 
 /** A failure that no unit caused and every unit would meet. */
@@ -16,12 +13,6 @@ export class EnvironmentProblem extends Problem {}
 
 /** Nothing can run the checks. */
 export class CheckerDown extends EnvironmentProblem {}
-
-export const signingFailed = (stderr: string): Problem =>
-  new EnvironmentProblem(
-    `Commit signing failed: ${stderr.trim() || `the signer did not answer in ${SIGNING_TIMEOUT_MS / 1000} s`}`,
-    "Unlock the signing key so that it works without a prompt, or turn commit.gpgsign off.",
-  );
 
 export const branchOf = (unitId: string): string => `unit/${unitId}`;
 
@@ -133,15 +124,6 @@ export class Repo {
     return this.git.fields(["ls-tree", "-r", "-z", "--name-only", commit, "--", ...places]);
   }
 
-  async contains(commit: string, ancestor: string): Promise<boolean> {
-    if (commit === ancestor) return true;
-    const near = Array.from({ length: NEAR_COMMITS }, (_, index) => this.resolve(`${commit}~${index + 1}`));
-    if ((await Promise.all(near)).includes(ancestor)) return true;
-    const { code, stderr } = await this.git.attempt(["merge-base", "--is-ancestor", ancestor, commit]);
-    if (code > 1) throw gitFailed(["merge-base"], stderr);
-    return code === 0;
-  }
-
   async changes(from: string, to: string): Promise<Change[]> {
     const trees = await Promise.all([this.treeOf(from), this.treeOf(to)]);
     const args = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", ...trees];
@@ -190,25 +172,5 @@ export class Repo {
     // A bad ref also exits 1, but prints no tree.
     if (code > 1 || !tree) throw gitFailed(args, stderr);
     return code === 0 ? { tree } : { tree, conflicts: paths };
-  }
-
-  /** A commit that may land is signed when git is set to sign. */
-  async commit(
-    tree: string,
-    parents: string[],
-    message: string,
-    mayLand = true,
-    env?: Record<string, string>,
-  ): Promise<string> {
-    const signed = mayLand && this.isOn("commit.gpgsign");
-    const args = ["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent]), signed ? "-S" : "--no-gpg-sign"];
-    const options = {
-      input: `${message.replaceAll("\0", "")}\n`,
-      timeoutMs: signed ? SIGNING_TIMEOUT_MS : undefined,
-      env,
-    };
-    const { code, stdout, stderr } = await this.git.attempt(args, options);
-    if (code !== 0) throw signed ? signingFailed(stderr) : gitFailed(args, stderr);
-    return stdout.toString().trim();
   }
 }

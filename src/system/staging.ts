@@ -1,7 +1,8 @@
 // Writes files to git's index, and makes trees of them.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { freshId, pathsOf } from "../protocol/text.ts";
+import { freshId } from "../protocol/ids.ts";
+import { pathsOf } from "../protocol/text.ts";
 import { removeTree } from "./files.ts";
 import type { Git } from "./git.ts";
 import type { StatusEntry } from "./status.ts";

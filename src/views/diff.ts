@@ -5,7 +5,7 @@ import type { Installation } from "../loop/context.ts";
 import { latestVerdictToAccept } from "../loop/release.ts";
 import { Problem } from "../protocol/errors.ts";
 import type { Unit } from "../protocol/execution.ts";
-import { freshId } from "../protocol/text.ts";
+import { freshId } from "../protocol/ids.ts";
 import type { Stores } from "../stores/index.ts";
 import { readIfThere } from "../system/files.ts";
 import { branchOf, type Repo } from "../system/repo.ts";

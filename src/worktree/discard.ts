@@ -3,6 +3,7 @@
 import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { gitIn } from "../system/checkout.ts";
+import { contains } from "../system/commits.ts";
 import { namesIn, removeTree, tryRename } from "../system/files.ts";
 import { Git } from "../system/git.ts";
 import { usesCrypt } from "../system/git-crypt.ts";
@@ -67,7 +68,7 @@ export async function discard(workspace: Workspace, safe?: string): Promise<bool
   await open(workspace);
   const { head, merged, taken, leftOut } = await surveyOnBranch(workspace);
   const files = [...merged, ...taken];
-  const isHeadSafe = head === safe || (await workspace.repo.contains(await workspace.tip(), head));
+  const isHeadSafe = head === safe || (await contains(workspace.repo, await workspace.tip(), head));
   const hasMore = files.length > 0 || !isHeadSafe;
   if (hasMore) await keep(workspace, head, files);
   const unseen = [...(await unmarkOverlooked(workspace)), ...(await changesInSubmodules(workspace))];
@@ -82,7 +83,7 @@ export async function discardIfUntouched(workspace: Workspace): Promise<void> {
   await open(workspace);
   const { head, taken, leftOut } = await surveyOnBranch(workspace);
   const isUntouched = taken.length === 0 && leftOut.every(({ isDisposable }) => isDisposable);
-  if (isUntouched && (await workspace.repo.contains(await workspace.tip(), head))) await discard(workspace, head);
+  if (isUntouched && (await contains(workspace.repo, await workspace.tip(), head))) await discard(workspace, head);
 }
 
 /** Drops the worktree and points the branch at `commit`, if any. Says whether work beyond `shared` had to be kept. */

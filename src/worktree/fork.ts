@@ -1,5 +1,7 @@
 // Where a unit's work left the base, even if a person has since rewritten the base.
+
 import { join } from "node:path";
+import { contains, makeCommit } from "../system/commits.ts";
 import { readIfThere } from "../system/files.ts";
 import { MARK } from "../system/places.ts";
 import type { Workspace } from "./workspace.ts";
@@ -7,8 +9,8 @@ import type { Workspace } from "./workspace.ts";
 /** The base's commit that `revision` is built on, if `tip` no longer has it. */
 async function droppedFrom({ repo, gitDir }: Workspace, tip: string, revision: string): Promise<string | undefined> {
   const builtOn = readIfThere(join(gitDir, MARK));
-  if (!builtOn || (await repo.contains(tip, builtOn))) return undefined;
-  return (await repo.contains(revision, builtOn)) ? builtOn : undefined;
+  if (!builtOn || (await contains(repo, tip, builtOn))) return undefined;
+  return (await contains(repo, revision, builtOn)) ? builtOn : undefined;
 }
 
 /** The unit's own change is all that comes after this commit. */
@@ -28,5 +30,5 @@ export async function forkOf(workspace: Workspace, revision: string): Promise<st
 export async function graft(workspace: Workspace, tip: string, revision: string): Promise<string> {
   const { repo } = workspace;
   const fork = await droppedFrom(workspace, tip, revision);
-  return fork ? repo.commit(await repo.treeOf(tip), [fork], "The base, as it was rewritten", false) : tip;
+  return fork ? makeCommit(repo, await repo.treeOf(tip), [fork], "The base, as it was rewritten", false) : tip;
 }

@@ -8,6 +8,7 @@ import type { Change } from "../protocol/change.ts";
 import { setupOf } from "../protocol/config.ts";
 import { pathsOf } from "../protocol/text.ts";
 import { populateSubmodules } from "../system/checkout.ts";
+import { contains } from "../system/commits.ts";
 import { readIfThere, removeTree, writeDurably } from "../system/files.ts";
 import { type Git, gitFailed } from "../system/git.ts";
 import { mergeDecrypted } from "../system/git-crypt.ts";
@@ -101,7 +102,7 @@ export async function mergeIn(
   if (mergingIn(workspace)) return { conflicted: notesOf(workspace).conflicted, putBack: [] };
   const { head, leftOut } = await snapshot(workspace);
   const commit = other ?? (await graft(workspace, await workspace.tip(), head));
-  if (await repo.contains(head, commit)) return { conflicted: [], putBack: [] };
+  if (await contains(repo, head, commit)) return { conflicted: [], putBack: [] };
 
   const edited = leftOut.filter((entry) => !isNew(entry));
   // Submodules are filled afresh after the merge.

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { isUnderAny } from "../gates/paths.ts";
 import { Problem } from "../protocol/errors.ts";
 import { listed, pathsOf } from "../protocol/text.ts";
+import { contains, makeCommit } from "../system/commits.ts";
 import { statOf } from "../system/files.ts";
 import { branchOf } from "../system/repo.ts";
 import { moveShownBranch } from "../system/sandbox/git-view.ts";
@@ -30,7 +31,11 @@ export async function keep(workspace: Workspace, head: string, files: StatusEntr
   const { repo, git, keptRef, unitId } = workspace;
   const parents = [head, ...(await repo.refs(keptRef, "%(objectname)"))];
   const message = `Keep work of unit ${unitId} that did not land\n\n${CHECKPOINT}: ${unitId}`;
-  await git.run(["update-ref", keptRef, await repo.commit(await treeWith(git, head, files), parents, message, false)]);
+  await git.run([
+    "update-ref",
+    keptRef,
+    await makeCommit(repo, await treeWith(git, head, files), parents, message, false),
+  ]);
 }
 
 /** A survey by the unit's holder. If `HEAD` has left the unit's branch, the branch follows, and what it had is kept. */
@@ -39,7 +44,7 @@ export async function surveyOnBranch(workspace: Workspace, wishes?: Wishes): Pro
   const found = await survey(workspace, wishes);
   if (found.branch === branchOf(workspace.unitId)) return found;
   const branchTip = await repo.resolve(ref);
-  if (branchTip && !(await repo.contains(found.head, branchTip))) await keep(workspace, branchTip, []);
+  if (branchTip && !(await contains(repo, found.head, branchTip))) await keep(workspace, branchTip, []);
   await git.run(["update-ref", ref, found.head]);
   await git.run(["symbolic-ref", "HEAD", ref]);
   return found;
@@ -101,7 +106,7 @@ export async function checkpoint(workspace: Workspace, head: string, tree: strin
   const merging = mergingIn(workspace);
   if (!merging && tree === (await repo.treeOf(head))) return head;
   const text = `${stores.home.secrets.redact(message)}\n\n${CHECKPOINT}: ${unitId}`;
-  const commit = await repo.commit(tree, merging ? [head, merging] : [head], text, false);
+  const commit = await makeCommit(repo, tree, merging ? [head, merging] : [head], text, false);
   await git.run(["update-ref", ref, commit, head]);
   moveShownBranch(workspace, ref, commit);
   if (merging) await git.run(["merge", "--quit"]);

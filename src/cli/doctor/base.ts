@@ -1,4 +1,5 @@
 // Runs the project's commands on the base, and says what they need when they fail, and when they prove too little.
+import { startOf } from "../../gates/named-files.ts";
 import { onlyNamedTestsFail, passesAsBase } from "../../gates/old-failures.ts";
 import { describeRuns, headline } from "../../gates/runs.ts";
 import { byCheckout } from "../../kernel/runs/trees.ts";
@@ -43,12 +44,10 @@ function examineResults({ name, suite, counts, tests = [], changed = [] }: Evide
 
 /** Commands that each start in a folder of their own are likely to test projects that do not depend on each other. */
 function suggestSees(jobs: Job[], folder: string, found: Checkup): void {
-  const startOf = ({ script }: Job): string | undefined =>
-    /^\(?cd '?(?:\.\/)?([\w][^'&;]*?)\/?'? *&&/.exec(script)?.[1];
   const tests = jobs.filter(({ suite }) => suite === "run_tests");
-  const job = tests.find((job) => !job.sees && startOf(job));
-  if (!job || new Set(tests.map(startOf)).size < 2) return;
-  const entry = JSON.stringify({ run: job.script, sees: [`${startOf(job)}/`] });
+  const job = tests.find((job) => !job.sees && startOf(job.script));
+  if (!job || new Set(tests.map(({ script }) => startOf(script))).size < 2) return;
+  const entry = JSON.stringify({ run: job.script, sees: [`${startOf(job.script)}/`] });
   const remedy = `Say what each command sees, shared folders included, in ${folder}/config.json: "${job.name}": ${entry}`;
   found.warn("This repository has several projects, and every change runs the tests of all of them.", remedy);
 }

@@ -1,4 +1,5 @@
 // A remote's branch as the base. A landing pushes the receipt and then the commit, and the local branch follows.
+
 import { join } from "node:path";
 import type { Receipt } from "../../kernel/admit.ts";
 import { NOTES } from "../../kernel/receipts.ts";
@@ -8,6 +9,7 @@ import { storeReceipt } from "../../landing/receipt.ts";
 import type { Installation } from "../../loop/context.ts";
 import { badInput, explanationOf } from "../../protocol/errors.ts";
 import type { Home } from "../../stores/files.ts";
+import { contains } from "../../system/commits.ts";
 import { clearDeadLocks } from "../../system/dead-locks.ts";
 import type { Repo } from "../../system/repo.ts";
 import { FETCHED, type Origin, type Reply } from "./origin.ts";
@@ -22,7 +24,7 @@ function delayedByRemote(why: string, detail: string): Delay {
 class LocalBranch extends LocalBase {
   async fastForwardTo(commit: string): Promise<void> {
     const parent = await this.repo.tipOf(this.name);
-    if (!parent || parent === commit || !(await this.repo.contains(commit, parent))) return;
+    if (!parent || parent === commit || !(await contains(this.repo, commit, parent))) return;
     await this.move({ parent, commit, diff: { changes: await this.repo.changes(parent, commit) } });
   }
 }
@@ -49,7 +51,7 @@ export class RemoteBase implements Base {
   }
 
   async contains(commit: string): Promise<boolean> {
-    return this.repo.contains(await this.tip(), commit);
+    return contains(this.repo, await this.tip(), commit);
   }
 
   exclusively<T>(work: () => Promise<T>): Promise<T> {
@@ -109,7 +111,7 @@ export class RemoteBase implements Base {
         if (fetched.is === "failed") return this.unreachable(fetched.words);
         const found = await origin.tipOf(branch);
         // A commit that was the branch's head to begin with may still lack its receipt.
-        if (found && commit !== expected && (await repo.contains(found, commit))) return { is: "landed" };
+        if (found && commit !== expected && (await contains(repo, found, commit))) return { is: "landed" };
         if (found !== expected) return { is: "moved" };
         const theirNotes = await this.mergeFetchedReceipts();
         const lostRaceForNotes = failure?.of === "receipt" && failure.theirNotes !== theirNotes;

@@ -6,7 +6,7 @@ import type { Assemble, Installation, Team } from "../../loop/context.ts";
 import { hiddenChecksOf } from "../../protocol/contract.ts";
 import type { Fault } from "../../protocol/errors.ts";
 import type { Unit } from "../../protocol/execution.ts";
-import { freshId } from "../../protocol/text.ts";
+import { freshId } from "../../protocol/ids.ts";
 import type { Stores } from "../../stores/index.ts";
 import { statOf } from "../../system/files.ts";
 import type { Repo } from "../../system/repo.ts";

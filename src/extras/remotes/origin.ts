@@ -5,7 +5,7 @@ import { clip } from "../../protocol/text.ts";
 import { clearDeadLocks } from "../../system/dead-locks.ts";
 import { statOf } from "../../system/files.ts";
 import { Git } from "../../system/git.ts";
-import { acquireLock } from "../../system/lock.ts";
+import { acquireLock } from "../../system/lock-queue.ts";
 import type { Repo } from "../../system/repo.ts";
 
 export const RECORDS = "refs/regulator/records";

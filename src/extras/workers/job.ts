@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Checked, Order } from "../../protocol/checker.ts";
 import type { WorkerSettings } from "../../protocol/config.ts";
 import { badInput, Interrupted } from "../../protocol/errors.ts";
-import { freshId } from "../../protocol/text.ts";
+import { freshId } from "../../protocol/ids.ts";
 import type { Home } from "../../stores/files.ts";
 import { Capture } from "../../system/capture.ts";
 import { CheckerDown, type Repo } from "../../system/repo.ts";

@@ -5,10 +5,11 @@ import { outstanding, withOutstandingFailures } from "../../gates/recovery.ts";
 import type { DispatchRequest } from "../../protocol/dispatch.ts";
 import { type CallEvent, note, step } from "../../protocol/events.ts";
 import type { Failure, Observation } from "../../protocol/execution.ts";
+import { stableId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/regulatory.ts";
 import { Claims, type Report, reportOf } from "../../protocol/report.ts";
 import { parse } from "../../protocol/schema.ts";
-import { clip, now, oneLine, stableId } from "../../protocol/text.ts";
+import { clip, now, oneLine } from "../../protocol/text.ts";
 import type { Stores } from "../../stores/index.ts";
 import type { LeasedUnit } from "../../stores/units.ts";
 

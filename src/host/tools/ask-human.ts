@@ -2,9 +2,10 @@
 
 import type { Settings } from "../../definition/settings.ts";
 import { checkAuthority, isYes } from "../../gates/authority.ts";
+import { stableId } from "../../protocol/ids.ts";
 import { InteractionKind, needsAnswer, type Question } from "../../protocol/regulatory.ts";
 import * as s from "../../protocol/schema.ts";
-import { clip, joined, oneLine, stableId } from "../../protocol/text.ts";
+import { clip, joined, oneLine } from "../../protocol/text.ts";
 import type { Regulatory } from "../../stores/regulatory.ts";
 import type { LeasedUnit } from "../../stores/units.ts";
 import type { Workspace } from "../../worktree/workspace.ts";

@@ -1,5 +1,6 @@
+import { stableId } from "../../protocol/ids.ts";
 import * as s from "../../protocol/schema.ts";
-import { clip, stableId } from "../../protocol/text.ts";
+import { clip } from "../../protocol/text.ts";
 import type { Stores } from "../../stores/index.ts";
 import type { LeasedUnit } from "../../stores/units.ts";
 import { success } from "../session.ts";

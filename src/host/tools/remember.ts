@@ -1,5 +1,6 @@
+import { stableId } from "../../protocol/ids.ts";
 import * as s from "../../protocol/schema.ts";
-import { oneLine, stableId } from "../../protocol/text.ts";
+import { oneLine } from "../../protocol/text.ts";
 import type { Memory } from "../../stores/memory.ts";
 import type { LeasedUnit } from "../../stores/units.ts";
 import { failure, success } from "../session.ts";

@@ -83,9 +83,7 @@ function showsSocket(rules: AccessRules): boolean {
  * The hosts file for a closed network, if it must differ. The allowed names are in it. A test may look for its own
  * server under the machine's name, and only loopback is there.
  */
-function hostsFor(allowed: Allowed[]): string | undefined {
-  const before = readIfThere("/etc/hosts") ?? "";
-  const own = hostname().toLowerCase();
+export function hostsFor(allowed: Allowed[], before: string, own: string): string | undefined {
   const namesOwn = (line: string): boolean => line.toLowerCase().split(/\s+/).includes(own);
   const isLoopback = (line: string): boolean => /^(127\.|::1\s)/.test(line);
   const lines = before.split("\n").filter((line) => !namesOwn(line) || isLoopback(line));
@@ -98,8 +96,8 @@ function hostsFor(allowed: Allowed[]): string | undefined {
 /** Writes into `folder` the files that the command sees in the place of others, and gives each by the path that it replaces. */
 function writeReplacements(plain: Launch, given: Confinement, allowed: Allowed[], folder: string): Map<string, string> {
   const texts = new Map(given.cleanCopies).set(realPath("/etc/passwd"), accounts(plain.env));
-  const hosts = given.network === "open" ? undefined : hostsFor(allowed);
-  if (hosts) texts.set(realPath("/etc/hosts"), hosts);
+  const hosts = hostsFor(allowed, readIfThere("/etc/hosts") ?? "", hostname().toLowerCase());
+  if (hosts && given.network !== "open") texts.set(realPath("/etc/hosts"), hosts);
   const files = new Map<string, string>();
   for (const [path, text] of texts) {
     if (!existsSync(path)) continue;

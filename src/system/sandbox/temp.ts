@@ -2,7 +2,7 @@ import { accessSync, constants, lstatSync, mkdirSync, readdirSync, realpathSync,
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Problem } from "../../protocol/errors.ts";
-import { acquireLock, isLocked } from "../lock.ts";
+import { isLocked, tryLock } from "../lock.ts";
 import { realPath } from "./access.ts";
 
 /** This user's folder under `tmp`, for verification checkouts and commands' temp folders. */
@@ -47,7 +47,9 @@ export interface TempFolder {
 /** A new folder, locked for as long as it is in use. Its name is short because socket paths must be. */
 export async function makeTempFolder(scratch: string): Promise<TempFolder> {
   const path = join(scratch, "tmp", crypto.randomUUID().slice(-8));
-  const lock = await acquireLock(`${path}.lock`);
+  const lock = tryLock(`${path}.lock`);
+  // Another process has drawn the same name.
+  if (!lock) return makeTempFolder(scratch);
   const folder = { path, remove: () => remove(path).finally(lock.release) };
   try {
     mkdirSync(path, { mode: 0o700 });

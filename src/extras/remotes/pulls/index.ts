@@ -1,14 +1,16 @@
 // One pull request for each unit. Its head is the very commit that was tried, and git says whether it was merged.
 // The stages that a unit records are `pushing`, `pushed`, `asked` (the command to open it may have run) and `open`.
+
 import type { Delay } from "../../../landing/base.ts";
 import type { Outcome, Submission } from "../../../landing/queue.ts";
 import { isForNoModel } from "../../../loop/persons-branch.ts";
 import { isRecalled } from "../../../loop/recall.ts";
 import { awaitedBy } from "../../../loop/release.ts";
 import type { Unit } from "../../../protocol/execution.ts";
+import { stableId } from "../../../protocol/ids.ts";
 import { PULL_REQUEST_OBSTACLES } from "../../../protocol/obstacles.ts";
-import { stableId } from "../../../protocol/text.ts";
 import type { LeasedUnit, UnitRecords } from "../../../stores/units.ts";
+import { contains } from "../../../system/commits.ts";
 import type { RemoteInstallation } from "../base.ts";
 import type { Feedback } from "../feedback.ts";
 import { type Origin, pullBranchOf } from "../origin.ts";
@@ -101,7 +103,7 @@ export class Pulls {
     // The checks count only once the latest work is pushed, since that work may be the repair of what fails.
     // Nor do they count on someone else's head, which may fail only for want of a receipt.
     if (isWorkPushed(records) && head && head === pullRequest?.head) {
-      const isUpToDate = await parts.repo.contains(head, tip);
+      const isUpToDate = await contains(parts.repo, head, tip);
       const reaction = feedback && actOnChecks(parts, records, pullRequest, feedback.checks, isUpToDate);
       if (reaction) return reaction;
       if (isUpToDate) return this.ensureOpen(records, script);

@@ -1,8 +1,11 @@
 // What another attempt at a pull request starts from.
+
 import type { Installation } from "../../../loop/context.ts";
 import type { PullRequest } from "../../../protocol/execution.ts";
-import { freshId, listed } from "../../../protocol/text.ts";
+import { freshId } from "../../../protocol/ids.ts";
+import { listed } from "../../../protocol/text.ts";
 import type { LeasedUnit } from "../../../stores/units.ts";
+import { contains, makeCommit } from "../../../system/commits.ts";
 import { replaceBranch } from "../../../worktree/discard.ts";
 import type { Origin } from "../origin.ts";
 import { bringsBack, droppedBaseOf } from "./dropped.ts";
@@ -40,8 +43,8 @@ async function linkToPushedWork(
   localHead: string | undefined,
   { head, revision }: PullRequest,
 ): Promise<string[]> {
-  if (!localHead || (await repo.contains(localHead, head)) || !(await origin.commitAt(revision))) return [];
-  return [await repo.commit(await repo.treeOf(head), [head, revision], "The work, as it was pushed", false)];
+  if (!localHead || (await contains(repo, localHead, head)) || !(await origin.commitAt(revision))) return [];
+  return [await makeCommit(repo, await repo.treeOf(head), [head, revision], "The work, as it was pushed", false)];
 }
 
 /** The commits to merge into the unit's branch before a new attempt. */
@@ -62,7 +65,7 @@ export async function commitsToBuildOn(parts: Installation, origin: Origin, reco
 
   const workspace = workspaceOf(records.contract());
   const localHead = await origin.commitAt(workspace.ref);
-  const hasOurPush = (await origin.commitAt(pullRequest.head)) && (await repo.contains(head, pullRequest.head));
+  const hasOurPush = (await origin.commitAt(pullRequest.head)) && (await contains(repo, head, pullRequest.head));
   if (hasOurPush) return [...(await linkToPushedWork(parts, origin, localHead, pullRequest)), head];
   // If our push never arrived, the branch is someone else's work and no rewrite of ours.
   const wasRewritten = pullRequest.stage !== "pushing";

@@ -1,7 +1,9 @@
 // The commits of a pull request. Its branch only ever moves forward, and reads the same whether the forge then merges,
 // squashes or rebases it. A rebase drops merge commits, so no change is made in one, except to resolve a conflict.
+
 import { logOf } from "../../../kernel/log.ts";
 import { mergeTrees } from "../../../landing/commits.ts";
+import { contains, makeCommit } from "../../../system/commits.ts";
 import type { Repo } from "../../../system/repo.ts";
 
 /** As the remote has them. */
@@ -47,16 +49,16 @@ async function withRewrittenTakenBack(repo: Repo, head: string, kept: string, ea
     await repo.treeOf(shared),
   );
   // Where a reviewer has built on those commits, the rebase is left to conflict.
-  return conflicts ? head : repo.commit(tree, [head], "Take back the commits that their author has rewritten");
+  return conflicts ? head : makeCommit(repo, tree, [head], "Take back the commits that their author has rewritten");
 }
 
 /** The commit to try and then push. That is the present head, if it needs no change. */
 export async function nextHead(repo: Repo, wanted: Wanted): Promise<string> {
   const { unit, tip, head, tree, message, kept, earlier } = wanted;
-  const commitOn = (...parents: string[]): Promise<string> => repo.commit(tree, parents, message);
+  const commitOn = (...parents: string[]): Promise<string> => makeCommit(repo, tree, parents, message);
   if (!head) return kept ? commitOn(tip, kept) : commitOn(tip);
-  if (kept && !(await repo.contains(head, kept))) {
-    if (await repo.contains(kept, head)) return commitOn(tip, kept);
+  if (kept && !(await contains(repo, head, kept))) {
+    if (await contains(repo, kept, head)) return commitOn(tip, kept);
     return commitOn(tip, await withRewrittenTakenBack(repo, head, kept, earlier), kept);
   }
   if (await standsOnTip(repo, unit, tip, head)) return tree === (await repo.treeOf(head)) ? head : commitOn(head);
@@ -64,6 +66,6 @@ export async function nextHead(repo: Repo, wanted: Wanted): Promise<string> {
   const merged = await repo.merge(tip, head);
   if (merged.conflicts || merged.tree === tree) return commitOn(tip, head);
   // The unit's new change gets an ordinary commit, and the merge that follows only takes in the base.
-  const change = await repo.commit(await withChangeApplied(repo, head, merged.tree, tree), [head], message);
+  const change = await makeCommit(repo, await withChangeApplied(repo, head, merged.tree, tree), [head], message);
   return commitOn(tip, change);
 }

@@ -1,4 +1,5 @@
 // Makes the next head of a pull request, tries it on the base, and pushes it with its receipt.
+
 import { isUnmet } from "../../../gates/verdict.ts";
 import type { Merge, Outcome, Submission } from "../../../landing/queue.ts";
 import { describeFindings } from "../../../loop/ask-kernel.ts";
@@ -6,6 +7,7 @@ import type { Installation } from "../../../loop/context.ts";
 import { earlierCommitOf, isForNoModel, isLeftToItsAuthor } from "../../../loop/persons-branch.ts";
 import { listed } from "../../../protocol/text.ts";
 import type { LeasedUnit } from "../../../stores/units.ts";
+import { contains } from "../../../system/commits.ts";
 import { replaceBranch } from "../../../worktree/discard.ts";
 import type { RemoteInstallation } from "../base.ts";
 import { type Origin, pullBranchOf } from "../origin.ts";
@@ -57,7 +59,7 @@ async function buildHead(
 async function hasOthersWork({ repo }: Installation, records: LeasedUnit, { head }: Branches): Promise<boolean> {
   const { revision = "", pullRequest } = records.unit();
   if (!pullRequest || !head || head === pullRequest.head) return false;
-  return !(await repo.contains(revision, head));
+  return !(await contains(repo, revision, head));
 }
 
 /** Makes `commit` the unit's work, and sends the unit back to be verified and accepted anew. */

@@ -1,9 +1,11 @@
 // Sets a unit's record of its pull request right. A crash, a person or another clone may have changed the branch.
+
 import { logOf } from "../../../kernel/log.ts";
 import type { Installation } from "../../../loop/context.ts";
 import { isForNoModel } from "../../../loop/persons-branch.ts";
 import type { PullRequest } from "../../../protocol/execution.ts";
 import type { LeasedUnit } from "../../../stores/units.ts";
+import { contains } from "../../../system/commits.ts";
 import type { Origin } from "../origin.ts";
 import { isOutdated, mergedAs } from "./merged.ts";
 import { forgetOpening } from "./open-command.ts";
@@ -34,7 +36,7 @@ async function stillTrue(
     return head ? awaitingAnother(recorded) : undefined;
   }
   if (recorded.stage === "pushing") {
-    const hasArrived = head && (await origin.commitAt(recorded.head)) && (await repo.contains(head, recorded.head));
+    const hasArrived = head && (await origin.commitAt(recorded.head)) && (await contains(repo, head, recorded.head));
     if (!hasArrived) return undefined;
     pullRequest = { ...pullRequest, stage: "pushed" };
   }
@@ -61,7 +63,7 @@ async function pushedElsewhere(
   head: string,
 ): Promise<PullRequest | undefined> {
   const { revision = "" } = records.unit();
-  if (!isForNoModel(records) || (await repo.contains(head, revision))) return { head, revision, stage: "asked" };
+  if (!isForNoModel(records) || (await contains(repo, head, revision))) return { head, revision, stage: "asked" };
   const shared = await repo.git.run(["merge-base", head, revision]);
   return (await base.contains(shared)) ? undefined : { head, revision: shared, stage: "asked" };
 }

@@ -1,7 +1,7 @@
 // Pushes the records. The push is never forced, so it is the compare-and-swap. After a push that failed, a fetch tells
 // why: if the remote's records have moved, another clone came first, and if they have not, the push was refused.
 import type { Installation } from "../../../loop/context.ts";
-import { stableId } from "../../../protocol/text.ts";
+import { stableId } from "../../../protocol/ids.ts";
 import { FETCHED, type Origin, RECORDS, type Reply } from "../origin.ts";
 import { type Batch, commitBatches, type Fetched, nameOf } from "./batches.ts";
 import { filesAt } from "./files.ts";

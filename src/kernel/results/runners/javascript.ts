@@ -103,6 +103,7 @@ export const mocha: LineRules = (run) => {
   /** The list numbers each failure, and the details after the totals repeat the number. */
   const numbered = new Map<string, TestResult>();
   let failuresLeft = 0;
+  let isInSuite = false;
   /** A failure's details begin with a line for each of its titles, and a colon. */
   let heading: { number: string; titles: string[] } | undefined;
   let explained: TestResult | undefined;
@@ -127,10 +128,12 @@ export const mocha: LineRules = (run) => {
     const fitsOutline = indent.length % 2 === 0 && above(indent).length >= indent.length / 2 - 1;
     if (failuresLeft > 0 || !fitsOutline) return MESSAGE_LINE;
     const name = joinTitles(...above(indent), text.replace(/ \(\d+ms\)$/, ""));
+    if (indent.length === 2 && (mark || number)) isInSuite = false;
     if (mark) return run.add(name, outcomeOf(mark));
     if (number) return numbered.set(number, run.add(name, "failed"));
-    // Mocha prints a blank line between two outermost suites.
-    const isPrinted = indent.length === 2 && above("    ").length > 0 && !run.followsBlank;
+    // Mocha prints a blank line after each outermost suite. Inside one, any other line at that depth is the product's.
+    const isPrinted = indent.length === 2 && isInSuite && !run.followsBlank;
+    if (indent.length === 2) isInSuite = true;
     if (!isPrinted && !/^at |[,{[]$/.test(text)) enter(indent, text);
     return MESSAGE_LINE;
   }
@@ -138,6 +141,7 @@ export const mocha: LineRules = (run) => {
   run.on(/^ {2}(\d+ passing) \(\d+m?[smh]\)$|^Error: No test files found/, (list) => {
     run.finish(list);
     failuresLeft = 0;
+    isInSuite = false;
     heading = undefined;
   });
   run.on(/^ {2}(\d+) (pending|failing)$/, (count, word) => {
