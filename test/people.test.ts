@@ -1,6 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { decisionText } from "../src/gates/told.ts";
 import { call, finishing, installed, ownFile, report, waitFor, write } from "./support/world.ts";
 
 const ask = (kind, more = {}) => call("ask_human", { kind, subject: "Rounding", question: "Up or down?", ...more });
@@ -9,6 +10,13 @@ const alarm = async (world, severity = "blocking", kind = "algedonic-signal", su
   (await world.json("signal", kind, "--severity", severity, "--subject", subject)).obligation.id;
 
 describe("a question", () => {
+  test("for consent is retold with its action", () => {
+    const interaction = { kind: "consent", options: [], action: "delete legacy/", version: 1 };
+    const closing = { status: "resolved", by: "ann", answer: "yes" };
+    const told = decisionText({ concern: "interaction", question: "May I?", interaction, closing }, 1);
+    expect(told).toBe("You asked: May I?\nAction: delete legacy/\nann answered: yes\nThat is consent.");
+  });
+
   test("pauses the unit at once, even in mid-batch, and the answer is the next attempt's hint", async () => {
     const world = await installed();
     const batch = [ask("choice", { options: ["up", "down"] }), write("src/late.txt", "late")];
@@ -24,7 +32,7 @@ describe("a question", () => {
     await world.exits(0, "answer", id.slice(0, 7), "Down,", "always.");
     await world.exits(1, "answer", id, "Up.");
     await world.exits(0, "run");
-    expect(world.asked("u", 2)[0].opening).toMatch(/Up or down\?\n.*Down, always\./);
+    expect(world.asked("u", 2)[0].opening).toMatch(/Up or down\?\nOptions: up \| down\n.*Down, always\./);
     expect(world.has("src/late.txt")).toBe(false);
   });
 

@@ -12,7 +12,13 @@ export function decisionText(obligation: Obligation, version: number): string | 
   if (obligation.concern !== "interaction") return words && `${closing.by} looked at "${subject}", and says: ${words}`;
 
   const { question, interaction } = obligation;
-  const exchange = joined("\n", `You asked: ${question}`, `${closing.by} answered: ${words ?? "(nothing)"}`);
+  const exchange = joined(
+    "\n",
+    `You asked: ${question}`,
+    interaction.options.length > 0 && `Options: ${interaction.options.join(" | ")}`,
+    interaction.action && `Action: ${interaction.action}`,
+    `${closing.by} answered: ${words ?? "(nothing)"}`,
+  );
   if (interaction.kind !== "consent") return exchange;
   // Consent is to one version of the contract.
   if (isYes(closing.answer) && interaction.version === version) return `${exchange}\nThat is consent.`;
