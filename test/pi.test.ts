@@ -46,6 +46,13 @@ describe("the prompt", () => {
 });
 
 describe("a batch", () => {
+  test("in which a change failed cannot also report", async () => {
+    const edit = { tool: "edit", args: { path: "README.md", oldText: "absent", newText: "new" } };
+    const { asked, code } = await runUnit({ steps: [[edit, ...FINISH], FINISH.at(-1)] });
+    expect([code, asked.length]).toEqual([0, 2]);
+    expect(asked[1].results.at(-1)).toMatch(/Not reported yet.*edit README\.md/);
+  });
+
   test("runs in order, and after an accepted report nothing runs and nothing is sent", async () => {
     const batch = [bash("sleep 0.1; echo first > order"), bash("echo second >> order"), ...FINISH, write("late", "")];
     const { asked, code, world } = await runUnit({ steps: [batch] });

@@ -2,7 +2,7 @@
 import { extendStreak, REPEATS, type Streak } from "../../gates/repeats.ts";
 import { explanationOf, Interrupted } from "../../protocol/errors.ts";
 import { isObject } from "../../protocol/schema.ts";
-import { clip, joined } from "../../protocol/text.ts";
+import { clip, joined, listed, oneLine } from "../../protocol/text.ts";
 import { LeaseLost } from "../../stores/leases.ts";
 import { StoreProblem } from "../../system/files.ts";
 import { REDACTED, type Secrets } from "../../system/redact.ts";
@@ -15,6 +15,8 @@ import type { Attempt } from "./parts.ts";
 import { putBackProtectedPaths } from "./shell-watch.ts";
 
 const LONGEST_FAILURE = 4000;
+/** The host's tools that change nothing. Any other may have been meant to, even one that does not exist. */
+const LOOKING_TOOLS = ["read", "ls", "grep", "find"];
 
 /** What a call is about, for a person who watches: its command, its pattern or its path. */
 function targetOf(args: unknown): string | undefined {
@@ -30,6 +32,11 @@ export class ToolCalls {
   private readonly guides: FolderGuides;
   /** The latest call, and how many times in a row it has been made with the same result. */
   private streak?: Streak;
+  /**
+   * The changes in the latest reply that failed. The model wrote the rest of that reply without knowing. Never set for an
+   * agent program, whose replies the harness does not see.
+   */
+  private unseenFailures?: string[];
 
   constructor(
     private readonly attempt: Attempt,
@@ -50,6 +57,11 @@ export class ToolCalls {
     return offer(granted, workshop.settings, contract);
   }
 
+  /** The model is about to be sent the results of all its calls. */
+  markResultsSeen(): void {
+    this.unseenFailures = [];
+  }
+
   /** Calls run one at a time, in the order in which they were made. */
   enqueue(name: string, args: unknown, hostAction?: HostAction): Promise<ToolResult> {
     const result = this.allFinished.then(() => this.execute(name, args, hostAction));
@@ -67,6 +79,7 @@ export class ToolCalls {
     recorder.announce(joined(" ", name, target));
     const outcome = await this.catching(() => this.runIfGranted(name, args, hostAction));
     const { isError } = outcome;
+    if (isError && this.mayChangeFiles(name)) this.unseenFailures?.push(oneLine(joined(" ", name, target)));
     const text = this.secrets.redact(outcome.text);
 
     recorder.write(() => {
@@ -79,11 +92,19 @@ export class ToolCalls {
     return { text: joined("\n", text, warning), isError };
   }
 
+  private mayChangeFiles(name: string): boolean {
+    return !LOOKING_TOOLS.includes(name) && !this.tools.some((tool) => tool.name === name);
+  }
+
   private async runIfGranted(name: string, args: unknown, hostAction?: HostAction): Promise<ToolResult> {
     const { workshop, terms } = this.attempt;
     const decision = workshop.settings.gates.tool(name, terms.profile);
     if (!decision.allowed) return failure(decision.reason);
     if (hostAction) return this.runHostTool(name, args, hostAction);
+    if (name === "report_result" && this.unseenFailures?.length) {
+      const failed = listed(this.unseenFailures);
+      return failure(`Not reported yet: this failed earlier in your reply: ${failed}. Read why, then report again.`);
+    }
     const tool = this.tools.find((candidate) => candidate.name === name);
     return tool ? tool.run(args) : failure(`There is no tool ${name} here.`);
   }

@@ -25,6 +25,7 @@ export function sessionOf(attempt: Attempt, calls: ToolCalls, conversation: Conv
 
     beginTurn() {
       if (recorder.hasEnded) return false;
+      calls.markResultsSeen();
       // This ends the attempt if the budget is spent, or if the ledger cannot be saved.
       meter.beginTurn();
       return !recorder.hasEnded;
