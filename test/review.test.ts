@@ -131,3 +131,19 @@ test("a reviewer whose context cannot hold the diff is given less of it", async 
   await world.exits(0, "run", world.contract("note"));
   expect(world.asked("review:note").map(({ body }) => body.length > 32_000)).toEqual([true, false]);
 });
+
+test("findings reach every attempt until one reports, past a silence and a question", async () => {
+  const world = await reviewed();
+  const ask = call("ask_human", { kind: "clarification", subject: "Length", question: "How long?" });
+  world.scripts.note = (asked) =>
+    ({ 2: [], 3: [ask] })[asked.attempt] ?? finishing(write("src/note", `${asked.attempt}`));
+  world.scripts["review:note"] = ({ attempt }) => [
+    attempt === 1 ? verdict("refuse", "Too short.") : verdict("approve"),
+  ];
+  await world.exits(3, "run", world.contract("note"));
+  await world.exits(0, "answer", (await world.open())[0].id, "Two lines.");
+  await world.exits(0, "run");
+  const timesTold = (attempt) => world.asked("note", attempt)[0].opening.split("Too short.").length - 1;
+  expect([2, 3, 4].map(timesTold)).toEqual([1, 1, 1]);
+  expect(world.asked("review:note", 4)[0].opening).not.toContain("Too short.");
+});

@@ -50,9 +50,12 @@ export function chooseAction(policy: RecoveryPolicy, cause: Cause, occurrence: n
   return isPastCeiling ? "escalate" : action;
 }
 
+/** The other causes lie with the machine or the model's server, and say nothing of the unit's work. */
+export const isDueToWork = (cause: Cause): boolean => !["environment", "dispatch-error", "unknown"].includes(cause);
+
 /** Whether the unit has had its last attempt, for a cause that a better model might overcome. */
 export const hasRunOut = (cause: Cause, action: Action): boolean =>
-  (action === "escalate" || action === "replan") && !["environment", "dispatch-error", "unknown"].includes(cause);
+  (action === "escalate" || action === "replan") && isDueToWork(cause);
 
 const ADVICE: Record<Cause, string> = {
   "check-failure": "The last attempt failed a check. Mend what is shown below.",

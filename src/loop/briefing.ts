@@ -1,5 +1,6 @@
 // What an attempt, or a reviewer, is told of what has gone before.
 
+import { isDueToWork } from "../gates/recovery.ts";
 import { vetoes } from "../gates/routing.ts";
 import { decisionText, steerText } from "../gates/told.ts";
 import type { Contract } from "../protocol/contract.ts";
@@ -14,8 +15,30 @@ import { undoneDependencyId } from "./backlog-holds.ts";
 const MOST_SUMMARIES = 8;
 const LONGEST_SUMMARY = 1500;
 
-/** What people have said on whatever held the unit, and in steers. Each session starts afresh, so every attempt is told. */
+/** What has been said to the unit and still stands. Each session starts afresh, so every attempt is told. */
 export function wordsFor(regulatory: Regulatory, records: LeasedUnit): string[] {
+  const refusal = describeUnansweredRefusal(records);
+  const words = peoplesWordsFor(regulatory, records);
+  return refusal ? [...words, refusal] : words;
+}
+
+/**
+ * Why the unit's last report was refused, for an author whose hint is about something else. That happens when an attempt
+ * to mend the work has ended with no report: in an outage, on a question, or in any other way.
+ */
+function describeUnansweredRefusal(records: LeasedUnit): string | undefined {
+  const { next, attempts } = records.unit();
+  if (next.step !== "session") return undefined;
+  const reported = records.lastReport()?.attempt;
+  if (reported === undefined || reported >= attempts - 1) return undefined;
+  const refusal = records.decisions().findLast(({ attempt, cause }) => attempt === reported && isDueToWork(cause));
+  if (!refusal || next.briefing.hint?.includes(refusal.detail)) return undefined;
+  const lead = `The work of attempt ${reported} was refused (${refusal.cause}), and none has been handed in since.`;
+  return `${lead} Mend whatever of this is left:\n${refusal.detail}`;
+}
+
+/** What people have said on whatever held the unit, and in steers. */
+function peoplesWordsFor(regulatory: Regulatory, records: LeasedUnit): string[] {
   const contract = records.contract();
   const { unitId: unit, dependsOn, version } = contract;
   const { createdAt, heard } = records.unit();
