@@ -363,3 +363,18 @@ test("a request that is larger than a minute's limit is an overflow, since no wa
   const words = "429 Request too large for gpt-4o on tokens per min (TPM): Limit 10000, Requested 14000.";
   expect(failureFrom(words, { status: 429 }).kind).toBe("overflow");
 });
+
+test.each([
+  ["once is sent again, in the same attempt", 1, 0],
+  ["every time is sent only twice", Infinity, 3],
+])("a request that a working server refuses %s", async (_, refusals, exitCode) => {
+  let count = 0;
+  const reply = ({ unit }) => {
+    if (unit !== "work") return call("ls");
+    return count++ < refusals ? refusal(400, "Failed to call a function.") : FINISH;
+  };
+  const world = await installed();
+  world.scripts["*"] = (asked) => [reply(asked)];
+  await world.exits(exitCode, "run", world.contract("work", { proof: "waived" }));
+  expect(world.asked("work")).toHaveLength(2);
+});

@@ -13,6 +13,8 @@ import type { Message, Options, Reply, StreamFn } from "./types.ts";
 const TEMPORARY: FailureKind[] = ["transient", "busy"];
 /** These may be due to one conversation, or meet every request. */
 const OF_UNCLEAR_SCOPE: FailureKind[] = ["rejected", "declined", "signature", "stall"];
+/** A model's reply is drawn by chance, so the same request may not meet these twice. */
+const MAY_BE_CHANCE: FailureKind[] = ["transient", "rejected"];
 
 /** Why no model could reply. `shared` means that every unit would meet the same. */
 interface RouteFailure {
@@ -43,12 +45,33 @@ export class ModelRoute {
     this.failure = undefined;
     const working = candidates.filter(({ name, problem }) => !problem && !this.givenUp.has(name));
     const mayHaveRecovered = candidates.filter((candidate) => this.hasFailedWith(candidate, TEMPORARY));
-    const order = [...working, ...mayHaveRecovered];
+    const reply = await this.askInOrder([...working, ...mayHaveRecovered], messages, options, working.at(-1));
+    if (reply) return reply;
 
+    let serving = await this.thoseServingOtherUnits(candidates, options.signal);
+    // A person is not asked about a model that answers other requests, until it has had this one again.
+    const unlucky = serving.filter((candidate) => this.hasFailedWith(candidate, MAY_BE_CHANCE));
+    if (unlucky.length > 0) {
+      const secondReply = await this.askInOrder(unlucky, messages, options);
+      if (secondReply) return secondReply;
+      serving = await this.thoseServingOtherUnits(serving, options.signal);
+    }
+
+    this.failure = this.explainFailure(candidates, serving);
+    this.givenUp.clear();
+    return emptyReply(candidates[0].model, "error", this.failure.detail);
+  }
+
+  /** Returns nothing if every model fails. `lastWorking` is waited for longer than the others. */
+  private async askInOrder(
+    order: Candidate[],
+    messages: Message[],
+    options: Options,
+    lastWorking?: Candidate,
+  ): Promise<Reply | undefined> {
     for (const [index, candidate] of order.entries()) {
       this.givenUp.delete(candidate.name);
-      const isLastWorking = candidate === working.at(-1);
-      const answer = await this.retries.ask(candidate, messages, options, isLastWorking);
+      const answer = await this.retries.ask(candidate, messages, options, candidate === lastWorking);
       if (answer.is === "stopped") return emptyReply(candidate.model, "aborted", "Stopped.");
       if (answer.is === "reply") {
         this.incompleteCalls = answer.incompleteCalls;
@@ -59,10 +82,7 @@ export class ModelRoute {
       if (next)
         this.session.note(`goes on with ${next.name}, since ${candidate.name} failed: ${answer.failure.message}`);
     }
-
-    this.failure = await this.explainFailure(candidates, options.signal);
-    this.givenUp.clear();
-    return emptyReply(candidates[0].model, "error", this.failure.detail);
+    return undefined;
   }
 
   private hasFailedWith({ name }: Candidate, kinds: FailureKind[]): boolean {
@@ -70,13 +90,17 @@ export class ModelRoute {
     return failure !== undefined && kinds.includes(failure.kind);
   }
 
-  private async explainFailure(candidates: Candidate[], signal: AbortSignal): Promise<RouteFailure> {
+  private explainFailure(candidates: Candidate[], serving: Candidate[]): RouteFailure {
     const detail = candidates
       .map((candidate) => describeFailure(candidate, this.givenUp.get(candidate.name)))
       .join("\n");
     const didNotFit = this.givenUp.values().some(({ kind }) => kind === "overflow");
+    return { cause: didNotFit ? "no-report" : "environment", detail, shared: serving.length === 0 };
+  }
+
+  private async thoseServingOtherUnits(candidates: Candidate[], signal: AbortSignal): Promise<Candidate[]> {
     const wouldServe = await Promise.all(candidates.map((candidate) => this.wouldServeOtherUnits(candidate, signal)));
-    return { cause: didNotFit ? "no-report" : "environment", detail, shared: !wouldServe.includes(true) };
+    return candidates.filter((_, index) => wouldServe[index]);
   }
 
   /** Whether only this conversation made the model fail. Where the failure does not tell, a small new request does. */
