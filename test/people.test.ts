@@ -10,6 +10,27 @@ const alarm = async (world, severity = "blocking", kind = "algedonic-signal", su
   (await world.json("signal", kind, "--severity", severity, "--subject", subject)).obligation.id;
 
 describe("a question", () => {
+  test("hands over each page that was read, and no text of a file that has changed since", async () => {
+    const world = await installed();
+    world.commit({ "src/base": "BASE-OLD\n", "src/own": "OWN-OLD\n", "src/long": "PAGE-1\nPAGE-2\n" });
+    const read = (path, more = {}) => call("read", { path, ...more });
+    const pages = [1, 2].map((offset) => read("src/long", { offset, limit: 1 }));
+    const looks = [read("src/base"), call("bash", { command: "cat src/base" }), call("grep", { pattern: "BASE-O" })];
+    const first = [...pages, ...looks, read("src/own"), write("src/own", "new\n"), ask("clarification")];
+    world.scripts.u = ({ attempt }) => [attempt === 1 ? first : ask("clarification")];
+    await world.exits(3, "run", world.contract("u"));
+    world.commit({ "src/base": "new\n" });
+    await world.exits(0, "answer", await firstOpen(world), "Down.");
+    await world.exits(3, "run");
+    expect(world.asked("u", 2)[0].opening).toMatch(/need not again.*PAGE-1.*PAGE-2/s);
+    expect(world.asked("u", 2)[0].opening).not.toContain("-OLD");
+
+    world.put({ ".regulator/units/u/reading.a2.txt": "## read src/base\nPLAIN-TEXT" });
+    await world.exits(0, "answer", await firstOpen(world), "Down.");
+    await world.exits(3, "run");
+    expect(world.asked("u", 3)[0].opening).toMatch(/may be out of date.*PLAIN-TEXT/s);
+  });
+
   test("for consent is retold with its action", () => {
     const interaction = { kind: "consent", options: [], action: "delete legacy/", version: 1 };
     const closing = { status: "resolved", by: "ann", answer: "yes" };

@@ -87,7 +87,7 @@ export class ToolCalls {
       this.observe(name, { text, isError });
       recorder.trace({ kind: "tool", name, startedAt, error: isError ? text : undefined });
     });
-    if (!isError) handover.keep(name, this.secrets.redact(target ?? ""), text);
+    if (!isError) handover.keep(name, this.secrets.stringify(args ?? {}), this.secrets.redact(target ?? ""), text);
     const warning = this.countRepeats(name, args, text);
     return { text: joined("\n", text, warning), isError };
   }

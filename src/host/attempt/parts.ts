@@ -61,7 +61,7 @@ export function beginAttempt(workshop: Workshop, request: Request, terms: Terms,
     meter,
     access: new Access(settings, workspace, runner, meter, recorder.signal),
     thrashDetector,
-    handover: new Handover(records, number),
+    handover: new Handover(records, number, workspace),
     runs: new Map(),
     terminal: {},
   };
