@@ -40,7 +40,11 @@ describe("a question", () => {
 
   test("pauses the unit at once, even in mid-batch, and the answer is the next attempt's hint", async () => {
     const world = await installed();
-    const batch = [ask("choice", { options: ["up", "down"] }), write("src/late.txt", "late")];
+    const batch = [
+      ask("choice", { options: ["up", "down"] }),
+      write("src/late.txt", "late"),
+      ask("clarification", { question: "Signed?" }),
+    ];
     world.scripts.u = (asked) => (asked.attempt === 1 ? [batch] : ownFile(asked));
     await world.exits(3, "run", world.contract("u"));
     await world.exits(3, "run");
@@ -54,6 +58,7 @@ describe("a question", () => {
     await world.exits(1, "answer", id, "Up.");
     await world.exits(0, "run");
     expect(world.asked("u", 2)[0].opening).toMatch(/Up or down\?\nOptions: up \| down\n.*Down, always\./);
+    expect(world.asked("u", 2)[0].opening).toMatch(/did not run.*late\.txt.*Signed\?/);
     expect(world.has("src/late.txt")).toBe(false);
   });
 

@@ -72,7 +72,11 @@ export class ToolCalls {
   private async execute(name: string, args: unknown, hostAction?: HostAction): Promise<ToolResult> {
     const { recorder, handover } = this.attempt;
     recorder.endIfLeaseLost();
-    if (recorder.hasEnded) return failure("This attempt has ended, so nothing more runs.");
+    const redactedArgs = this.secrets.stringify(args ?? {});
+    if (recorder.hasEnded) {
+      recorder.write(() => handover.keepNotRun(name, redactedArgs));
+      return failure("This attempt has ended, so nothing more runs.");
+    }
 
     const startedAt = Date.now();
     const target = targetOf(args);
@@ -87,8 +91,8 @@ export class ToolCalls {
       this.observe(name, { text, isError });
       recorder.trace({ kind: "tool", name, startedAt, error: isError ? text : undefined });
     });
-    if (!isError) handover.keep(name, this.secrets.stringify(args ?? {}), this.secrets.redact(target ?? ""), text);
-    const warning = this.countRepeats(name, args, text);
+    if (!isError) handover.keep(name, redactedArgs, this.secrets.redact(target ?? ""), text);
+    const warning = this.countRepeats(name, redactedArgs, text);
     return { text: joined("\n", text, warning), isError };
   }
 
@@ -159,8 +163,8 @@ export class ToolCalls {
   }
 
   /** Returns a warning for a model that repeats a call, and ends the attempt of one that goes on. */
-  private countRepeats(name: string, args: unknown, result: string): string | undefined {
-    this.streak = extendStreak(this.streak, name, this.secrets.stringify(args ?? {}), result);
+  private countRepeats(name: string, redactedArgs: string, result: string): string | undefined {
+    this.streak = extendStreak(this.streak, name, redactedArgs, result);
     const { count, described } = this.streak;
     if (count >= REPEATS.stopped) this.attempt.recorder.failAsStuck(`${described}.`);
     if (count < REPEATS.warned) return undefined;

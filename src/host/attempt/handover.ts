@@ -9,7 +9,7 @@ import { areUnchanged, contentsNamed } from "./named-files.ts";
 
 const READING_TOOLS = ["read", "grep", "find", "ls", "bash"];
 /** In characters. */
-const LONGEST = { call: 200, result: 6000, handover: 24_000 };
+const LONGEST = { call: 200, callNotRun: 1000, result: 6000, handover: 24_000 };
 
 const Reading = s.object({
   call: s.string,
@@ -21,7 +21,7 @@ const Reading = s.object({
 });
 type Reading = s.Infer<typeof Reading>;
 
-const Saved = s.object({ readings: s.list(Reading), tooLong: s.list(s.string) });
+const Saved = s.object({ readings: s.list(Reading), tooLong: s.list(s.string), notRun: s.list(s.string) });
 type Saved = s.Infer<typeof Saved>;
 
 /** An earlier release saved plain text, which does not say what files it came from. */
@@ -39,6 +39,9 @@ function section(title: string, readings: Reading[]): string | undefined {
 export class Handover {
   /** The latest result of each call, oldest first. */
   private readonly readings = new Map<string, Reading>();
+  /** The calls that came after the question, in the same reply. */
+  private readonly notRun: string[] = [];
+  private isSaved = false;
 
   constructor(
     private readonly records: LeasedUnit,
@@ -50,7 +53,7 @@ export class Handover {
   async takeOver(workspace: Workspace): Promise<string | undefined> {
     const text = readIfThere(this.records.readingPath(this.attempt - 1));
     if (text === undefined) return undefined;
-    const { readings, tooLong } = parseSaved(text);
+    const { readings, tooLong, notRun } = parseSaved(text);
     // The unit may have changed a file after reading it, and the base has been merged in since.
     const kept = readings.filter(({ files }) => areUnchanged(workspace.dir, files));
     const outdated = readings.filter((reading) => !kept.includes(reading)).map(({ call }) => call);
@@ -60,6 +63,8 @@ export class Handover {
     return joined(
       "\n\n",
       changed.length > 0 && `Before it asked, the last attempt had changed these files: ${listed(changed, 50)}`,
+      notRun.length > 0 &&
+        `These calls came after the question, and did not run. Make any that you still need: ${listed(notRun)}`,
       outdated.length > 0 && `Not repeated, since the files have changed: ${listed(outdated, 40)}`,
       tooLong.length > 0 && `Too long to repeat: ${listed(tooLong, 40)}`,
       section(
@@ -84,9 +89,16 @@ export class Handover {
     this.readings.set(call, { call, result: clip(result, LONGEST.result), files, isFileText });
   }
 
+  /** A call was not run because the attempt has ended. If a question ended it, the next attempt is told. */
+  keepNotRun(tool: string, args: string): void {
+    if (!this.isSaved) return;
+    this.notRun.push(`${tool} ${clip(args, LONGEST.callNotRun)}`);
+    this.save();
+  }
+
   /** Saves the latest results that fit. Of the earlier ones, only the calls are named. */
   save(): void {
-    const saved: Saved = { readings: [], tooLong: [] };
+    const saved: Saved = { readings: [], tooLong: [], notRun: this.notRun };
     let room = LONGEST.handover;
     for (const reading of [...this.readings.values()].reverse()) {
       room -= reading.result.length;
@@ -94,5 +106,6 @@ export class Handover {
       else saved.tooLong.unshift(reading.call);
     }
     writeDurably(this.records.readingPath(this.attempt), JSON.stringify(saved), "emptied");
+    this.isSaved = true;
   }
 }
