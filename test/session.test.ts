@@ -160,6 +160,26 @@ describe("the thrash detector", () => {
     expect(await world.open()).toEqual([]);
   });
 
+  test.each([
+    [
+      "passed its checks, even one that rewrites the file again",
+      "true",
+      [version(1), write("src/double.sh", RIGHT)],
+      "review",
+    ],
+    ["failed them, if it changes nothing", "false", [bash("true")], "check-failure"],
+  ])("does not blame the attempt after one that %s", async (_, run, second, cause) => {
+    const world = await installed();
+    world.policy("budget", { budgets: { default: { attempts: 2 } } });
+    const tries = [1, 2, 3, 4].flatMap((number) => [version(number), runTests]);
+    const first = finishing(tries, write("src/double.sh", RIGHT), own);
+    world.scripts.u = ({ attempt }) => (attempt === 1 ? first : [second]);
+    world.scripts["review:u"] = () => [call("report_review", { verdict: "refuse", findings: [{ problem: "No." }] })];
+    const check = { kind: "command", run };
+    await world.exits(3, "run", world.contract("u", { expectedEvidence: [{ id: "e", class: "runtime", check }] }));
+    expect(await world.decisions("u")).toEqual([`${cause} → repair`, "no-report → escalate"]);
+  });
+
   test("does not count ordinary successive edits", async () => {
     const world = await installed();
     world.policy("budget", oneAttempt());

@@ -16,3 +16,5 @@ export function withContent(history: FileHistory | undefined, content: string): 
     failedSince: false,
   };
 }
+
+export const hasRewrites = ({ files }: Churn): boolean => Object.values(files).some(({ rewrites }) => rewrites > 0);

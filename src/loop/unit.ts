@@ -1,5 +1,6 @@
 // The loop, for one unit: contract, dispatch, verify, route, close. Each has a section below, in that order.
 // A unit's next step is stored with it, and every step is safe to repeat, so a run after a crash simply takes that step.
+import { hasRewrites } from "../gates/thrash.ts";
 import { note, step } from "../protocol/events.ts";
 import type { Briefing, Failure, Next, Unit } from "../protocol/execution.ts";
 import { LeaseLost } from "../stores/leases.ts";
@@ -68,6 +69,7 @@ async function takeStep(loop: Loop, records: LeasedUnit, next: Next, signal: Abo
   switch (next.step) {
     case "dispatch":
       if (divertFromSession(loop, records, next.briefing)) return "go-on";
+      if (!next.resume) dropOscillationSignal(records);
       return dispatch(loop, records, next.briefing, signal);
     case "session":
       // A session runs inside `dispatch`, so only one that was cut off is found here.
@@ -122,6 +124,12 @@ async function dispatch(loop: Loop, records: LeasedUnit, briefing: Briefing, sig
   return "go-on";
 }
 
+/** The counts of rewrites are kept between attempts, but only an attempt that adds to them is blamed for them. */
+function dropOscillationSignal(records: LeasedUnit): void {
+  const { files, signalled } = records.churn();
+  if (signalled) records.saveChurn({ files });
+}
+
 // 3. Verify. The kernel judges the commit that was reported.
 
 async function verify(loop: Loop, records: LeasedUnit, signal: AbortSignal): Promise<Progress> {
@@ -131,6 +139,9 @@ async function verify(loop: Loop, records: LeasedUnit, signal: AbortSignal): Pro
     return "go-on";
   }
   const result = await closeout(loop, records, report, signal);
+  // Rewrites that ended in passing checks have settled.
+  const hasPassedChecks = result.is !== "failed" || result.failure.cause === "review";
+  if (hasPassedChecks && hasRewrites(records.churn())) records.saveChurn({ files: {} });
   switch (result.is) {
     case "failed":
       records.fail(result.failure);

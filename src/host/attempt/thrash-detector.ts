@@ -31,7 +31,7 @@ export class ThrashDetector {
       const after = withContent(before, contentOf(join(this.workspace.dir, path)));
       if (after !== before) hasChanged = true;
       files[path] = after;
-      this.signalOnce(path, after.rewrites);
+      if (before && after.rewrites > before.rewrites) this.signalOnce(path, after.rewrites);
     }
     if (hasChanged) this.records.saveChurn(this.churn);
   }
