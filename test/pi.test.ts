@@ -38,6 +38,12 @@ describe("the prompt", () => {
     expect(asked[0].body.length).toBeLessThan(12_000);
   });
 
+  test("a model that goes on after each reminder is reminded four times", async () => {
+    const reply = ({ turn }) => (turn % 2 ? write(`${turn}.txt`, "x") : { say: "Next, the code." });
+    const { asked } = await runUnit({ reply, budget: { attempts: 1 } });
+    expect(asked.at(-1).body.match(/You stopped without/g)).toHaveLength(4);
+  });
+
   test("a model that stops without reporting is reminded once", async () => {
     const { asked } = await runUnit({ steps: [] });
     expect(asked.filter(({ attempt }) => attempt === 1).map(({ turn }) => turn)).toEqual([0, 1]);

@@ -75,7 +75,7 @@ export interface Session {
   note(text: string): void;
   /** What people have told the unit since this was last called. The host passes their words on before the next turn. */
   takeSteers(): string | undefined;
-  /** What to say to a model that stopped without reporting; nothing the second time. */
+  /** What to say to a model that stopped without reporting; nothing once reminders have stopped helping. */
   reminder(): string | undefined;
   /** What survives compaction besides the system prompt: the opening, the evidence so far and the files changed. */
   recap(): Promise<string>;

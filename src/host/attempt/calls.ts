@@ -27,6 +27,8 @@ function targetOf(args: unknown): string | undefined {
 export class ToolCalls {
   /** Resolves when every call that has been made so far has finished. */
   allFinished: Promise<unknown> = Promise.resolve();
+  /** How many calls have worked. */
+  workingCalls = 0;
 
   private readonly secrets: Secrets;
   private readonly guides: FolderGuides;
@@ -91,6 +93,7 @@ export class ToolCalls {
       this.observe(name, { text, isError });
       recorder.trace({ kind: "tool", name, startedAt, error: isError ? text : undefined });
     });
+    if (!isError) this.workingCalls++;
     if (!isError) handover.keep(name, redactedArgs, this.secrets.redact(target ?? ""), text);
     const warning = this.countRepeats(name, redactedArgs, text);
     return { text: joined("\n", text, warning), isError };

@@ -12,9 +12,12 @@ export interface Briefing {
   opening: string;
 }
 
+const MOST_REMINDERS = 4;
+
 export class Conversation {
   private readonly steersPassedOn: string[] = [];
-  private hasReminded = false;
+  private reminders = 0;
+  private workingCallsAtLastReminder?: number;
 
   constructor(
     private readonly attempt: Attempt,
@@ -34,11 +37,13 @@ export class Conversation {
     return words;
   }
 
-  /** What to say to a model that has stopped without finishing. A model is reminded only once. */
-  reminder(): string | undefined {
+  /** What to say to a model that has stopped without finishing. It is reminded again only if a call has worked since. */
+  reminder(workingCalls: number): string | undefined {
     const { role, recorder, terms, workshop } = this.attempt;
-    if (this.hasReminded || recorder.hasEnded) return undefined;
-    this.hasReminded = true;
+    if (recorder.hasEnded || this.reminders >= MOST_REMINDERS) return undefined;
+    if (workingCalls === this.workingCallsAtLastReminder) return undefined;
+    this.reminders++;
+    this.workingCallsAtLastReminder = workingCalls;
     if (role === "reviewer") return "You have given no verdict. Call report_review.";
     const isPlanner = workshop.settings.gates.tool("propose_contracts", terms.profile).allowed;
     const lastTool = isPlanner ? "propose_contracts" : "report_result";

@@ -39,7 +39,7 @@ export function sessionOf(attempt: Attempt, calls: ToolCalls, conversation: Conv
     offTheClock: (wait) => meter.offTheClock(wait),
 
     takeSteers: () => conversation.takeSteers(),
-    reminder: () => conversation.reminder(),
+    reminder: () => conversation.reminder(calls.workingCalls),
     recap: () => conversation.recap(),
 
     announce: (doing) => recorder.announce(doing),
