@@ -378,3 +378,20 @@ test.each([
   await world.exits(exitCode, "run", world.contract("work", { proof: "waived" }));
   expect(world.asked("work")).toHaveLength(2);
 });
+
+test.each([
+  ["the stronger models", { stronger: ["local/large"] }, () => [], "u1"],
+  ["a reviewer of doubts", { review: { models: ["local/large"], when: "doubt" } }, ownFile, "review:u1"],
+])("an outage of %s holds one unit, and the next run asks them again", async (_, config, script, session) => {
+  const world = await installed();
+  world.configure(config);
+  world.policy("budget", { budgets: { default: ONCE } });
+  world.scripts.u1 = (asked) => (asked.model === "large" ? ownFile(asked) : script(asked));
+  world.scripts["review:u1"] = () => [call("report_review", { verdict: "approve" })];
+  world.intercept = ({ model }) => model === "large" && refusal(402, "No credit");
+  await world.exits(3, "run", world.contract("u1"));
+  expect(await world.open()).toMatchObject([{ unit: "u1", holds: "unit" }]);
+  world.intercept = () => {};
+  await world.exits(0, "run");
+  expect(world.requests.findLast(({ unit }) => unit === session).model).toBe("large");
+});

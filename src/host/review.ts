@@ -1,6 +1,7 @@
 // The review: a fresh, read-only session that is shown a unit's work and never its author's conversation.
 
 import { isFailing } from "../gates/verdict.ts";
+import type { Config } from "../protocol/config.ts";
 import type { ReviewRequest } from "../protocol/dispatch.ts";
 import { describeDoubt } from "../protocol/doubts.ts";
 import { Interrupted } from "../protocol/errors.ts";
@@ -43,8 +44,12 @@ export async function review(workshop: Workshop, request: ReviewRequest): Promis
   const { hasVerdict, ledger, failure } = outcome;
   if (hasVerdict) return undefined;
   const why = ledger.exhausted ?? failure?.detail ?? "It stopped without calling report_review.";
-  return { ...failure, cause: "environment", detail: `The reviewer gave no verdict. ${why}`, unreviewed: true };
+  const shared = failure?.shared && isNeededByEveryUnit(workshop.settings.config.review);
+  return { ...failure, cause: "environment", detail: `The reviewer gave no verdict. ${why}`, shared, unreviewed: true };
 }
+
+/** Whether no unit can land without the reviewer's models. Where none are named, they are the authors' own. */
+const isNeededByEveryUnit = ({ models, when }: Config["review"]): boolean => !models?.length || when !== "doubt";
 
 /** A conversation that is too long for every model fails as `no-report`. With no turn taken, the opening was too long. */
 const didNotFit = ({ failure, ledger }: Outcome): boolean => failure?.cause === "no-report" && ledger.turns === 0;

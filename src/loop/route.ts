@@ -38,12 +38,13 @@ export async function route(
     decided: decisions.length,
     refund: isRefunded(failure, action, unit, decisions),
   } as const;
+  const isStrongerOwed = cause === "environment" && isStrongerAttemptOwed(records);
   const briefing = {
     hint: hintFor(failure),
     mergeBase: cause === "conflict",
     contended: failure.contended,
     unreviewed: failure.unreviewed,
-    stronger,
+    stronger: stronger || isStrongerOwed || undefined,
   };
   const awaitsThisDecision = (o: Obligation): boolean => o.unit === unit.id && o.clearedBy === "recovery";
   if (cause === "oscillation") records.saveChurn({ files: {} });
@@ -54,7 +55,9 @@ export async function route(
     regulatory.clear(awaitsThisDecision, `The policy chose to ${action}.`, "rework");
     records.apply({ ...routed, next: { step: "dispatch", briefing } });
   } else {
-    const obligation = obligationToWaitOn(parts, unit, failure, action, decisions.length);
+    // Other units do not use the stronger models. If the fault lies elsewhere, the next unit to meet it holds them all.
+    const holds = failure.shared && (failure.redBase || !isStrongerOwed) ? "all" : "unit";
+    const obligation = obligationToWaitOn(parts, unit, failure, { action, holds }, decisions.length);
     regulatory.clear(awaitsThisDecision, `The unit now waits on ${obligation}.`);
     if (failure.shared) await discardIfUntouched(parts.workspaceOf(records.contract()));
     records.apply({ ...routed, next: { step: "wait", obligation, briefing } });
@@ -96,6 +99,16 @@ function decide(settings: Settings, records: LeasedUnit, failure: Failure, isSer
   return decision;
 }
 
+/** Whether the stronger models were given their attempt, and only the environment has failed since. */
+function isStrongerAttemptOwed(records: LeasedUnit): boolean {
+  const { version } = records.unit();
+  const decisions = records.decisions().filter((decision) => decision.version === version);
+  const given = decisions.findLast(({ cause }) => cause !== "environment");
+  if (!given?.stronger) return false;
+  const lastReported = records.lastReport()?.attempt ?? 0;
+  return lastReported <= given.attempt;
+}
+
 /** Whether the failed attempt does not count against the ceiling, since the failure was not the unit's fault. */
 function isRefunded({ cause, shared }: Failure, action: Action, unit: Unit, decisions: RecoveryDecision[]): boolean {
   // An attempt is given back once, however often its work is verified and fails in the same way.
@@ -110,10 +123,10 @@ function obligationToWaitOn(
   { stores: { regulatory }, settings: { definition } }: Using<"settings" | "stores">,
   unit: Unit,
   { cause, shared, unreviewed, detail }: Failure,
-  action: WaitingAction,
+  { action, holds }: { action: WaitingAction; holds: "all" | "unit" },
   decisionNumber: number,
 ): string {
-  if (shared) {
+  if (holds === "all") {
     const existing = regulatory.open().find((o) => o.concern === "recovery-decision" && o.holds === "all");
     if (existing) return existing.id;
   }
@@ -125,7 +138,7 @@ function obligationToWaitOn(
   const clearedBy = (shared || unreviewed) && action === "remediate" ? "next-run" : undefined;
   const alarm = { ...about, id: stableId("msg", id), kind: "algedonic-signal", from: "S3" } as const;
   regulatory.raise(
-    { ...about, concern: "recovery-decision", consumer, holds: shared ? "all" : "unit", clearedBy },
+    { ...about, concern: "recovery-decision", consumer, holds, clearedBy },
     action === "escalate" ? alarm : undefined,
   );
   return id;
