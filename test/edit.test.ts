@@ -16,6 +16,11 @@ test.each([
   ["quotes typed straight", "“go” — Ａ  \nit’s old\n", "it's old", "new", "“go” — Ａ  \nnew\n"],
   ["trailing spaces left out", "x  \na  \nb  \n", "\na\nb", "\nc", "x  \nc  \n"],
   ["an exact match beside a lookalike", "it’s\nit's\n", "it's", "is", "it’s\nis\n"],
+  ["context copied loosely", "don’t  \nx = 1\n", "don't\nx = 1", "don't\nx = 2", "don’t  \nx = 2\n"],
+  ["context between two changes", "1\n“a” \r\n2\n", '1\n"a"\n2', '3\n4\n"a"\n5', "3\n4\n“a” \r\n5\n"],
+  ["context that repeats", "it’s\n1\nit's \nz", "it's\n1\nit's\nz", "2\nit's\nz", "2\nit's \nz"],
+  ["context before a removed line", "it’s  \r\nb\r\n", "it's\nb", "it's", "it’s  \r\n"],
+  ["context that is joined to what follows", "f(  \na)\n", "f(\na", "f(", "f()\n"],
   ["the marks of patterns", "a.*[b]^\\(😀\n", "a.*[b]^\\(😀", "$& $1", "$& $1\n"],
 ])("edit keeps every other byte, with %s", (_, text, oldText, newText, expected) => {
   expect(edited(text, oldText, newText)).toBe(expected);

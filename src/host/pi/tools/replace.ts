@@ -34,13 +34,52 @@ function lineEndingFor(text: string, position: number, { oldText, newText }: Edi
   return text[nearestBreak - 1] === "\r" ? "\r\n" : "\n";
 }
 
+/** For each new line, the index of the old line that it repeats, if any. Lines at either end are paired first. */
+function pairLines(oldLines: string[], newLines: string[]): (number | undefined)[] {
+  const shorter = Math.min(oldLines.length, newLines.length);
+  let head = 0;
+  while (head < shorter && oldLines[head] === newLines[head]) head++;
+  let tail = 0;
+  while (head + tail < shorter && oldLines.at(-1 - tail) === newLines.at(-1 - tail)) tail++;
+  const middle = [...oldLines.keys()].slice(head, oldLines.length - tail);
+  const unpaired = Map.groupBy(middle, (index) => oldLines[index]);
+  return newLines.map((line, index) => {
+    if (index < head) return index;
+    if (index >= newLines.length - tail) return index + oldLines.length - newLines.length;
+    return unpaired.get(line)?.shift();
+  });
+}
+
+/** The new text, in which each line that the edit only repeats is as the file has it, and not as the model copied it. */
+function replacementFor(text: string, match: RegExpExecArray, edit: Edit): string {
+  const lineEnding = lineEndingFor(text, match.index, edit);
+  const ownLines = match[0].split("\n");
+  const newLines = edit.newText.split("\n");
+  const pairs = pairLines(edit.oldText.split("\n"), newLines);
+  const endsInMidLine = /[^\r\n]/.test(text.charAt(match.index + match[0].length));
+
+  const lines = newLines.map((line, index) => {
+    const paired = pairs[index];
+    const isLast = index === newLines.length - 1;
+    if (paired === undefined) return isLast ? line : line + lineEnding;
+    const own = ownLines[paired] ?? line;
+    const wasLast = paired === ownLines.length - 1;
+    if (wasLast) return isLast ? own : own + lineEnding;
+    if (!isLast) return `${own}\n`;
+    // The line now ends where the match does. If more text follows there, the line's trailing spaces would be in its way.
+    const withoutReturn = own.replace(/\r$/, "");
+    return endsInMidLine ? withoutReturn.slice(0, line.length) : withoutReturn;
+  });
+  return lines.join("");
+}
+
 function locate(text: string, edit: Edit, index: number): Splice {
   const patterns = edit.oldText === "" ? [] : [exactPattern(edit.oldText), loosePattern(edit.oldText)];
   for (const pattern of patterns) {
     const [match, another] = text.matchAll(new RegExp(pattern, "gu"));
     if (another) throw new Error(`edits[${index}].oldText occurs more than once. Include more of the lines around it.`);
     if (!match) continue;
-    const replacement = edit.newText.replaceAll("\n", lineEndingFor(text, match.index, edit));
+    const replacement = replacementFor(text, match, edit);
     return { start: match.index, end: match.index + match[0].length, replacement };
   }
   throw new Error(`Could not find edits[${index}].oldText. Read the file, and copy the text with its indentation.`);
