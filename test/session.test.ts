@@ -241,6 +241,17 @@ describe("the budget guard", () => {
     expect([world.asked("u").length, world.has(world.inWorktree("u", "src/0.txt"))]).toEqual([1, false]);
   });
 
+  test.each([
+    ["takes a report", [], ["reported"]],
+    ["runs nothing after a refused report", "no list", ["budget-exhausted"]],
+  ])("%s from the reply that spent the tokens", async (_, evidence, outcomes) => {
+    const world = await installed();
+    world.policy("budget", oneAttempt({ tokens: 10 }));
+    world.scripts.u = () => [[report({ evidence }), report({ evidence: [] })]];
+    await world.run("run", world.contract("u", { unitType: "research" }));
+    expect((await world.show("u")).attempts.map(({ outcome }) => outcome)).toEqual(outcomes);
+  });
+
   test("interrupts a command that hangs", async () => {
     const world = await installed();
     world.policy("budget", oneAttempt({ wallClockMs: 1500 }));

@@ -30,6 +30,8 @@ export interface Turn {
   startedAt: number;
   usage: Usage;
   error?: string;
+  /** The first tool that the reply calls. */
+  firstCall?: string;
 }
 
 /** Puts a question to a person at the terminal. Resolves with nothing when they do not answer in time. */

@@ -72,7 +72,7 @@ export class ToolCalls {
   }
 
   private async execute(name: string, args: unknown, hostAction?: HostAction): Promise<ToolResult> {
-    const { recorder, handover } = this.attempt;
+    const { recorder, handover, meter } = this.attempt;
     recorder.endIfLeaseLost();
     const redactedArgs = this.secrets.stringify(args ?? {});
     if (recorder.hasEnded) {
@@ -96,6 +96,7 @@ export class ToolCalls {
     if (!isError) this.workingCalls++;
     if (!isError) handover.keep(name, redactedArgs, this.secrets.redact(target ?? ""), text);
     const warning = this.countRepeats(name, redactedArgs, text);
+    if (!recorder.hasEnded) meter.afterCall();
     return { text: joined("\n", text, warning), isError };
   }
 

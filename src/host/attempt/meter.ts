@@ -2,7 +2,7 @@
 
 import { checkBudget } from "../../gates/budget.ts";
 import type { Decision } from "../../gates/decision.ts";
-import { addUsage, type Ledger, type Usage } from "../../protocol/execution.ts";
+import { addUsage, type Ledger, NO_LEDGER, type Usage } from "../../protocol/execution.ts";
 import type { Ceiling } from "../../protocol/policies.ts";
 import { awakeMs } from "../../system/clock.ts";
 import type { Turn } from "../session.ts";
@@ -12,6 +12,10 @@ const SAVE_EVERY_MS = 5000;
 const SOONEST_CHECK_MS = 50;
 /** A server that only keeps the connection alive is never found stalled, so a longer silence is charged as it passes. */
 const LONGEST_SILENCE_MS = 1_800_000;
+/** The calls that hand in finished work. They need no further request, so one may run though the tokens are spent. */
+const HANDING_IN = ["report_result", "propose_contracts", "report_review"];
+/** A reply is not cut off for its tokens or its cost before it is this long, since it may be such a call. */
+const TOKENS_TO_HAND_IN = 4000;
 
 export class Meter {
   private countedUntil = awakeMs();
@@ -23,6 +27,8 @@ export class Meter {
    * forgiven if the request fails.
    */
   private silenceMs?: number;
+  /** Set from a reply that begins by handing in, until that call has failed. Meanwhile only time can end the attempt. */
+  private isHandingIn = false;
 
   constructor(
     public ledger: Ledger,
@@ -46,12 +52,14 @@ export class Meter {
   mayReplyGoOn(usage: Usage): boolean {
     this.countTime();
     this.chargeSilence();
+    if (usage.output < TOKENS_TO_HAND_IN) return this.checkTime().allowed;
     return this.checkAllButTurns({ ...this.ledger, ...addUsage(this.ledger, usage) }).allowed;
   }
 
   /** A request that failed is charged for its tokens, but not for its turn or its silence. */
-  endTurn({ model, usage, error }: Turn): void {
+  endTurn({ model, usage, error, firstCall = "" }: Turn): void {
     this.countTime();
+    this.isHandingIn = HANDING_IN.includes(firstCall);
     this.ledger = { ...this.ledger, ...addUsage(this.ledger, usage) };
     if (error) {
       this.ledger.turns = Math.max(0, this.ledger.turns - 1);
@@ -60,6 +68,13 @@ export class Meter {
       this.chargeSilence();
     }
     this.silenceMs = undefined;
+    this.checkNow();
+  }
+
+  /** Called after each tool call that has not ended the attempt. */
+  afterCall(): void {
+    if (!this.isHandingIn) return;
+    this.isHandingIn = false;
     this.checkNow();
   }
 
@@ -112,7 +127,11 @@ export class Meter {
 
   private checkNow(): void {
     this.countTime();
-    this.applyDecision(this.checkAllButTurns(this.ledger));
+    this.applyDecision(this.isHandingIn ? this.checkTime() : this.checkAllButTurns(this.ledger));
+  }
+
+  private checkTime(): Decision {
+    return checkBudget({ ...NO_LEDGER, wallClockMs: this.ledger.wallClockMs }, this.ceiling);
   }
 
   /** Turns are checked only before a new one, so that the last turn may finish. */

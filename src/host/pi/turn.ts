@@ -137,7 +137,8 @@ async function sendAndCharge(
   }
   // A request that we stopped ourselves has not failed.
   const error = options.signal.aborted ? undefined : failure?.message;
-  session.endTurn({ model: candidate.name, startedAt, usage, error });
+  const firstCall = failure ? undefined : reply.content.find((part) => part.type === "toolCall")?.name;
+  session.endTurn({ model: candidate.name, startedAt, usage, error, firstCall });
   if (error) session.transcribe({ ...reply, stopReason: "error", errorMessage: error });
   return outcome;
 }
