@@ -191,6 +191,8 @@ describe("grep and find", () => {
         grep({ pattern: "(" }),
         find({ pattern: "*.js" }),
         find({ pattern: "*.none" }),
+        grep({ pattern: "echo", path: "app", glob: "app/*.js" }),
+        find({ pattern: "**/app/*.js", path: "app" }),
       ],
       { files },
     );
@@ -203,6 +205,8 @@ describe("grep and find", () => {
       expect.stringContaining("The search failed"),
       "app/c.js",
       "No matches.",
+      "app/c.js:1:needle $(echo x) 'y'",
+      "app/c.js",
     ]);
   });
 

@@ -38,12 +38,23 @@ async function isIgnored(reach: Reach, path: string): Promise<boolean> {
   return exitCode === 0;
 }
 
+/** A glob may begin by naming again the folder that is searched, or the end of that folder's path. Gives what follows. */
+function remaindersAfter(folder: string, glob: string): string[] {
+  const bare = glob.replace(/^(\.\/|\*\*\/)+/, "");
+  const names = folder.split("/");
+  const prefixes = names.map((_, index) => `${names.slice(index).join("/")}/`);
+  return prefixes.filter((prefix) => bare.startsWith(prefix)).map((prefix) => bare.slice(prefix.length));
+}
+
 /** A glob matches at any depth under `path`. One that starts with "!" names the files to leave out. */
 function pathspecsOf(path: string, glob: string | undefined): string[] {
   const everything = `:(literal)${path}`;
   if (!glob) return [everything];
   const escapedFolder = path.replace(/[*?[\\]/g, "\\$&");
-  const globs = Bun.$.braces(glob.replace(/^!/, "")).map((each) => join(escapedFolder, "**", each));
+  const globs = Bun.$.braces(glob.replace(/^!/, "")).flatMap((each) => [
+    join(escapedFolder, "**", each),
+    ...remaindersAfter(path, each).map((remainder) => join(escapedFolder, remainder)),
+  ]);
   if (glob.startsWith("!")) return [everything, ...globs.map((each) => `:(exclude,glob)${each}`)];
   return globs.map((each) => `:(glob)${each}`);
 }
