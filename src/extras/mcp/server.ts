@@ -74,7 +74,7 @@ export function serveTools(toolbox: Toolbox, heartbeatMs = HEARTBEAT_MS): ToolSe
     // Revision 2025-03-26 lets a client send a batch.
     const messages = [body].flat();
     if (messages.length === 0 || !messages.every(isWellFormed)) {
-      return refuse(400, RPC_ERRORS.invalidRequest, "The body is not a JSON-RPC_ERRORS 2.0 message.");
+      return refuse(400, RPC_ERRORS.invalidRequest, "The body is not a JSON-RPC 2.0 message.");
     }
     const requests = messages.filter(isRequest);
     if (requests.length === 0) return new Response(null, { status: 202 });
