@@ -10,8 +10,8 @@ afterAll(() => rmSync(dir, { recursive: true }));
 const fresh = () => join(dir, crypto.randomUUID());
 
 function elsewhere(path, body) {
-  const module = JSON.stringify(join(import.meta.dir, "../src/system/lock.ts"));
-  const code = `import * as lock from ${module}; const path = ${JSON.stringify(path)}; ${body}`;
+  const load = (name) => `await import(${JSON.stringify(join(import.meta.dir, "../src/system", name))})`;
+  const code = `const lock = { ...${load("lock.ts")}, ...${load("lock-queue.ts")} }; const path = ${JSON.stringify(path)}; ${body}`;
   return Bun.spawn([process.execPath, "-e", code], { cwd: dir, stdin: "pipe" });
 }
 const ready = (child) => child.stdout.getReader().read();

@@ -61,7 +61,7 @@ export async function runAttempt(loop: Loop, records: LeasedUnit, stop: AbortSig
       signal,
       emit,
       notes,
-      models: next.briefing.stronger ? settings.config.stronger : undefined,
+      models: next.briefing.stronger || wasStrongerPaused(records) ? settings.config.stronger : undefined,
       judge: (suite, commit, sessionEnded) => askInSession(loop, records, suite, commit, sessionEnded),
     });
   } catch (error) {
@@ -71,6 +71,13 @@ export async function runAttempt(loop: Loop, records: LeasedUnit, stop: AbortSig
   if (signal.aborted) return endCutOffSession(stores.regulatory, records);
   records.apply({ is: "handed-in" });
   await dropInstalled(loop.workspaceOf(contract));
+}
+
+/** A question costs no attempt, so the stronger models go on once it is answered. */
+function wasStrongerPaused(records: LeasedUnit): boolean {
+  const decision = records.decisions().at(-1);
+  const isForThisVersion = decision?.stronger === true && decision.version === records.unit().version;
+  return isForThisVersion && records.attempts().at(-1)?.outcome === "paused";
 }
 
 /** Saves the unit's change so far, for people to read, before a new attempt alters it. */
