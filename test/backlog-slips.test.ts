@@ -26,6 +26,7 @@ describe("a repeated key", () => {
     const read = (text: string) => jsonIn({ text, name: "t.json", from: "file" });
     expect(() => read('{"a": {"b": 1},\n"a" /* again */ : 2}')).toThrow('t.json:2: "a"');
     expect(read('{"a": "\\"a\\": }", // "a": 1\n"b": [{"a": 1}, {"a": "http://x"}]}')).toHaveProperty("b");
+    expect(read('{"//": "a note", "a": 1, "//": "another"}')).toHaveProperty("a");
   });
 });
 
@@ -44,6 +45,18 @@ describe("a line that is not indented", () => {
     (line) => expect(objectives(markdown(`- [ ] a\n${line}`))).toEqual(["a"]),
   );
 
+  test.each(["Backend", "☐ Print", "TODO print it"])("is no part of the item if it is the label or entry %j", (line) =>
+    expect(objectives(markdown(`- [ ] a\n${line}\n- [ ] b`))).toEqual(["a", "b"]),
+  );
+
+  test("is told to the other items if it is a sentence after a ticked one", () =>
+    expect(units(markdown("- [x] a\nNever touch the schema.\n- [ ] b"))[0].context).toBe("Never touch the schema."));
+
+  test("does not bring back a task that was aborted without it", () => {
+    const known = remembered(units(markdown("- [ ] a")), { state: "aborted" });
+    expect(units(markdown("- [ ] a\nwrapped"), known).map(({ is }) => is)).toEqual(["aborted"]);
+  });
+
   test("has a person asked about a task that landed without it, however the file was cut", () => {
     const plan = (more, per = undefined) => markdown(`## Task 1\n- [ ] a\n${more}## Task 2\n- [ ] b\n${more}`, { per });
     const known = remembered(units(plan("", "item")), { records: false });
@@ -60,6 +73,14 @@ describe("a heading", () => {
       ["[ ] Import", []],
     ]);
   });
+
+  test("with no box is not lost beside one that is ticked", () =>
+    expect(objectives(markdown("# T\n## [x] Old\nText\n## Export\nText\n"))).toEqual([
+      expect.stringContaining("Export"),
+    ]));
+
+  test("with a box is no task if it names a board's column", () =>
+    expect(objectives(markdown("# T\n## [ ] Todo\n- a\n- b\n## [x] Done\n- c\n"))).toEqual(["a", "b"]));
 
   test.each([" ## Done", "##Done", "#Done", "Prose.\n\n   ## Done"])("may be written %j", (heading) =>
     expect(objectives(markdown(`# T\n- [ ] a\n\n${heading}\n- [ ] b`))).toEqual(["a"]),

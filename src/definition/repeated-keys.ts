@@ -33,7 +33,8 @@ export function refuseRepeatsInBrackets(text: string, tokens: RegExp, name: stri
       const key = unquoted(lastScalar);
       const keys = open.at(-1);
       if (keys?.has(key)) throw repeatedKey(key, `${name}:${firstLine + text.slice(0, index).split("\n").length - 1}`);
-      keys?.add(key);
+      // JSON has no comments, so people write them under such keys.
+      if (!/^(\/\/|_comment$)/.test(key)) keys?.add(key);
     }
   }
 }

@@ -3,15 +3,16 @@ import { BOX, BULLET, type Line, opensFence } from "./lines.ts";
 
 /** A heading, a table's row, HTML, a rule, or a link's definition. */
 const OTHER_BLOCK = /^(#{1,6} |\||<[!/a-z]|[-=*_ ]+$|\[[^\]]+\]: )/i;
-/** Such as `Done:` or `**Later**`. */
-const LABEL = /:[*_]*$|^\*.*\*$/;
+/** Such as `Done:`, `**Later**` or `Backend`. */
+const LABEL = /:[*_]*$|^\*.*\*$|^\p{Lu}[\p{L}\d]*( [\p{L}\d]+){0,2}$/u;
+const OTHER_MARK = /^[ >]*([☐☑☒⬜🔲□◻✅]|TODO\b)/u;
 /** This gives the state of the heading above it. */
 const STATUS = /^\W{0,8}status\W{0,4}:/i;
 
 export const withoutMargin = (text: string): string => text.replace(/^[ >]+/, "");
 const marginOf = (text: string): string => text.slice(0, text.length - withoutMargin(text).length);
 const quoteDepthOf = (text: string): number => marginOf(text).split(">").length - 1;
-const isEntry = (text: string): boolean => BOX.test(text) || BULLET.test(text);
+const isEntry = (text: string): boolean => BOX.test(text) || BULLET.test(text) || OTHER_MARK.test(text);
 
 function isParagraphText({ text, isFenced }: Line): boolean {
   const words = withoutMargin(text);

@@ -65,7 +65,9 @@ class SectionReader {
   /** `isWrapped`: the line goes on with the paragraph above it. */
   read(line: Line, isWrapped: boolean): void {
     this.section.text += `${line.text}\n`;
-    if (isWrapped && this.isInTask && !namesCriteria(line.text)) this.addWrappedLine(line);
+    // A finished task keeps no lines, and a sentence after one may be meant for the tasks that follow.
+    const mayBeNote = !this.task && /^\p{Lu}/u.test(line.text);
+    if (isWrapped && this.isInTask && !mayBeNote && !namesCriteria(line.text)) this.addWrappedLine(line);
     else this.addLine(line);
   }
 

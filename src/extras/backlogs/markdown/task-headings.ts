@@ -1,6 +1,6 @@
 // Which headings of a Markdown file are tasks.
 import { isMost } from "../backlog.ts";
-import { meansStep, meansTask } from "../words.ts";
+import { meansFinished, meansStep, meansTask, meansUnfinished } from "../words.ts";
 import { areSpecKitTasks, numberingOf } from "./numbering.ts";
 import { hasTasks, isTask, markOf, pathTo, type Section, tasksIn, titleOf, titleOfEntry } from "./section.ts";
 
@@ -58,9 +58,20 @@ export function taskHeadingsOf(sections: Section[]): Set<Section> | undefined {
   if (calledStep.size > 1 && holdMostBoxes(calledStep)) return calledStep;
   const withSteps = outermost(sections, hasSteps);
   if (withSteps.size > 1 && holdMostBoxes(withSteps)) return withSteps;
-  const withOwnBox = outermost(sections, (section) => markOf(section) !== undefined);
-  if (withOwnBox.size > 0 && boxes.length === 0) return withOwnBox;
-  return undefined;
+  return boxes.length === 0 ? headingsWithBoxes(sections) : undefined;
+}
+
+/** A board may put a box on its columns, or only on what is done. Such boxes do not say which headings are tasks. */
+function headingsWithBoxes(sections: Section[]): Set<Section> | undefined {
+  const isColumn = (section: Section): boolean => {
+    const name = titleOf(section).replace(/^\[.?\] /, "");
+    return meansUnfinished(name) || meansFinished(name);
+  };
+  const boxed = outermost(sections, (section) => markOf(section) !== undefined && !isColumn(section));
+  const levels = new Set([...boxed].map(({ level }) => level));
+  const hasOpenBox = boxed.values().some((section) => markOf(section) === "");
+  const areAllBoxed = sections.every((section) => boxed.has(section) || !levels.has(section.level));
+  return boxed.size > 0 && (hasOpenBox || areAllBoxed) ? boxed : undefined;
 }
 
 /** Gives the heading of the task that a section is part of, if it is part of one. */

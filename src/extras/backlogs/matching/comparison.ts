@@ -1,7 +1,8 @@
 // Whether a unit that has an item's id was made from that item, or from a task elsewhere that has the same id.
 import { digestOf, type Origin, originOf } from "../../../landing/origin.ts";
 import { objectiveHash } from "../../../protocol/contract.ts";
-import { hasIdFromText, type Item, isMost, type SourcedBacklog } from "../backlog.ts";
+import { firstLineOf, hasIdFromText, type Item, isMost, type SourcedBacklog } from "../backlog.ts";
+import { areNumbered } from "../markdown/numbering.ts";
 import { type PossibleIds, possibleIdsIn, withoutSuffix } from "./ids.ts";
 import type { KnownUnit, KnownUnits } from "./known-units.ts";
 import { asNumberedFor, hasWordsAfterNumber, isNumbered, isNumberOnlyAPlace, withoutNumber } from "./renumbering.ts";
@@ -52,6 +53,7 @@ export class Comparison {
   private readonly headingDigests: Set<string>;
   private readonly overlaps = new Map<string, Overlap>();
   private unitsByList?: Map<string, KnownUnit[]>;
+  private isNumberedPlan?: boolean;
   private itemsByWords?: Map<string, Item[]>;
 
   constructor(
@@ -85,7 +87,9 @@ export class Comparison {
     if (!hasWordsAfterNumber(item) && !this.hasSameText(item, unit)) return undefined;
     const relation = this.relationByList(item, unit, false);
     if (relation === "other") return undefined;
-    const isOnlyReading = !hasOwnUnit && isNumberOnlyAPlace(item) && !this.isRepeatedUnderOtherNumber(item);
+    this.isNumberedPlan ??= areNumbered(this.backlog.items.map(({ objective }) => firstLineOf(objective)));
+    const isInPlan = this.isNumberedPlan && this.backlog.items.length > 1;
+    const isOnlyReading = isInPlan && !hasOwnUnit && isNumberOnlyAPlace(item) && !this.isRepeatedUnderOtherNumber(item);
     if (relation === "same" && unit.origin !== undefined && isOnlyReading) return { unit, relation };
     return unit.state === "landed" ? { unit, relation: "unsure" } : undefined;
   }

@@ -126,7 +126,10 @@ class Matcher {
     const allLanded = units.filter(({ state }) => state === "landed");
     const landed = allLanded.find((unit) => comparison.hasSameText(item, unit)) ?? allLanded[0];
     const own = firstThatIs("unfinished", units) ?? firstThatIs("aborted", units);
-    if (own?.state === "aborted" && comparison.hasSameText(item, own)) return { is: "aborted", id: own.id };
+    // A unit on record may have been made without its item's unindented lines.
+    const readings = [item, { ...item, objective: item.indentedPart ?? item.objective }];
+    if (own?.state === "aborted" && readings.some((reading) => comparison.hasSameText(reading, own)))
+      return { is: "aborted", id: own.id };
     // A unit that has had an attempt was allowed to run, so nobody is asked again.
     const question = landed && !own?.wasAttempted ? questionFor(comparison, item, landed, isNextList) : undefined;
     if (own) return { is: "open", id: own.id, question };

@@ -11,7 +11,7 @@ const LISTS_OF_TASKS = wordSet(
   milestones, sprints, work items, backlog items, children, tareas, tarefas, tâches, aufgaben`,
 );
 const LISTS_OF_GROUPS = wordSet("epics, phases, milestones, sprints");
-const LISTS_OF_NOTES = wordSet("notes, context, rules, constraints, conventions, goals, links, references");
+const LISTS_OF_NOTES = wordSet("notes, context, rules, constraints, conventions, goals, links, references, risks");
 
 export const namesTasks = (key: string): boolean => LISTS_OF_TASKS.has(folded(key));
 const namesGroups = (key: string): boolean => LISTS_OF_GROUPS.has(folded(key));
