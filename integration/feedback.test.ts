@@ -248,6 +248,8 @@ test("a reviewer's head gets its receipt though a check fails on it", async () =
   expect(origin.git("notes", "--ref=regulator", "show", BRANCH)).toContain("src/theirs.txt");
 });
 
+const REBASE = [`switch ${BRANCH}`, "rebase --force-rebase main", "switch main", `merge --ff-only ${BRANCH}`];
+
 test("an amended branch replaces its earlier self and keeps a reviewer's commit, even through a rebase", async () => {
   const { world, origin, changed, merge } = await branchUnderReview({ "src/a.txt": "tpyo\n", "src/dump.txt": "x\n" });
   origin.push({ "src/theirs.txt": "x\n" }, BRANCH);
@@ -260,7 +262,7 @@ test("an amended branch replaces its earlier self and keeps a reviewer's commit,
     expect([changed(), origin.git("show", `${BRANCH}:src/a.txt`)]).toEqual([["src/a.txt", "src/theirs.txt"], text]);
   }
   const tree = origin.git("rev-parse", `${BRANCH}^{tree}`);
-  merge(`switch ${BRANCH}`, "rebase --force-rebase main", "switch main", `merge --ff-only ${BRANCH}`);
+  merge(...REBASE);
   expect(origin.git("rev-parse", "main^{tree}")).toBe(tree);
 });
 
@@ -356,4 +358,32 @@ test.each([
   other.git("commit", "--quiet", "--amend", "--no-edit", "--author=Bob <bob@example.com>");
   expect((await other.exits(3, "land", "one")).all).toContain(words);
   expect(changed()).toEqual(["src/a.txt"]);
+});
+
+test("a rebase keeps what reached the base under another id before its branch was rewritten", async () => {
+  const { world, origin, merge } = await branchUnderReview();
+  const first = world.head();
+  world.commit({ "src/b.txt": "b\n" });
+  await world.exits(3, "land", "one");
+  origin.push({ "src/other.txt": "x\n" });
+  merge(`cherry-pick ${first}`);
+  world.git("fetch", "--quiet");
+  world.git("rebase", "--quiet", "origin/main");
+  await world.exits(3, "land", "one");
+  merge(...REBASE);
+  expect(["a", "b"].map((name) => origin.git("show", `main:src/${name}.txt`))).toEqual(["a", "b"]);
+});
+
+test("a rebase lands a commit that was dropped from its pull request and then restored", async () => {
+  const { world, origin, merge } = await branchUnderReview();
+  world.commit({ "src/b.txt": "b\n" });
+  const second = world.head();
+  await world.exits(3, "land", "one");
+  world.git("reset", "--quiet", "--hard", "HEAD^");
+  await world.exits(3, "land", "one");
+  world.git("reset", "--quiet", "--hard", second);
+  world.commit({ "src/c.txt": "c\n" });
+  await world.exits(3, "land", "one");
+  merge(...REBASE);
+  expect(["a", "b", "c"].map((name) => origin.git("show", `main:src/${name}.txt`))).toEqual(["a", "b", "c"]);
 });

@@ -38,34 +38,54 @@ async function withChangeApplied(repo: Repo, head: string, before: string, after
   return applied.conflicts ? after : applied.tree;
 }
 
-/** Takes back, in an ordinary commit, what a person has since rewritten. A rebase would otherwise land both versions. */
-async function withRewrittenTakenBack(repo: Repo, head: string, kept: string, earlier?: string): Promise<string> {
+/**
+ * Takes back, in an ordinary commit, what a person has since rewritten. A rebase would otherwise land both versions.
+ * What the base has come by in the meantime stays, so each side is compared with the base merged into it.
+ */
+async function withRewrittenTakenBack(repo: Repo, wanted: Wanted, head: string, kept: string): Promise<string> {
+  const { tip, earlier } = wanted;
   const shared = earlier && (await repo.git.attempt(["merge-base", kept, earlier])).stdout.toString().trim();
   if (!earlier || !shared || shared === earlier) return head;
-  const { tree, conflicts } = await mergeTrees(
-    repo,
-    await repo.treeOf(earlier),
-    await repo.treeOf(head),
-    await repo.treeOf(shared),
-  );
-  // Where a reviewer has built on those commits, the rebase is left to conflict.
-  return conflicts ? head : makeCommit(repo, tree, [head], "Take back the commits that their author has rewritten");
+  const withRewritten = await repo.merge(tip, earlier);
+  const withoutRewritten = await repo.merge(tip, shared);
+  const now = await repo.merge(tip, head);
+  const takenBack = await mergeTrees(repo, withRewritten.tree, now.tree, withoutRewritten.tree);
+  // Where the base or a reviewer has changed the same lines, the rebase is left to conflict.
+  if ([withRewritten, withoutRewritten, now, takenBack].some(({ conflicts }) => conflicts)) return head;
+  if (takenBack.tree === now.tree) return head;
+  const isUpToDate = await contains(repo, head, tip);
+  const parent = isUpToDate ? head : await makeCommit(repo, now.tree, [head, tip], "Take in the base");
+  return makeCommit(repo, takenBack.tree, [parent], "Take back the commits that their author has rewritten");
+}
+
+/** An ordinary commit on `head` with what the next head has beyond it and the base. There is none if that is nothing. */
+async function newChangeOn(repo: Repo, { tip, tree, message }: Wanted, head: string): Promise<string | undefined> {
+  const merged = await repo.merge(tip, head);
+  if (merged.conflicts || merged.tree === tree) return undefined;
+  return makeCommit(repo, await withChangeApplied(repo, head, merged.tree, tree), [head], message);
+}
+
+/** What the next head takes in besides the base, when a person's branch and its pull request have gone apart. */
+async function parentsForBoth(repo: Repo, wanted: Wanted, head: string, kept: string): Promise<string[]> {
+  const parents = [await withRewrittenTakenBack(repo, wanted, head, kept), kept] as const;
+  const both = await repo.merge(...parents);
+  if (both.conflicts) return [...parents];
+  // A commit that was taken back and that the person has restored is in neither's new commits.
+  const joined = await makeCommit(repo, both.tree, [...parents], "Take in the author's new commits");
+  const change = await newChangeOn(repo, wanted, joined);
+  return change ? [change] : [...parents];
 }
 
 /** The commit to try and then push. That is the present head, if it needs no change. */
 export async function nextHead(repo: Repo, wanted: Wanted): Promise<string> {
-  const { unit, tip, head, tree, message, kept, earlier } = wanted;
+  const { unit, tip, head, tree, message, kept } = wanted;
   const commitOn = (...parents: string[]): Promise<string> => makeCommit(repo, tree, parents, message);
   if (!head) return kept ? commitOn(tip, kept) : commitOn(tip);
   if (kept && !(await contains(repo, head, kept))) {
     if (await contains(repo, kept, head)) return commitOn(tip, kept);
-    return commitOn(tip, await withRewrittenTakenBack(repo, head, kept, earlier), kept);
+    return commitOn(tip, ...(await parentsForBoth(repo, wanted, head, kept)));
   }
   if (await standsOnTip(repo, unit, tip, head)) return tree === (await repo.treeOf(head)) ? head : commitOn(head);
-
-  const merged = await repo.merge(tip, head);
-  if (merged.conflicts || merged.tree === tree) return commitOn(tip, head);
   // The unit's new change gets an ordinary commit, and the merge that follows only takes in the base.
-  const change = await makeCommit(repo, await withChangeApplied(repo, head, merged.tree, tree), [head], message);
-  return commitOn(tip, change);
+  return commitOn(tip, (await newChangeOn(repo, wanted, head)) ?? head);
 }
