@@ -235,6 +235,17 @@ test("land --check takes committed credentials from what it merges onto, whateve
   await world.exits(1, "land", "copies", "--check", "--onto", "settings");
 });
 
+test("land --check refuses a key that is an uncommitted edit to a tracked env file", async () => {
+  const world = await installed({ ...doubler(), ".env": "API_KEY=changeme\n" });
+  const key = "madeUpKey1234567890abcdefXYZ";
+  world.git("switch", "--quiet", "--create", "leaks");
+  world.commit({ "src/copy.txt": key });
+  world.git("switch", "--quiet", "main");
+  await world.exits(0, "land", "leaks", "--check");
+  world.put({ ".env": `API_KEY=${key}\n` });
+  expect((await world.exits(1, "land", "leaks", "--check")).all).toContain("credential");
+});
+
 describe("land --check judges the commits that were meant, by the base's rules", () => {
   async function onBranch(name, files) {
     const world = await installed({ ...doubler(), "src/list.txt": "first\n" });

@@ -45,12 +45,12 @@ async function addLogins(root: string, config: Config, secrets: Secrets): Promis
   }
 }
 
-/** `texts`, if given, are a commit's env files, which count in place of the checkout's `committed` ones. */
+/** `fromCommit` has the texts of a commit's env files, and the checkout's files in whose place they count. */
 export async function knownSecrets(
   root: string,
   committed: string[],
   config: Config,
-  texts?: string[],
+  fromCommit: { texts: string[]; inPlaceOf: string[] } = { texts: [], inPlaceOf: [] },
 ): Promise<Secrets> {
   const secrets = new Secrets();
   const keys = [...keyVariables(config), ...Object.keys(process.env).filter((name) => USUAL_KEY.test(name))];
@@ -65,9 +65,9 @@ export async function knownSecrets(
   );
   // The ignored files in the root are closed to commands, unless there is no sandbox.
   const paths = new Set([...committed, ...carried, ...namesIn(root)].filter(isEnvFile));
-  if (texts) for (const path of committed) paths.delete(path);
+  for (const path of fromCommit.inPlaceOf) paths.delete(path);
   const read = (path: string): Promise<string> => readFile(join(root, path), "utf8").catch(() => "");
-  for (const text of [...(texts ?? []), ...(await Promise.all([...paths].map(read)))])
+  for (const text of [...fromCommit.texts, ...(await Promise.all([...paths].map(read)))])
     for (const [name, value = ""] of Object.entries(parseEnv(text))) if (isCanary(name, value)) secrets.add(value);
   return secrets;
 }

@@ -4,9 +4,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { knownSecrets } from "../definition/secrets.ts";
 import { isEnvFile } from "../gates/canaries.ts";
+import type { Config } from "../protocol/config.ts";
 import type { Expectation } from "../protocol/criteria.ts";
 import { badInput } from "../protocol/errors.ts";
 import { Git, OWN_CHECKOUT } from "../system/git.ts";
+import type { Secrets } from "../system/redact.ts";
 import type { Repo } from "../system/repo.ts";
 import { scratchFolder, withTempFolder } from "../system/sandbox/temp.ts";
 import { type Admission, admit } from "./admit.ts";
@@ -88,6 +90,17 @@ function mergeByAttributesOf(repo: Repo, { head, onto }: Merge): ReturnType<Repo
   });
 }
 
+/** Committed credentials are those of `onto`, whatever is checked out. An env file's uncommitted edits count too. */
+async function secretsFor(repo: Repo, onto: string, config: Config): Promise<Secrets> {
+  const tracked = await repo.git.fields(["ls-files", "-z", "--", "*.env", "*.env.*"]);
+  const edited = tracked.length > 0 ? await repo.git.fields(["diff", "--name-only", "-z", "HEAD", "--"]) : [];
+  const texts = await repo.textsAt(onto, (await repo.filesAt(onto)).filter(isEnvFile));
+  return knownSecrets(repo.root, tracked, config, {
+    texts,
+    inPlaceOf: tracked.filter((path) => !edited.includes(path)),
+  });
+}
+
 export async function checkMerge(repo: Repo, request: Request): Promise<Checked> {
   const { criteria, definition } = request;
   const { head, onto } = await commitsOf(repo, request);
@@ -116,9 +129,7 @@ export async function checkMerge(repo: Repo, request: Request): Promise<Checked>
   const hasCommands = rules.jobs.length + acceptanceJobs(given.contract.criteria).length > 0;
   if (!hasCommands && !config.review.person)
     throw badInput("Nothing could verify the branch.", 'Set "test" in the config, or pass --accept CMD.');
-  const envFiles = await repo.git.fields(["ls-files", "-z", "--", "*.env", "*.env.*"]);
-  const envTexts = await repo.textsAt(onto, (await repo.filesAt(onto)).filter(isEnvFile));
-  const secrets = await knownSecrets(repo.root, envFiles, config, envTexts);
+  const secrets = await secretsFor(repo, onto, config);
   // No model is asked here.
   const facts = await readFacts(repo, secrets, given, { ...rules, review: { ...rules.review, when: "never" } });
   const admission = await admit(facts, await coldRuns(repo, config, secrets, given), "trial");
