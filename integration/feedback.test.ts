@@ -106,6 +106,18 @@ test("the forge's word closes a unit that was squashed in a changed form, and no
   await world.exits(0, "run");
 });
 
+test("a repair that arrived, though its push failed, is found on the base after a squash", async () => {
+  const { world, origin, says, squash, draft } = await underReview();
+  says({ comments: [comment(1, "Again.")] });
+  origin.hook("post-receive", `grep -q ${BRANCH} || exit 0; mv '${origin.path}' '${origin.path}.away'; kill -9 $PPID`);
+  expect((await world.exits(3, "run")).stdout).toContain("cannot be fetched");
+  origin.comeBack();
+  origin.unhook("post-receive");
+  expect(draft()).toBe("draft 2");
+  squash();
+  await world.exits(0, "run");
+});
+
 test.each([
   ["no JSON", "<html>"],
   ["nothing", ""],

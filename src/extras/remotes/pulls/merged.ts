@@ -54,6 +54,8 @@ export async function mergedAs(parts: Installation, origin: Origin, unit: Unit):
   const remoteHead = pullRequest.stage === "pushing" ? undefined : await origin.headOf(id);
   // Once the branch is deleted, a fresh clone has only the unit's own commit, which came with the records.
   const heads = [remoteHead, await origin.commitAt(pullRequest.head), await origin.commitAt(pullRequest.revision)];
+  // Its latest work may have arrived without our learning of it, in a crash or an outage.
+  if (!remoteHead && unit.revision) heads.push(await origin.commitAt(unit.revision));
   let areSameFilesChanged = false;
   for (const head of new Set(heads.filter((each) => each !== undefined))) {
     if (head === pullRequest.head && (await base.contains(head))) return head;
