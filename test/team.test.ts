@@ -1,6 +1,6 @@
 // A remote base, pull requests and shared records. The slower cases are in integration/team.test.ts.
 import { expect, test } from "bun:test";
-import { mkdirSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { type Files, filesIn, mergeFiles } from "../src/extras/remotes/records/files.ts";
 import { Home } from "../src/stores/files.ts";
@@ -131,6 +131,20 @@ test("a fresh clone sees a squash, though the branch is gone and it never had th
   await world.exits(3, "run", world.contract("one"));
   squash();
   await origin.clone().exits(0, "run");
+});
+
+test("a git that outlives a kill has written the records before the next run writes them", async () => {
+  const { world } = await shared();
+  const git = `#!/bin/sh
+    case "$*" in *fast-import*) ;; *) exec '${Bun.which("git")}' "$@" ;; esac
+    if mkdir '${world.root}/killed' 2>/dev/null; then kill -9 $PPID; sleep 1; who=orphan; fi
+    '${Bun.which("git")}' "$@" && echo "\${who:-next}" >> '${world.root}/writers'`;
+  world.put({ "bin/git": git }, world.root);
+  chmodSync(join(world.root, "bin/git"), 0o755);
+  world.env.PATH = `${world.root}/bin:${world.env.PATH}`;
+  await world.exits(137, "run", world.contract("one"));
+  await world.exits(0, "run", world.contract("one"));
+  expect(world.read(join(world.root, "writers"))).toStartWith("orphan\nnext\n");
 });
 
 const CANARY = "Canary0value0that0stays0Here";

@@ -1,5 +1,5 @@
 // What this clone has to push, divided so that a remote which refuses one batch can still take the others.
-import type { Repo } from "../../../system/repo.ts";
+import type { Git } from "../../../system/git.ts";
 import { type Files, isCommonLog, unitFinderFor, unitOfFile, wholeLinesOf } from "./files.ts";
 
 /** A line that is added to a common log. `position` is its place among all the lines that this clone adds to that log. */
@@ -46,7 +46,7 @@ function changedFiles(batches: Batch[], theirs: Files): Files {
 export type Fetched = { commit: string | undefined; files: Files };
 
 /** Points `ref` at a new commit that adds the batches to the remote's records, and gives that commit. */
-export async function commitBatches({ git }: Repo, ref: string, remote: Fetched, batches: Batch[]): Promise<string> {
+export async function commitBatches(git: Git, ref: string, remote: Fetched, batches: Batch[]): Promise<string> {
   const data = (text: string): string => `data ${Buffer.byteLength(text)}\n${text}`;
   const committer = await git.run(["var", "GIT_COMMITTER_IDENT"]);
   const commands = [`commit ${ref}`, `committer ${committer}`, data("Share the records\n")];

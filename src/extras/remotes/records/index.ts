@@ -8,6 +8,7 @@ import { stableId } from "../../../protocol/ids.ts";
 import { listed } from "../../../protocol/text.ts";
 import { clearDeadLocks } from "../../../system/dead-locks.ts";
 import { readIfThere, statOf } from "../../../system/files.ts";
+import { Git } from "../../../system/git.ts";
 import { isLocked, type Lock, tryLock } from "../../../system/lock.ts";
 import { acquireLock } from "../../../system/lock-queue.ts";
 import { open } from "../../../worktree/open.ts";
@@ -123,8 +124,9 @@ export class SharedRecords {
   async exchange(moment: Moment): Promise<Reply> {
     const lock = await acquireLock(this.parts.stores.home.path("locks", "records"));
     try {
-      const merge = (remote: Fetched): Promise<Batch[]> => this.merge(remote, moment);
-      return await this.pusher.mergeAndPush({ merge, ref: this.agreedRef, isRun: this.isHeld });
+      const git = new Git({ ...this.parts.repo.git.place, lockFd: lock.fd });
+      const merge = (remote: Fetched): Promise<Batch[]> => this.merge(git, remote, moment);
+      return await this.pusher.mergeAndPush({ merge, ref: this.agreedRef, git, isRun: this.isHeld });
     } finally {
       const again = (): unknown => this.exchange("during").catch((error) => this.lost.abort(error));
       clearTimeout(this.nextExchange);
@@ -172,7 +174,7 @@ export class SharedRecords {
   }
 
   /** Takes the remote's changes, and gives this clone's. */
-  private async merge(remote: Fetched, moment: Moment): Promise<Batch[]> {
+  private async merge(git: Git, remote: Fetched, moment: Moment): Promise<Batch[]> {
     const { repo, stores } = this.parts;
     const { home, leases } = stores;
     const theirs = remote.files;
@@ -186,7 +188,7 @@ export class SharedRecords {
       return new Map([...runClaim, ...unitClaims, ...mergeFiles(home, versions)]);
     });
     const work = await this.branches.merge(agreed, theirs);
-    if (remote.commit) await repo.git.run(["update-ref", this.agreedRef, remote.commit]);
+    if (remote.commit) await git.run(["update-ref", this.agreedRef, remote.commit]);
     return [...batchesOf(toPush, theirs), ...work];
   }
 }

@@ -2,6 +2,7 @@
 // why: if the remote's records have moved, another clone came first, and if they have not, the push was refused.
 import type { Installation } from "../../../loop/context.ts";
 import { stableId } from "../../../protocol/ids.ts";
+import type { Git } from "../../../system/git.ts";
 import { FETCHED, type Origin, RECORDS, type Reply } from "../origin.ts";
 import { type Batch, commitBatches, type Fetched, nameOf } from "./batches.ts";
 import { filesAt } from "./files.ts";
@@ -11,6 +12,8 @@ export interface Exchange {
   merge(remote: Fetched): Promise<Batch[]>;
   /** The local ref on which the commit to push is made. */
   ref: string;
+  /** Writes `ref`. It holds the exchange's lock, so if this process dies, the next one waits for it. */
+  git: Git;
   /** A run goes on with its other units. A person's command has failed if the person's decision stays in this clone. */
   isRun: boolean;
 }
@@ -76,8 +79,8 @@ export class Pusher {
     return { remote, batches: batches.filter((batch) => !this.wasJustRefused(batch)) };
   }
 
-  private async push({ ref }: Exchange, remote: Fetched, batches: Batch[]): Promise<Reply> {
-    const pushed = await this.origin.push(await commitBatches(this.parts.repo, ref, remote, batches), RECORDS);
+  private async push({ git, ref }: Exchange, remote: Fetched, batches: Batch[]): Promise<Reply> {
+    const pushed = await this.origin.push(await commitBatches(git, ref, remote, batches), RECORDS);
     if (pushed.is === "done") for (const batch of batches) this.refusals.delete(nameOf(batch));
     return pushed;
   }
