@@ -24,6 +24,8 @@ const page = document.body.appendChild(el("div"));
 const dialog = document.body.appendChild(document.createElement("dialog"));
 let room = snapshot?.room;
 let fetchedDetail: UnitDetail | undefined;
+/** The unit that the dialog was last drawn for, until it is known to be closed. */
+let drawnUnit: string | undefined;
 /** Why what is shown may be out of date. */
 let serverProblem: string | undefined;
 
@@ -75,17 +77,22 @@ function dialogBody(id: string): Child {
 }
 
 function drawDialog(id: string): void {
-  const label = `Unit ${id}`;
-  const wasShowingUnit = dialog.open && dialog.ariaLabel === label;
   const title = room?.units.find((unit) => unit.id === id)?.title;
   const header = el("header", el("h1", `${id} `, muted(title)), elWith("button", { "data-close": "" }, "Close"));
   const main = elWith("main", { "data-key": id }, serverWarning(), dialogBody(id));
-  patch(dialog, elWith("dialog", { "aria-label": label }, header, main));
+  patch(dialog, elWith("dialog", { "aria-label": `Unit ${id}` }, header, main));
   if (!dialog.open) dialog.showModal();
-  if (!wasShowingUnit) dialog.scrollTo(0, 0);
+  if (drawnUnit !== id) dialog.scrollTo(0, 0);
+}
+
+/** The dialog's `close` event comes late. Before it, the page may be drawn, or the address come to name another unit. */
+function leaveUnitIfClosed(): void {
+  if (drawnUnit && drawnUnit === unitInAddress() && !dialog.open) history.replaceState(null, "", "#");
+  if (!dialog.open) drawnUnit = undefined;
 }
 
 function draw(): void {
+  leaveUnitIfClosed();
   const focused = document.activeElement;
   const id = unitInAddress();
   drawPage();
@@ -93,6 +100,7 @@ function draw(): void {
   if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
   if (id) drawDialog(id);
   else dialog.close();
+  drawnUnit = id;
 }
 
 async function fetchJson<T>(path: string): Promise<T> {
@@ -175,9 +183,7 @@ addEventListener("hashchange", () => {
   draw();
   refresh();
 });
-dialog.addEventListener("close", () => {
-  if (!dialog.open && unitInAddress()) history.replaceState(null, "", "#");
-});
+dialog.addEventListener("close", leaveUnitIfClosed);
 
 async function pollForever(): Promise<never> {
   while (true) {
