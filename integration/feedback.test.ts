@@ -378,7 +378,9 @@ test("a rebase keeps what reached the base under another id before its branch wa
   world.commit({ "src/b.txt": "b\n" });
   await world.exits(3, "land", "one");
   origin.push({ "src/other.txt": "x\n" });
-  merge(`cherry-pick ${first}`);
+  const colleague = origin.clone();
+  colleague.git("cherry-pick", first);
+  colleague.git("push", "--quiet");
   world.git("fetch", "--quiet");
   world.git("rebase", "--quiet", "origin/main");
   await world.exits(3, "land", "one");

@@ -67,8 +67,9 @@ test("it waits out the remote and its list, from the start, and holds nothing as
   await service.intervals(4);
   origin.comeBack();
   await waitFor("the second", () => origin.landed().length === 2);
-  // The push comes before the records, so a stop in between would find the obligation still open.
+  // The push comes before the records, and the outage is known to be over only at the next reading.
   await waitFor("its record", () => world.read(".regulator/units/issue-2/unit.json").includes('"closed"'));
+  await service.intervals(3);
   await service.stop();
   expect([world.asked("issue-2", 2), await world.open()]).toEqual([[], []]);
 });
