@@ -2,7 +2,7 @@
 // REGULATOR_LLAMA_SERVER and REGULATOR_OLLAMA name the programs, if they are not on the PATH.
 // REGULATOR_SMALL_MODEL names a folder that holds HuggingFaceTB/SmolLM2-135M-Instruct.
 import { describe, expect, onTestFinished, test } from "bun:test";
-import { closeSync, openSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
+import { closeSync, linkSync, openSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { bash, call, doubler, emptyWorld, finishing, SUITE, waitFor } from "../test/support/world.ts";
 import { asToolCalls, fixedReplyModel } from "./support/gguf.ts";
@@ -112,9 +112,10 @@ describe.skipIf(!LLAMA)("llama-server", () => {
     const run = world.exits(0, "run", ...backlog(world, 1));
     const transcript = ".regulator/units/u1/transcript.a1.ndjson";
     await waitFor("a refusal", () => world.has(transcript) && world.read(transcript).includes("Loading model"));
-    const pipe = openSync(late, "w");
+    // The server looks again as soon as the pipe is opened, so the model has to be in place by then.
+    linkSync(late, `${late}.pipe`);
     renameSync(model, late);
-    closeSync(pipe);
+    closeSync(openSync(`${late}.pipe`, "r+"));
     await run;
     expect((await world.show("u1")).unit.attempts).toBe(1);
   });
