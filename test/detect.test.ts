@@ -270,6 +270,10 @@ describe("what else is written", () => {
     [scripted({ test: "jest", pretest: "node generate.js" }), undefined],
     [scripted({ test: "yarn jest" }), "npm run test -- --verbose --runTestsByPath {files}"],
     [{ ...scripted({ test: "mocha -R dot --exit" }), "test/a.js": "it()" }, "npm run test -- --reporter=spec {files}"],
+    [
+      { ...scripted({ test: "mocha --reporter spec --bail" }), "test/a.js": "it()" },
+      "npm run test -- --no-bail {files}",
+    ],
     [scripted({ test: "mocha test/" }), undefined],
     [{ ...scripted({ test: "mocha" }), ".mocharc.yml": "spec: test/*.js" }, undefined],
     [{ ...scripted({ test: "mocha" }), "test/setup.js": "global.expect = 1" }, undefined],

@@ -38,9 +38,11 @@ function programOf(command: string): string {
 function mochaFlags({ folder, manifest }: Package, command: string): string {
   const files = sample(folder, /^(\.mocharc\.\w+|test\/mocha\.opts)$/);
   const settings = `${command} ${JSON.stringify(manifest.mocha)} ${files}`;
-  const choosesReporter = /\breporter\b| -R/.test(settings);
+  // Some versions of Mocha refuse a flag that is given twice.
+  const asksForSpec = / (--reporter|-R)[ =]spec( |$)/.test(command);
+  const choosesAnother = !asksForSpec && /\breporter\b| -R/.test(settings);
   const stopsAtFailure = /\bbail\b| -b\b/.test(settings);
-  return joined(" ", choosesReporter && "--reporter=spec", stopsAtFailure && "--no-bail");
+  return joined(" ", choosesAnother && "--reporter=spec", stopsAtFailure && "--no-bail");
 }
 
 function flagsForScript(owner: Package, scripts: Scripts, name: string): string {
