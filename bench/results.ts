@@ -39,7 +39,9 @@ export const results: Measure = async () => {
   for (const form of FORMS) {
     let mostMb = 0;
     const timed = (size: number) => async (): Promise<number> => {
-      const { ms, mb } = await Bun.$`${process.execPath} ${import.meta.path} ${form} ${size}`.json();
+      // Through a shell that stays, since a child's peak starts from the size of the process that spawned it.
+      const command = [process.execPath, import.meta.path, form, `${size}`];
+      const { ms, mb } = await Bun.$`sh -c '"$@"; exit' sh ${command}`.json();
       mostMb = Math.max(mostMb, mb);
       return ms;
     };
