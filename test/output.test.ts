@@ -67,6 +67,18 @@ describe("real runners", () => {
     expect(names("fail")).toEqual(names("pass"));
   });
 
+  test("gotestsum: go's lines, in which two packages are mixed, change no result", () => {
+    const results = read(captured("gotestsum-mixed"));
+    expect([results.counts, results.broken]).toEqual([counts(2, 2, 1), undefined]);
+    expect(results.tests.map(({ name }) => name)).toEqual(["a TestTens/carries", "a TestTens"]);
+  });
+
+  test("gotestsum: a failure of a go test beside it is not lost", () => {
+    const failed = named(read(captured("go-fail", "gotestsum-mixed")), "failed");
+    expect(failed).toContainEqual(expect.stringMatching(/TestCarries/));
+    expect(read(captured("go-broken", "gotestsum-mixed")).broken).toBe(true);
+  });
+
   test("jest 23: a test's time is not part of its name", () => {
     const list = "FAIL ./a.test.js\n  sums\n    ✓ adds (5ms)\n    ✕ carries (17ms)\n    ○ skipped 2 tests\n\n";
     const results = read(`${list}  ● sums › carries\n\nTests:       1 failed, 2 skipped, 1 passed, 4 total\n`);

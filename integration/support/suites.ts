@@ -362,8 +362,9 @@ function test_adds() { $this->assertTrue(true); } function test_carries() { $thi
     needs: "gotestsum",
     command: "gotestsum -f standard-verbose",
     files: go,
-    tests: GO_TESTS,
-    file: "a/a_test.go",
+    tests: ["failed a TestTens", "failed a TestTens/carries"],
+    counts: [2, 2, 1],
+    breaks: GO_BREAKS,
   },
   nextest: {
     needs: "cargo-nextest",

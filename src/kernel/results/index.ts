@@ -27,15 +27,30 @@ type Printed = { runner: string; counts: Counts; tests: TestResult[] };
 
 /** All that each runner printed. */
 function printedBy(readers: RunnerReader[]): Printed[] {
-  const printed = [...Map.groupBy(readers, ({ runner }) => runner)].flatMap(([runner, own]) => {
+  return [...Map.groupBy(readers, ({ runner }) => runner)].flatMap(([runner, own]) => {
     const ended = own.flatMap((reader) => reader.end() ?? []);
     const tests = ended.flatMap((part) => part.tests);
     return ended.length > 0 ? { runner, counts: sum(ended.map((part) => part.counts)), tests } : [];
   });
-  // gotestsum adds up what go has printed. Go's own lines are used where they name every test.
-  const go = printed.find(({ runner }) => runner === "go");
-  if (!go || !printed.some(({ runner }) => runner === "gotestsum")) return printed;
-  return printed.filter(({ runner }) => runner !== (go.counts.passed > 0 ? "gotestsum" : "go"));
+}
+
+/**
+ * gotestsum may show go's own lines, with those of several packages mixed, so that they cannot be told apart. They are
+ * left out, unless they hold a failure that gotestsum did not list, and so are of a `go test` beside it.
+ */
+function withoutGoUnderGotestsum(readers: RunnerReader[]): RunnerReader[] {
+  const [summary] = printedBy(readers.filter(({ runner }) => runner === "gotestsum"));
+  if (!summary) return readers;
+  const listed = summary.tests.map(({ name }) => name.split(" "));
+  const folders = [...new Set(listed.map(([folder]) => folder))];
+  const tests = new Set(listed.map(([, test]) => test));
+  const isListed = ({ name, failedToLoad }: TestResult): boolean =>
+    failedToLoad
+      ? folders.some((folder) => folder === "." || name.endsWith(`/${folder}`))
+      : tests.has(/\.((?:Test|Example|Fuzz).*)/.exec(name)?.[1]);
+  const [go] = printedBy(readers.filter(({ runner }) => runner === "go"));
+  const failures = go?.tests.filter(({ result }) => result === "failed") ?? [];
+  return failures.every(isListed) ? readers.filter(({ runner }) => runner !== "go") : readers;
 }
 
 /** Whether the reports are of the same tests that a runner printed, which must then not be counted twice. */
@@ -77,7 +92,7 @@ export function openResults(dir: string, globs: string[], mustReport = true, fol
     line: (text) => output.line(text.replaceAll(`${dir}/`, "")),
     end() {
       const { reports, unreadable } = readReports(dir, globs);
-      const { hasAny, ...results } = resultsOf(output.readers(), reports);
+      const { hasAny, ...results } = resultsOf(withoutGoUnderGotestsum(output.readers()), reports);
       locateFiles(dir, results.tests, folder);
       const isMissing = mustReport && globs.length > 0 && !hasAny && !results.broken;
       const missing = isMissing ? `No report was written to ${globs.join(", ")}.` : undefined;
