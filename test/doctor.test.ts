@@ -1,9 +1,9 @@
 // What doctor finds out by trying, and what stops a run before an agent starts.
 import { expect, test } from "bun:test";
-import { chmodSync } from "node:fs";
+import { chmodSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { tally } from "./support/verdicts.ts";
-import { doubler, installed, ownFile, SUITE } from "./support/world.ts";
+import { lands, tally } from "./support/verdicts.ts";
+import { bash, doubler, finishing, installed, ownFile, SUITE } from "./support/world.ts";
 
 const linux = test.skipIf(process.platform !== "linux");
 const remedies = async (world) => (await world.json("doctor")).problems.map(({ remedy }) => remedy).join("\n");
@@ -37,6 +37,36 @@ linux("a folder to read and one to write are narrowed down, and the person's hom
   expect(world.read(join(world.home, "other/file"))).toBe("");
 });
 
+const isRoot = process.getuid() === 0;
+/** Root may read any folder, except in a namespace where it goes by another number. */
+const AS_A_USER = ["unshare", "--map-user=1000", "--map-group=1000"];
+const canBeRefused = Bun.which("unshare") && (!isRoot || Bun.spawnSync([...AS_A_USER, "true"]).success);
+
+test.skipIf(!canBeRefused)("folders that the person may not read stop neither the search nor a run", async () => {
+  const world = await installed();
+  if (isRoot) {
+    world.put({ "as-a-user": `#!/bin/sh\nexec ${AS_A_USER.join(" ")} '${world.binary}' "$@"\n` }, world.root);
+    world.binary = join(world.root, "as-a-user");
+    chmodSync(world.binary, 0o755);
+  }
+  const inHome = [".npm/_cacache/index-v5", ".m2", ".gradle/caches", ".cargo", ".cache", ".config/pip", "theirs"];
+  const others = ["../theirs", "ignored", "untracked", "src/untracked"];
+  const closed = [...inHome.map((path) => join(world.home, path)), ...others.map((path) => join(world.dir, path))];
+  for (const folder of closed) mkdirSync(folder, { recursive: true });
+  world.put({ "data/rates": "" }, world.home);
+  world.env.PATH += `:${world.root}/theirs/bin:${world.root}/theirs`;
+  world.commit({ "test/reads.case": "cat ~/data/rates\n", ".gitignore": "ignored/\n" });
+  try {
+    for (const folder of closed) chmodSync(folder, 0);
+    expect(await remedies(world)).toEndWith('add "~/data" to sandbox.read.');
+    world.configure({ sandbox: { read: ["~/data", "../theirs"] } });
+    await lands(world, "a", finishing(bash("echo a > src/a.txt")));
+    for (const command of ["status", "gc", "verify"]) await world.exits(0, command);
+  } finally {
+    for (const folder of closed) chmodSync(folder, 0o755);
+  }
+});
+
 linux("a setup that needs a login is told to fetch, and what an earlier release opened is warned of", async () => {
   const world = await installed();
   world.put({ ".npmrc": "_authToken=made-up\n" }, world.home);
@@ -46,10 +76,12 @@ linux("a setup that needs a login is told to fetch, and what an earlier release 
 });
 
 test("installed packages are never advised for carrying, and a stash with secrets is warned of", async () => {
-  const world = await installed({ ...doubler(), ".gitignore": "node_modules/\n.env\n" });
+  const world = await installed({ ...doubler(), ".gitignore": "node_modules/\ntmp/\n.env\n" });
   world.put({ ".env": "A=1\n" });
   world.git("stash", "--all");
-  world.put({ "node_modules/a/index.js": "" });
+  world.put({ "node_modules/a/index.js": "", "tmp/keep": "" });
+  // Reading a pipe would never end.
+  await Bun.$`mkfifo ${world.dir}/tmp/pipe`;
   world.commit({ "test/needs.case": "test -e node_modules/a\n" });
   const { stdout } = await world.exits(0, "doctor");
   expect(stdout).toContain("stash@{0} holds .env");

@@ -214,7 +214,7 @@ describe("work", () => {
 });
 
 describe("a test is not lost", () => {
-  test("to a new manifest that deselects it", async () => {
+  test.skipIf(!Bun.which("pytest") && !process.env.CI)("to a new manifest that deselects it", async () => {
     const tests = "from m import f\ndef test_one(): assert f(1) == 2\ndef test_two(): assert f(2) == 4\n";
     const files = { "m.py": "def f(x): return 2 * x\n", "test_m.py": tests };
     const world = await installed(files, ["--test", "pytest -p no:cacheprovider"]);

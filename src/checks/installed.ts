@@ -17,8 +17,8 @@ import { revert, type Stamps, stampsOf } from "./stamps.ts";
 
 function digestOf(path: string): unknown {
   const stat = unlessMissing(() => statSync(path));
-  if (!stat) return undefined;
-  if (!stat.isDirectory()) return sha256(readFileSync(path));
+  if (stat?.isFile()) return sha256(readFileSync(path));
+  if (!stat?.isDirectory()) return undefined;
   return readdirSync(path)
     .sort()
     .map((name) => [name, digestOf(join(path, name))]);

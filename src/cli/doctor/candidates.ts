@@ -1,12 +1,12 @@
 // All that a failing command does not have, by the setting that would give it.
 
-import { existsSync } from "node:fs";
+import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { isUnderAny } from "../../gates/paths.ts";
 import { type Config, providedBy } from "../../protocol/config.ts";
 import { ignoredIn } from "../../system/checkout.ts";
-import { entriesOf, statOf } from "../../system/files.ts";
+import { entriesOf, statOf, unlessMissing } from "../../system/files.ts";
 import type { Repo } from "../../system/repo.ts";
 import { isWithin } from "../../system/sandbox/access.ts";
 import { allowedVariables } from "../../system/sandbox/environment.ts";
@@ -47,15 +47,28 @@ function closedVariables({ config }: Search): string[] {
   );
 }
 
-function hasManyFiles(top: string): boolean {
+/** A socket cannot be copied, nor can another user's files, such as those that a container's database leaves. */
+function canBeCopied(path: string): boolean {
+  try {
+    const stat = unlessMissing(() => statSync(path));
+    if (stat) accessSync(path, constants.R_OK);
+    return !stat || stat.isFile() || stat.isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+function isSmallAndCanBeCopied(top: string): boolean {
   const paths = [top];
   for (const path of paths) if (paths.length < MOST_ENTRIES) paths.push(...pathsInside(path));
-  return paths.length >= MOST_ENTRIES;
+  return paths.length < MOST_ENTRIES && paths.every(canBeCopied);
 }
 
 /** Installed packages must follow a unit's manifest, so setup makes them. A folder of many files is most likely a build. */
 const isWorthCarrying = (path: string): boolean =>
-  !/^(node_modules|vendor|\.pnp\..*)$/.test(basename(path)) && !isPythonEnvironment(path) && !hasManyFiles(path);
+  !/^(node_modules|vendor|\.pnp\..*)$/.test(basename(path)) &&
+  !isPythonEnvironment(path) &&
+  isSmallAndCanBeCopied(path);
 
 async function ignoredFiles({ repo, config }: Search): Promise<string[]> {
   const provided = [".regulator", ...providedBy(config)];

@@ -1,7 +1,7 @@
 // Decides what a command is given of this machine: paths, the contents of its home, and variables.
 import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { namesIn } from "../files.ts";
+import { entriesOf, namesIn } from "../files.ts";
 import {
   type Access,
   type AccessRules,
@@ -153,7 +153,7 @@ export class Grants {
     if (this.home.has(place) || MANAGED_PLACES.includes(place)) return;
     const path = join(this.machine.home, place);
     const holdsManagedPlace = place === "" || MANAGED_PLACES.some((managed) => isWithin(managed, place));
-    if (holdsManagedPlace) for (const name of namesIn(path)) this.linkInHome(join(place, name));
+    if (holdsManagedPlace) for (const { name } of entriesOf(path)) this.linkInHome(join(place, name));
     else this.home.set(place, { is: "link", target: path });
   }
 

@@ -1,7 +1,7 @@
 // A command's private home: links to what it is given in the person's, and copies of their settings without the logins.
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { removeTree, statOf, unlessMissing } from "../files.ts";
+import { entriesOf, removeTree, statOf, unlessMissing } from "../files.ts";
 import { isWithin } from "./access.ts";
 
 export type HomeEntry =
@@ -35,7 +35,7 @@ const BOOKKEEPING = /^(_remote\.repositories|resolver-status\.properties|maven-m
 function makeLayer(path: string, cache: string, depth: number): void {
   makeFolder(path);
   const present = new Set(readdirSync(path));
-  for (const entry of unlessMissing(() => readdirSync(cache, { withFileTypes: true })) ?? []) {
+  for (const entry of entriesOf(cache)) {
     const own = join(path, entry.name);
     const shared = join(cache, entry.name);
     if (LOCK.test(entry.name)) continue;

@@ -1,7 +1,7 @@
 // What is found out once about this machine, and serves every command.
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { entriesOf, namesIn, textOfFile } from "../files.ts";
+import { entriesOf, textOfFile } from "../files.ts";
 import { expandPath, follow, isWithin, type Links, realPath } from "./access.ts";
 import { CREDENTIAL, holdsLogin } from "./logins.ts";
 import { IN_TOOLCHAINS, type Locate, MOVING_VARIABLES } from "./packages.ts";
@@ -42,7 +42,7 @@ function envFilesIn(folder: string, depth: number): string[] {
 }
 
 function gitLoginsIn(folder: string): string[] {
-  const modules = namesIn(join(folder, ".git/modules")).map((name) => `.git/modules/${name}/config`);
+  const modules = entriesOf(join(folder, ".git/modules")).map(({ name }) => `.git/modules/${name}/config`);
   const configs = [".git/config", ...modules].map((name) => join(folder, name));
   return configs.filter((path) => holdsLogin(textOfFile(path) ?? ""));
 }

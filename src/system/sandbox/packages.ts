@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { dirname, join } from "node:path";
-import { entriesOf, readIfThere, textOfFile } from "../files.ts";
+import { entriesOf, textOfFile } from "../files.ts";
 import { expandPath, isWithin, type Variables } from "./access.ts";
 
 /**
@@ -203,7 +203,7 @@ export function locator(home: string, env: Variables): Locate {
     if (to?.startsWith("/")) moves.push([place, expandPath(to, home, home)]);
   }
   for (const [place, file, line] of MOVED_IN) {
-    const text = readIfThere(locate(file))?.replace(/<!--[\s\S]*?-->/g, "") ?? "";
+    const text = textOfFile(locate(file))?.replace(/<!--[\s\S]*?-->/g, "") ?? "";
     const [, to] = line.exec(text.replace(/\$\{(HOME|user\.home)\}/g, "~")) ?? [];
     if (to && !moves.some(([moved]) => moved === place)) moves.push([place, expandPath(to.trim(), home, home)]);
   }
